@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: goes to the project's root and installs what is missing.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
+CACHE="$PWD/.cache"
+TARGET="${CARGO_TARGET_DIR:-$PWD/target}"
+
+perf_packages() {
+    if grep -qi '^ID=ubuntu' /etc/os-release; then
+        echo linux-tools-generic
+        if apt-cache show "linux-tools-$(uname -r)" >/dev/null 2>&1; then echo "linux-tools-$(uname -r)"; fi
+    else
+        echo linux-perf
+    fi
+}
+
+is_present() {
+    case "$1" in
+    # Ubuntu's perf is a script that is there even when the real one is not.
+    perf) perf --version ;;
+    venv) python3 -c 'import ensurepip, venv' ;;
+    *) command -v "$1" ;;
+    esac >/dev/null 2>&1
+}
+
+# need PROGRAM...: installs the Debian or Ubuntu packages of those that are missing.
+need() {
+    local program packages=() as_root=()
+    for program in "$@"; do
+        is_present "$program" && continue
+        case "$program" in
+        perf) mapfile -t -O "${#packages[@]}" packages < <(perf_packages) ;;
+        cc | c++) packages+=(build-essential) ;;
+        objcopy) packages+=(binutils) ;;
+        venv) packages+=(python3-venv) ;;
+        *) packages+=("$program") ;;
+        esac
+    done
+    ((${#packages[@]})) || return 0
+    if ! command -v apt-get >/dev/null; then
+        echo "Please install: ${packages[*]}" >&2
+        return 1
+    fi
+    ((EUID == 0)) || as_root=(sudo)
+    if ((EUID != 0)) && [[ "${CI:-}" != true ]]; then
+        local answer=
+        read -r -p "Install ${packages[*]} with sudo apt-get? [y/N] " answer || true
+        if [[ "$answer" != [yY]* ]]; then
+            echo "Not installed. To do it yourself: sudo apt-get install ${packages[*]}" >&2
+            return 1
+        fi
+    fi
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}" >&2
+}
+
+# Puts the Python tools of scripts/requirements.txt on PATH, in an environment of the project's own.
+need_python_tools() {
+    need venv
+    if ! cmp -s scripts/requirements.txt "$CACHE/venv/requirements.txt"; then
+        python3 -m venv "$CACHE/venv"
+        "$CACHE/venv/bin/pip" install --quiet -r scripts/requirements.txt
+        cp scripts/requirements.txt "$CACHE/venv/"
+    fi
+    PATH="$CACHE/venv/bin:$PATH"
+}
+
+build_release() {
+    need cc
+    cargo build --release --locked
+    export FERMISCOPE="$TARGET/release/fermiscope"
+}

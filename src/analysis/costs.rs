@@ -1,0 +1,194 @@
+//! One metric's cost, summed by stack, by address and by function.
+
+use rustc_hash::FxHashMap;
+
+use super::call_tree::CallTree;
+use crate::model::profile::*;
+use crate::model::units::percent;
+
+pub struct Costs<'a> {
+    pub profile: &'a Profile,
+    pub series: &'a Series,
+    pub total: f64,
+    pub samples: u64,
+    by_node: Vec<(f64, u32)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct FunctionCost {
+    pub function: FunctionId,
+    pub own: f64,
+    /// With its callees. A recursive function counts once a sample.
+    pub total: f64,
+    pub samples: u64,
+    /// The hottest line of the function's own body.
+    pub line: Option<SourceLine>,
+}
+
+impl<'a> Costs<'a> {
+    pub fn new(profile: &'a Profile, series: &'a Series) -> Self {
+        Self::filtered(profile, series, |_| true)
+    }
+
+    pub fn filtered(profile: &'a Profile, series: &'a Series, keep: impl Fn(&Sample) -> bool) -> Self {
+        let mut costs = Self { profile, series, total: 0.0, samples: 0, by_node: vec![(0.0, 0); profile.nodes.len()] };
+        for sample in series.samples.iter().filter(|sample| keep(sample)) {
+            let (weight, count) = &mut costs.by_node[sample.node.index()];
+            *weight += sample.weight;
+            *count += 1;
+            costs.total += sample.weight;
+            costs.samples += 1;
+        }
+        costs
+    }
+
+    pub fn percent(&self, cost: f64) -> f64 {
+        percent(cost, self.total)
+    }
+
+    pub fn share(&self, cost: f64) -> f64 {
+        if self.total > 0.0 { cost / self.total } else { 0.0 }
+    }
+
+    /// Every stack that has a cost, by its leaf.
+    pub fn leaves(&self) -> impl Iterator<Item = (NodeId, f64)> {
+        let costly = self.by_node.iter().enumerate().filter(|(_, (weight, _))| *weight != 0.0);
+        costly.map(|(index, &(weight, _))| (NodeId::at(index), weight))
+    }
+
+    pub fn sum_where(&self, keep: impl Fn(NodeId) -> bool) -> f64 {
+        self.leaves().filter(|&(node, _)| keep(node)).fold(0.0, |sum, (_, weight)| sum + weight)
+    }
+
+    /// The instruction that a stack's cost is really about: its leaf, corrected for skid.
+    pub fn culprit(&self, leaf: NodeId) -> LocationId {
+        let location = self.profile[leaf].location;
+        self.profile[location].previous.filter(|_| self.series.skids).unwrap_or(location)
+    }
+
+    /// Functions with any cost, ranked by their own.
+    pub fn functions(&self) -> Vec<FunctionCost> {
+        let profile = self.profile;
+        let blank = |function| FunctionCost { function, own: 0.0, total: 0.0, samples: 0, line: None };
+        let mut rows: Vec<FunctionCost> = profile.function_ids().map(blank).collect();
+        let mut by_line = Tally::default();
+        for (node, weight) in self.leaves() {
+            let location = &profile[self.culprit(node)];
+            rows[location.function.index()].own += weight;
+            rows[location.function.index()].samples += u64::from(self.by_node[node.index()].1);
+            if let Some(line) = location.source {
+                by_line.add((location.function, line), weight);
+            }
+        }
+        for ((function, line), _) in by_line.ranked() {
+            rows[function.index()].line.get_or_insert(line);
+        }
+        for (row, total) in rows.iter_mut().zip(CallTree::of(self).totals(profile.functions.len())) {
+            row.total = total;
+        }
+        for edge in &self.series.edges {
+            let caller = profile[edge.call_site].function;
+            if caller != edge.callee {
+                // Edges cannot tell how much of a mutual recursion is counted twice.
+                let row = &mut rows[caller.index()];
+                row.total = (row.total + edge.weight).min(self.total);
+            }
+        }
+        rows.retain(|row| row.total != 0.0 && profile[row.function].kind != FunctionKind::Marker);
+        rows.sort_by(|a, b| {
+            let by_cost = b.own.total_cmp(&a.own).then(b.total.total_cmp(&a.total));
+            by_cost.then_with(|| profile[a.function].name.cmp(&profile[b.function].name))
+        });
+        rows
+    }
+}
+
+/// For each node, the innermost answer that `look` gives on its stack.
+pub fn innermost<T: Copy>(profile: &Profile, look: impl Fn(NodeId) -> Option<T>) -> Vec<Option<T>> {
+    let mut found: Vec<Option<T>> = Vec::with_capacity(profile.nodes.len());
+    for node in profile.node_ids() {
+        found.push(look(node).or_else(|| found[profile[node].parent?.index()]));
+    }
+    found
+}
+
+/// For each node, whether any frame on its stack, inlined or not, is of one of the marked functions.
+pub fn under(profile: &Profile, marked: &[bool]) -> Vec<bool> {
+    let here = |node: NodeId| profile[profile[node].location].frames().any(|(function, _)| marked[function.index()]);
+    innermost(profile, |node| here(node).then_some(())).iter().map(Option::is_some).collect()
+}
+
+/// Sums by key.
+pub struct Tally<K>(FxHashMap<K, f64>);
+
+impl<K> Default for Tally<K> {
+    fn default() -> Self {
+        Self(FxHashMap::default())
+    }
+}
+
+impl<K: std::hash::Hash + Ord> Tally<K> {
+    pub fn add(&mut self, key: K, amount: f64) {
+        *self.0.entry(key).or_default() += amount;
+    }
+
+    pub fn get(&self, key: &K) -> f64 {
+        self.0.get(key).copied().unwrap_or(0.0)
+    }
+
+    pub fn sum(&self) -> f64 {
+        self.0.values().fold(0.0, |sum, amount| sum + amount)
+    }
+
+    /// Largest first, and in a fixed order on ties.
+    pub fn ranked(self) -> Vec<(K, f64)> {
+        let mut rows: Vec<(K, f64)> = self.0.into_iter().collect();
+        rows.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+        rows
+    }
+
+    pub fn largest(self) -> Option<(K, f64)> {
+        self.0.into_iter().min_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)))
+    }
+}
+
+impl<K: std::hash::Hash + Ord> FromIterator<(K, f64)> for Tally<K> {
+    fn from_iter<I: IntoIterator<Item = (K, f64)>>(amounts: I) -> Self {
+        let mut tally = Self::default();
+        amounts.into_iter().for_each(|(key, amount)| tally.add(key, amount));
+        tally
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::model::builder::profile_of;
+
+    #[test]
+    fn recursion_counts_once_a_sample() {
+        let profile = profile_of(&["main;a;b;a;b 3", "main;a 1", "main;c 6"]);
+        let rows = Costs::new(&profile, &profile.series[0]).functions();
+        let rows: Vec<_> =
+            rows.iter().map(|row| (&*profile[row.function].name, row.own / 1e6, row.total / 1e6)).collect();
+        assert_eq!(rows, [("c", 6.0, 6.0), ("b", 3.0, 3.0), ("a", 1.0, 4.0), ("main", 0.0, 10.0)]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn self_costs_sum_to_the_total_and_no_total_exceeds_it(
+            stacks in prop::collection::vec("[a-e](;[a-e]){0,8} [1-9]", 1..20)
+        ) {
+            let profile = profile_of(&stacks.iter().map(String::as_str).collect::<Vec<_>>());
+            let costs = Costs::new(&profile, &profile.series[0]);
+            let rows = costs.functions();
+            prop_assert_eq!(rows.iter().map(|row| row.own).sum::<f64>(), costs.total);
+            prop_assert!(rows.iter().all(|row| row.own <= row.total && row.total <= costs.total));
+        }
+    }
+}

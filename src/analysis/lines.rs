@@ -1,0 +1,136 @@
+//! Cost charged to the innermost line of the user's own source, through inlined code and library calls.
+
+use rustc_hash::FxHashMap;
+
+use super::costs::{Costs, Tally, innermost};
+use crate::model::profile::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct OwnLine {
+    pub line: SourceLine,
+    /// The function that the line is written in, which may have been inlined.
+    pub function: FunctionId,
+    /// The foreign function that the line calls on the way to the cost.
+    pub via: Option<FunctionId>,
+}
+
+pub struct LineCost {
+    pub at: OwnLine,
+    pub cost: f64,
+}
+
+/// Answers "which of the user's lines is this?" for any address or stack.
+pub struct OwnCode<'a> {
+    profile: &'a Profile,
+    /// By file.
+    is_own: &'a [bool],
+    /// By node: the answer for a stack whose next frame is being called from there.
+    inherited: Vec<Option<OwnLine>>,
+}
+
+impl<'a> OwnCode<'a> {
+    pub fn new(profile: &'a Profile, is_own: &'a [bool]) -> Self {
+        let mut own = Self { profile, is_own, inherited: Vec::with_capacity(profile.nodes.len()) };
+        for node in profile.node_ids() {
+            own.inherited.push(own.on_stack(node, profile[node].location));
+        }
+        own
+    }
+
+    pub fn at(&self, location: LocationId) -> Option<OwnLine> {
+        let mut via = None;
+        for (function, source) in self.profile[location].frames() {
+            match source.filter(|source| self.is_own[source.file.index()]) {
+                Some(line) => return Some(OwnLine { line, function, via }),
+                None => via = Some(function),
+            }
+        }
+        None
+    }
+
+    /// The line for a stack whose leaf `node` is at `location`.
+    pub fn on_stack(&self, node: NodeId, location: LocationId) -> Option<OwnLine> {
+        self.at(location).or_else(|| {
+            let caller = self.inherited[self.profile[node].parent?.index()]?;
+            Some(OwnLine { via: caller.via.or(Some(self.profile[location].function)), ..caller })
+        })
+    }
+
+    pub fn charged(&self, costs: &Costs<'_>, leaf: NodeId) -> Option<OwnLine> {
+        self.on_stack(leaf, costs.culprit(leaf))
+    }
+
+    /// Ranked by cost.
+    pub fn lines(&self, costs: &Costs<'_>) -> Vec<LineCost> {
+        self.lines_where(costs, |_| true)
+    }
+
+    pub fn lines_where(&self, costs: &Costs<'_>, keep: impl Fn(NodeId) -> bool) -> Vec<LineCost> {
+        let leaves = costs.leaves().filter(|&(leaf, _)| keep(leaf));
+        let charges = leaves.filter_map(|(leaf, weight)| Some((self.charged(costs, leaf)?, weight)));
+        merge_by_line(charges.chain(self.library_calls(costs)).collect())
+    }
+
+    /// Without stacks, a call's cost can go to its line only if the callee never comes back to the user's code.
+    fn library_calls(&self, costs: &Costs<'_>) -> Vec<(OwnLine, f64)> {
+        let (profile, edges) = (self.profile, &costs.series.edges);
+        if edges.is_empty() {
+            return Vec::new();
+        }
+        let mut callers: FxHashMap<FunctionId, Vec<FunctionId>> = FxHashMap::default();
+        edges.iter().for_each(|edge| callers.entry(edge.callee).or_default().push(profile[edge.call_site].function));
+        let own_locations = (0..profile.locations.len()).map(LocationId::at).filter(|&id| self.at(id).is_some());
+        let mut pending: Vec<FunctionId> = own_locations.map(|id| profile[id].function).collect();
+        let mut reaches_own = vec![false; profile.functions.len()];
+        while let Some(function) = pending.pop() {
+            if !std::mem::replace(&mut reaches_own[function.index()], true) {
+                pending.extend(callers.get(&function).into_iter().flatten());
+            }
+        }
+        let leaving = edges.iter().filter(|edge| !reaches_own[edge.callee.index()]);
+        leaving
+            .filter_map(|edge| {
+                self.at(edge.call_site).map(|at| (OwnLine { via: at.via.or(Some(edge.callee)), ..at }, edge.weight))
+            })
+            .collect()
+    }
+
+    /// For each node, the own line that led into `function`'s outermost frame on its stack.
+    pub fn callers_of(&self, function: FunctionId) -> Vec<Option<OwnLine>> {
+        let profile = self.profile;
+        innermost(profile, |node| {
+            let parent = profile[node].parent.filter(|&parent| profile.function_at(parent) != function)?;
+            self.inherited[parent.index()].filter(|_| profile.function_at(node) == function)
+        })
+    }
+}
+
+/// One row a line, described by the route that carries most of its cost.
+pub fn merge_by_line(charges: Tally<OwnLine>) -> Vec<LineCost> {
+    let mut rows: FxHashMap<SourceLine, LineCost> = FxHashMap::default();
+    for (at, cost) in charges.ranked() {
+        rows.entry(at.line).or_insert(LineCost { at, cost: 0.0 }).cost += cost;
+    }
+    let mut rows: Vec<LineCost> = rows.into_values().collect();
+    rows.sort_by(|a, b| b.cost.total_cmp(&a.cost).then(a.at.cmp(&b.at)));
+    rows
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::builder::profile_of;
+
+    #[test]
+    fn library_time_goes_to_the_line_that_called_it_and_a_callback_keeps_its_own() {
+        let profile =
+            profile_of(&["main@a.c:9;qsort@lib.c:1;merge@lib.c:2 5", "main@a.c:9;qsort@lib.c:1;compare@a.c:3 2"]);
+        let is_own: Vec<bool> = profile.files.iter().map(|file| file == "a.c").collect();
+        let lines = OwnCode::new(&profile, &is_own).lines(&Costs::new(&profile, &profile.series[0]));
+        let rows: Vec<_> = lines
+            .iter()
+            .map(|row| (row.at.line.line, row.cost / 1e6, row.at.via.map(|via| &*profile[via].name)))
+            .collect();
+        assert_eq!(rows, [(9, 5.0, Some("qsort")), (3, 2.0, None)]);
+    }
+}

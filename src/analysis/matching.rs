@@ -1,0 +1,135 @@
+//! Which functions a name that a person typed refers to.
+
+use super::costs::{Costs, under};
+use crate::binary::names::plain;
+use crate::model::profile::{FunctionId, FunctionKind, Profile};
+
+/// Whether `asked` names this function: in full, by the end of its path, or by its type. Both are [`plain`].
+fn is_named(name: &str, asked: &str) -> bool {
+    let ends_path =
+        |path: &str| path.strip_suffix(asked).is_some_and(|rest| rest.is_empty() || rest.ends_with([':', '.', '/']));
+    let name = name.trim_end_matches("::{{closure}}");
+    let by_type =
+        || asked.starts_with(char::is_uppercase) && name.rsplit_once("::").is_some_and(|(owner, _)| ends_path(owner));
+    ends_path(name) || by_type() || c_library_name(name) == c_library_name(asked)
+}
+
+/// What a programmer calls the C library's inner names: `memcpy` for `__memmove_avx_unaligned_erms`.
+pub fn c_library_name(name: &str) -> &str {
+    let mut inner = name;
+    for prefix in ["__GI_", "__libc_", "_int_", "__ieee754_", "_IO_", "___", "__"] {
+        inner = inner.strip_prefix(prefix).unwrap_or(inner);
+    }
+    if inner.len() < name.len() {
+        let variants = ["_avx", "_sse", "_ssse", "_evex", "_erms", "_fma", "_generic", "_simd", "_sve", "_aarch64"];
+        inner = &inner[..variants.iter().filter_map(|variant| inner.find(variant)).min().unwrap_or(inner.len())];
+    }
+    match inner {
+        "memmove" => "memcpy",
+        "cfree" => "free",
+        other => other,
+    }
+}
+
+/// For each function, inlined ones too, whether any of `names` refers to it.
+pub fn mark(profile: &Profile, names: &[String]) -> Vec<bool> {
+    let asked: Vec<String> = names.iter().map(|name| plain(name)).collect();
+    let matches = |id: FunctionId| {
+        let name = plain(&profile[id].name);
+        profile[id].kind != FunctionKind::Marker && asked.iter().any(|asked| is_named(&name, asked))
+    };
+    profile.function_ids().map(|id| !names.is_empty() && matches(id)).collect()
+}
+
+/// A frame at the root of a thread. A stack that has one is whole.
+pub fn is_entry_point(name: &str) -> bool {
+    matches!(
+        name.trim_start_matches('_'),
+        "main"
+            | "start"
+            | "libc_start_main"
+            | "libc_start_main_impl"
+            | "libc_start_call_main"
+            | "(below main)"
+            | "start_thread"
+            | "clone"
+            | "clone3"
+            | "GI___clone"
+            | "GI___clone3"
+            | "thread_start"
+            | "ret_from_fork"
+            | "runtime.goexit"
+            | "runtime.main"
+            | "dl_start"
+    )
+}
+
+/// A frame that is on every stack whatever the program does, so that naming it predicts nothing.
+pub fn only_starts_the_program(name: &str) -> bool {
+    let name = plain(name);
+    let runtime =
+        ["std::rt::", "std::panic", "std::sys::backtrace::", "std::thread::", "core::ops::function::", "core::panic::"];
+    is_entry_point(&name)
+        || name.ends_with("::main")
+        || name.ends_with("::thread_start")
+        || name == "main.main"
+        || name == "execute_native_thread_routine"
+        || runtime.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// How a profile bears out a claim that some functions are hot.
+pub struct Claim {
+    /// Of the total, in or under the named functions.
+    pub share: f64,
+    /// The costliest function outside them, with its share.
+    pub rival: Option<(FunctionId, f64)>,
+}
+
+pub fn weigh_claim(costs: &Costs<'_>, names: &[String]) -> Claim {
+    let profile = costs.profile;
+    let named = mark(profile, names);
+    let with_callees = |id: FunctionId| named[id.index()] && !only_starts_the_program(&profile[id].name);
+    let with_callees: Vec<bool> = profile.function_ids().map(with_callees).collect();
+    let covered = under(profile, &with_callees);
+    let is_claimed =
+        |node: crate::model::profile::NodeId| covered[node.index()] || named[profile.function_at(node).index()];
+    let mut claimed = costs.sum_where(is_claimed);
+    for edge in &costs.series.edges {
+        if with_callees[profile[edge.call_site].function.index()] && !named[edge.callee.index()] {
+            claimed += edge.weight;
+        }
+    }
+    let others = costs.leaves().filter(|&(node, _)| !is_claimed(node) && costs.series.edges.is_empty());
+    let rival =
+        others.map(|(node, weight)| (profile.function_at(node), weight)).collect::<super::costs::Tally<_>>().largest();
+    Claim { share: costs.share(claimed).min(1.0), rival: rival.map(|(function, cost)| (function, costs.share(cost))) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::builder::profile_of;
+
+    #[test]
+    fn a_claim_counts_callees_but_not_those_of_main() {
+        let profile = profile_of(&[
+            "_start;main 2",
+            "_start;main;app::Parser::parse;scan.constprop.0 60",
+            "_start;main;render;__memmove_avx_unaligned_erms 38",
+        ]);
+        let costs = Costs::new(&profile, &profile.series[0]);
+        for (name, share) in [
+            ("parse", 0.6),
+            ("Parser::parse(int)", 0.6),
+            ("Parser", 0.6),
+            ("scan", 0.6),
+            ("memcpy", 0.38),
+            ("main", 0.02),
+            ("_start", 0.0),
+            ("arse", 0.0),
+            ("app", 0.0),
+        ] {
+            assert_eq!(weigh_claim(&costs, &[name.into()]).share, share, "{name}");
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Finds the very binary that a capture ran. Another build would give plausible, wrong names, so doubt means no.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::elf::{Binary, Elf};
+use crate::model::profile::{BinaryState, ModuleKind};
+use crate::model::units::hex;
+
+pub const VDSO: &str = "[vdso]";
+
+/// A mapped file, as the capture identifies it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Image {
+    pub path: String,
+    pub kind: ModuleKind,
+    pub build_id: Option<Vec<u8>>,
+    pub inode: Option<u64>,
+}
+
+/// Where to look, beyond the paths that the capture names.
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    /// Files and folders that the caller vouches for.
+    pub supplied: Vec<PathBuf>,
+    /// Copies whose names start with their build id.
+    pub kept: Option<PathBuf>,
+    /// Skips debug information, which a smoke test has no time for.
+    pub names_only: bool,
+}
+
+/// Where and when the capture was made.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    /// Same host name, kernel release and architecture.
+    pub is_this_machine: bool,
+    /// Seconds and nanoseconds of the epoch. A file changed since then is not the one that ran.
+    pub recorded_at: (i64, i64),
+    pub folder: PathBuf,
+    pub kernel_build_id: Option<Vec<u8>>,
+    /// A kernel symbol and its address then: it moves at each boot.
+    pub kernel_anchor: Option<(String, u64)>,
+}
+
+impl Search {
+    pub(super) fn find(&self, image: &Image, origin: &Origin) -> Result<Binary, BinaryState> {
+        let recorded = Path::new(image.path.trim_end_matches(" (deleted)"));
+        let in_place = if image.path == VDSO { own_vdso() } else { Elf::open(recorded).ok() };
+        let absent =
+            if in_place.is_some() && origin.is_this_machine { BinaryState::Changed } else { BinaryState::Missing };
+        let supplied = self.supplied.iter().map(|path| match recorded.file_name() {
+            Some(name) if path.is_dir() => path.join(name),
+            _ => path.clone(),
+        });
+        let elf = match &image.build_id {
+            Some(id) => {
+                let others = supplied.chain(self.kept_copies(id)).filter_map(|path| Elf::open(&path).ok());
+                in_place.into_iter().chain(others).find(|elf| elf.has_build_id(id))
+            }
+            None => {
+                let mut same_name = supplied.filter(|path| path.file_name() == recorded.file_name());
+                let unchanged = |_: &Elf| origin.is_this_machine && (image.path == VDSO || is_unchanged(image, origin));
+                same_name.find_map(|path| Elf::open(&path).ok()).or(in_place.filter(unchanged))
+            }
+        };
+        let folders: Vec<PathBuf> = self.supplied.iter().filter(|path| path.is_dir()).cloned().collect();
+        let mut binary = Binary::with_debug_file(elf.ok_or(absent)?, recorded, &folders);
+        if let (None, Some(id)) = (binary.dwarf_file(), &binary.elf.build_id) {
+            let files = self.supplied.iter().cloned().chain(self.kept_copies(id).filter(|path| is_debug_copy(path)));
+            let mut candidates = files.filter_map(|path| Elf::open(&path).ok());
+            binary.debug = candidates.find(|elf| elf.has_build_id(id) && elf.has_dwarf());
+        }
+        Ok(binary)
+    }
+
+    /// Binaries before debug files.
+    fn kept_copies(&self, build_id: &[u8]) -> impl Iterator<Item = PathBuf> {
+        let prefix = hex(&build_id[..build_id.len().min(8)]);
+        // Listed only if the caller gets this far.
+        std::iter::once(()).flat_map(move |()| {
+            let entries = self.kept.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
+            let copies = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix));
+            let mut paths: Vec<PathBuf> = copies.map(|entry| entry.path()).collect();
+            paths.sort_by_key(|path| is_debug_copy(path));
+            paths
+        })
+    }
+}
+
+fn is_debug_copy(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "debug")
+}
+
+fn is_unchanged(image: &Image, origin: &Origin) -> bool {
+    Path::new(&image.path).metadata().is_ok_and(|file| {
+        image.inode.is_none_or(|inode| inode == file.ino()) && (file.ctime(), file.ctime_nsec()) <= origin.recorded_at
+    })
+}
+
+/// The kernel maps the same vDSO into every process, so ours stands for the workload's.
+fn own_vdso() -> Option<Elf> {
+    let maps = std::fs::read_to_string("/proc/self/maps").ok()?;
+    let (start, rest) = maps.lines().find(|line| line.ends_with(VDSO))?.split_once('-')?;
+    let start = u64::from_str_radix(start, 16).ok()?;
+    let end = u64::from_str_radix(rest.split(' ').next()?, 16).ok()?;
+    let mut memory = std::fs::File::open("/proc/self/mem").ok()?;
+    let mut bytes = vec![0; end.checked_sub(start)? as usize];
+    memory.seek(SeekFrom::Start(start)).and_then(|_| memory.read_exact(&mut bytes)).ok()?;
+    Elf::from_bytes(Path::new(VDSO), bytes).ok()
+}

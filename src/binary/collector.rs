@@ -1,0 +1,237 @@
+//! Turns a stream of raw addresses and stack copies into interned stacks, and names them at the end.
+
+use rustc_hash::FxHashMap;
+
+use super::address_space::{History, ImageIndex, SpaceAt};
+use super::catalog::{Image, Origin, Search};
+use super::cfi::{FrameTable, Rule};
+use super::elf::Binary;
+use super::external_symbols::KernelSymbols;
+use super::symbolize;
+use super::unwind::{self, Cursor, Registers, Snapshot, Step};
+use crate::model::builder::ProfileBuilder;
+use crate::model::profile::*;
+
+/// A 64 KiB copy of a stack holds no more frames than this.
+const MAX_FRAMES: usize = 8192;
+const REGISTER_SNAPSHOTS: usize = 16;
+
+/// A profile and the binaries that named it, which the store keeps.
+pub struct Symbolized {
+    pub profile: Profile,
+    pub binaries: Vec<(ModuleId, Binary)>,
+}
+
+pub(super) struct Loaded {
+    pub binary: Result<Binary, BinaryState>,
+    pub frames: FrameTable,
+}
+
+/// One distinct address. Its index becomes its [`LocationId`].
+pub(super) struct Site {
+    pub image: ImageIndex,
+    /// As the ELF file states it, if we have the file. Otherwise the offset in it, or the address in memory for
+    /// the kernel and for JIT code.
+    pub address: u64,
+    /// How many samples were taken right here.
+    pub hits: u32,
+    rule: Option<Option<Rule>>,
+}
+
+pub struct Collector<'a> {
+    pub builder: ProfileBuilder,
+    history: &'a History,
+    search: &'a Search,
+    origin: Origin,
+    images: Vec<Image>,
+    loaded: Vec<Option<Loaded>>,
+    sites: Vec<Site>,
+    site_index: FxHashMap<(ImageIndex, u64), LocationId>,
+    registers: FxHashMap<LocationId, Vec<[u8; 32]>>,
+    kernel_symbols: Option<std::thread::JoinHandle<KernelSymbols>>,
+    /// The stack being gathered, innermost first.
+    frames: Vec<LocationId>,
+    /// The previous stack, outermost first. Neighbouring samples share most of it.
+    last_stack: Vec<(LocationId, NodeId)>,
+}
+
+/// Images that stand for no file, placed after the capture's own.
+#[derive(Clone, Copy)]
+enum Pseudo {
+    Kernel,
+    Unknown,
+    Incomplete,
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(history: &'a History, mut images: Vec<Image>, search: &'a Search, origin: Origin) -> Self {
+        let pseudo = [
+            ("[kernel.kallsyms]", ModuleKind::Kernel),
+            ("[unknown]", ModuleKind::Unknown),
+            (INCOMPLETE_STACK, ModuleKind::Unknown),
+        ];
+        images.extend(pseudo.map(|(path, kind)| Image { path: path.into(), kind, ..Image::default() }));
+        Self {
+            builder: ProfileBuilder::default(),
+            history,
+            search,
+            origin,
+            loaded: images.iter().map(|_| None).collect(),
+            images,
+            sites: Vec::new(),
+            site_index: FxHashMap::default(),
+            registers: FxHashMap::default(),
+            kernel_symbols: None,
+            frames: Vec::new(),
+            last_stack: Vec::new(),
+        }
+    }
+
+    fn pseudo(&self, which: Pseudo) -> ImageIndex {
+        self.images.len() - 3 + which as usize
+    }
+
+    fn site(&mut self, image: ImageIndex, offset: u64) -> LocationId {
+        if let Some(&id) = self.site_index.get(&(image, offset)) {
+            return id;
+        }
+        let mut address = offset;
+        if self.images[image].kind == ModuleKind::File {
+            let loaded = self.loaded[image].get_or_insert_with(|| {
+                let binary = self.search.find(&self.images[image], &self.origin);
+                Loaded { frames: binary.as_ref().map(FrameTable::of).unwrap_or_default(), binary }
+            });
+            address = loaded.binary.as_ref().ok().and_then(|b| b.elf.address_of_offset(offset)).unwrap_or(offset);
+        }
+        let id = LocationId::at(self.sites.len());
+        self.sites.push(Site { image, address, hits: 0, rule: None });
+        self.site_index.insert((image, offset), id);
+        id
+    }
+
+    fn user_site(&mut self, space: Option<SpaceAt>, address: u64) -> Option<LocationId> {
+        let mapping = self.history.mapping(space?, address)?;
+        let in_file = (address - mapping.start).wrapping_add(mapping.file_offset);
+        Some(
+            self.site(
+                mapping.image,
+                if self.images[mapping.image].kind == ModuleKind::Jit { address } else { in_file },
+            ),
+        )
+    }
+
+    pub fn push_kernel(&mut self, address: u64) {
+        if self.kernel_symbols.is_none() && !self.search.names_only {
+            // Reading /proc/kallsyms is slow, and can go on beside the unwinding.
+            let origin = self.origin.clone();
+            self.kernel_symbols = Some(std::thread::spawn(move || KernelSymbols::load(&origin)));
+        }
+        let image = self.history.kernel_mapping(address).map_or(self.pseudo(Pseudo::Kernel), |mapping| mapping.image);
+        let site = self.site(image, address);
+        self.frames.push(site);
+    }
+
+    pub fn push_user(&mut self, space: Option<SpaceAt>, address: u64) {
+        let site = self.user_site(space, address).unwrap_or_else(|| self.site(self.pseudo(Pseudo::Unknown), 0));
+        self.frames.push(site);
+    }
+
+    /// Pushes every frame that can be recovered from `snapshot`. `leaf` is the sampled address if that is in user
+    /// code; a precise event's lies before the registers' own.
+    pub fn push_unwound(&mut self, space: Option<SpaceAt>, snapshot: &Snapshot<'_>, leaf: Option<u64>) {
+        let is_complete = self.walk(space, snapshot);
+        match leaf {
+            Some(leaf) if leaf == snapshot.registers.pc && !self.frames.is_empty() => {
+                self.note_registers(&snapshot.registers)
+            }
+            Some(leaf) => {
+                self.push_user(space, leaf);
+                if self.frames.len() > 1 {
+                    self.frames.swap_remove(0);
+                }
+            }
+            None => {}
+        }
+        if !is_complete {
+            let marker = self.site(self.pseudo(Pseudo::Incomplete), 0);
+            self.frames.push(marker);
+        }
+    }
+
+    fn note_registers(&mut self, registers: &Registers) {
+        // Most addresses are hit once or twice, and evidence about those is never used.
+        let Some(&leaf) = self.frames.first().filter(|leaf| self.sites[leaf.index()].hits >= 4) else { return };
+        let seen = self.registers.entry(leaf).or_default();
+        if seen.len() < REGISTER_SNAPSHOTS {
+            seen.push(registers.general.map(|value| value as u8));
+        }
+    }
+
+    /// True if the walk reached the outermost frame.
+    fn walk(&mut self, space: Option<SpaceAt>, snapshot: &Snapshot<'_>) -> bool {
+        let mut cursor = Cursor::new(snapshot);
+        let mut is_exact = true;
+        for _ in 0..MAX_FRAMES {
+            // A return address may already belong to the next line, or even the next function.
+            let address = cursor.registers.pc.wrapping_sub(u64::from(!is_exact));
+            let Some(id) = self.user_site(space, address) else { return false };
+            self.frames.push(id);
+            let site = &mut self.sites[id.index()];
+            let (address, loaded) = (site.address, self.loaded[site.image].as_mut());
+            let step = match site.rule.get_or_insert_with(|| rule_for(loaded?, address)) {
+                Some(rule) => cursor.step(rule),
+                None => cursor.step_by_frame_pointer(),
+            };
+            match step {
+                Step::Caller { was_interrupted } => is_exact = was_interrupted,
+                Step::Outermost => return true,
+                Step::Lost => return false,
+            }
+        }
+        false
+    }
+
+    /// Ends the stack that was pushed, and returns its leaf.
+    pub fn finish_stack(&mut self) -> NodeId {
+        if self.frames.is_empty() {
+            self.push_user(None, 0);
+        }
+        let leaf = &mut self.sites[self.frames[0].index()];
+        leaf.hits = leaf.hits.saturating_add(1);
+        let shared = self.frames.iter().rev().zip(&self.last_stack).take_while(|(new, old)| **new == old.0).count();
+        self.last_stack.truncate(shared);
+        for location in self.frames.drain(..).rev().skip(shared) {
+            let node = self.builder.node(self.last_stack.last().map(|&(_, node)| node), location);
+            self.last_stack.push((location, node));
+        }
+        self.last_stack[self.last_stack.len() - 1].1
+    }
+
+    pub fn finish(self) -> Symbolized {
+        let mut builder = self.builder;
+        let evidence = self.registers.into_iter().filter(|(_, seen)| seen.len() >= REGISTER_SNAPSHOTS / 2);
+        builder.profile.registers =
+            evidence.map(|(location, low_bytes)| RegisterEvidence { location, low_bytes }).collect();
+        let inputs = symbolize::Inputs {
+            images: self.images,
+            loaded: self.loaded,
+            sites: &self.sites,
+            kernel: self.kernel_symbols,
+            origin: &self.origin,
+            names_only: self.search.names_only,
+        };
+        symbolize::symbolize(builder, inputs)
+    }
+}
+
+fn rule_for(loaded: &mut Loaded, address: u64) -> Option<Rule> {
+    let elf = &loaded.binary.as_ref().ok()?.elf;
+    loaded.frames.rule(address).or_else(|| {
+        let at_entry = unwind::rule_at_entry(elf.arch?);
+        // The dynamic linker's entry point has no frame information, and no caller.
+        if elf.entry != 0 && address.wrapping_sub(elf.entry) < 0x60 {
+            return Some(Rule { return_address: super::cfi::Recover::Undefined, ..at_entry });
+        }
+        super::symbols::stub_around(elf, address).map(|_| at_entry)
+    })
+}

@@ -1,0 +1,74 @@
+//! Names for code that is in no file we can read: the kernel's and a JIT's.
+
+use std::path::Path;
+
+use super::catalog::Origin;
+use super::symbols::{Symbol, SymbolTable};
+
+/// The running kernel's functions, if it is the one that the capture saw.
+#[derive(Default)]
+pub struct KernelSymbols {
+    text: String,
+    /// What to add to an address of today to get the capture's.
+    shift: u64,
+}
+
+impl KernelSymbols {
+    pub fn load(origin: &Origin) -> Self {
+        let is_same_build = match &origin.kernel_build_id {
+            Some(id) => {
+                std::fs::read("/sys/kernel/notes").is_ok_and(|notes| memchr::memmem::find(&notes, id).is_some())
+            }
+            None => origin.is_this_machine,
+        };
+        let Some((anchor, then)) = origin.kernel_anchor.as_ref().filter(|_| is_same_build) else {
+            return Self::default();
+        };
+        let text = std::fs::read_to_string("/proc/kallsyms").unwrap_or_default();
+        let now = text.lines().filter_map(kallsyms_line).find(|(.., name)| name == anchor).map(|(address, ..)| address);
+        match now {
+            // Users without the right see every address as zero.
+            Some(now @ 1..) if *then != 0 => Self { shift: then.wrapping_sub(now), text },
+            _ => Self::default(),
+        }
+    }
+
+    pub fn table(&self) -> SymbolTable<'_> {
+        // Modules load anywhere, so their names hold only within one boot.
+        let lines = self.text.lines().filter(|line| self.shift == 0 || !line.ends_with(']'));
+        let functions = lines.filter_map(kallsyms_line).filter(|(_, kind, _)| matches!(*kind, "t" | "T" | "w" | "W"));
+        let symbol = |(address, _, name): (u64, _, _)| {
+            let start = address.wrapping_add(self.shift);
+            // No sizes are given. The next symbol ends each, and this bounds the last before a gap.
+            Symbol { range: start..start.saturating_add(1 << 17), name }
+        };
+        SymbolTable::from_list(functions.map(symbol).collect())
+    }
+}
+
+/// `ffffffff81000000 T _text`
+fn kallsyms_line(line: &str) -> Option<(u64, &str, &str)> {
+    let mut words = line.split_ascii_whitespace();
+    Some((u64::from_str_radix(words.next()?, 16).ok()?, words.next()?, words.next()?))
+}
+
+/// The text of `perf-PID.map`: beside the capture, or where this machine's JIT wrote it.
+pub fn read_jit_map(recorded_path: &str, origin: &Origin) -> String {
+    let recorded = Path::new(recorded_path);
+    let beside = recorded.file_name().map(|name| origin.folder.join(name));
+    let in_place = origin.is_this_machine.then(|| recorded.to_owned());
+    let bytes =
+        beside.into_iter().chain(in_place).filter(|path| path.is_file()).find_map(|path| std::fs::read(path).ok());
+    String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
+}
+
+/// `7f3a10001000 1a0 LazyCompile:*render app.js:12`
+pub fn jit_table(text: &str) -> SymbolTable<'_> {
+    let number = |word: &str| u64::from_str_radix(word.trim_start_matches("0x"), 16).ok();
+    let symbols = text.lines().filter_map(|line| {
+        let mut words = line.splitn(3, ' ');
+        let start = number(words.next()?)?;
+        Some(Symbol { range: start..start.checked_add(number(words.next()?)?)?, name: words.next()? })
+    });
+    SymbolTable::from_list(symbols.collect())
+}

@@ -1,0 +1,17 @@
+//! Executables and libraries: finding the right one, unwinding through it, naming and decoding its code.
+
+mod aarch64;
+pub mod address_space;
+pub mod build_facts;
+pub mod catalog;
+mod cfi;
+pub mod collector;
+pub mod decode;
+mod dwarf;
+pub mod elf;
+mod external_symbols;
+pub mod names;
+mod symbolize;
+mod symbols;
+pub mod unwind;
+mod x86;

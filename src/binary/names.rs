@@ -1,0 +1,216 @@
+//! Function names for people: demangled, short, and still unique.
+
+use rustc_hash::FxHashMap;
+
+use crate::model::profile::{FunctionKind, Profile};
+use crate::model::units::clip;
+
+const LONGEST_NAME: usize = 140;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Names {
+    pub short: String,
+    /// Empty when it would equal `short`.
+    pub full: String,
+}
+
+/// From a C, C++ or Rust symbol, mangled or not.
+pub fn of_symbol(symbol: &str) -> Names {
+    let full = demangle(symbol);
+    let short = clip(&shorten(&full), LONGEST_NAME);
+    Names { full: if full == short { String::new() } else { full }, short }
+}
+
+fn demangle(symbol: &str) -> String {
+    // Older Rust names are also valid C++ ones, but for their hash, and C++ ones would lose their parameters here.
+    let is_rust = symbol.starts_with("_R") || symbol.contains("17h");
+    if let Some(name) = is_rust.then(|| rustc_demangle::try_demangle(symbol).ok()).flatten() {
+        return format!("{name:#}");
+    }
+    let options = cpp_demangle::DemangleOptions::new().no_return_type();
+    let cpp =
+        symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()?.demangle_with_options(&options).ok());
+    cpp.flatten().unwrap_or_else(|| symbol.into())
+}
+
+/// The offset just past the bracket that closes the one at the start of `text`.
+fn past_closing(text: &str) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let mut depth = 0;
+    for (index, &byte) in bytes.iter().enumerate() {
+        let is_arrow = byte == b'>' && index > 0 && bytes[index - 1] == b'-';
+        match byte {
+            b'<' | b'(' | b'[' | b'{' => depth += 1,
+            b'>' | b')' | b']' | b'}' if !is_arrow => depth -= 1,
+            _ => {}
+        }
+        if depth == 0 {
+            return Some(index + 1);
+        }
+    }
+    None
+}
+
+/// Drops template arguments, parameters, the return type and Rust's `as Trait`.
+fn shorten(full: &str) -> String {
+    let mut short = String::new();
+    let mut rest = full;
+    // `<Type as Trait>::method`
+    if let Some(end) = rest.starts_with('<').then(|| past_closing(rest)).flatten() {
+        if !rest[end..].starts_with("::") {
+            return full.into();
+        }
+        let inner =
+            rest[1..end - 1].trim_start_matches(['&', '<']).trim_start_matches("mut ").trim_start_matches("dyn ");
+        let end_of_type = inner.find('<').into_iter().chain(inner.find(" as ")).min().unwrap_or(inner.len());
+        short.push_str(&inner[..end_of_type]);
+        rest = &rest[end..];
+    }
+    while let Some(next) = rest.chars().next() {
+        let taken = if let Some(after) =
+            rest.strip_prefix("operator").filter(|_| short.is_empty() || short.ends_with([':', ' ']))
+        {
+            let length = "operator".len() + operator_length(after);
+            short.push_str(&rest[..length].replace(' ', "\u{a0}"));
+            length
+        } else if rest.starts_with("(anonymous namespace)::") {
+            "(anonymous namespace)::".len()
+        } else if matches!(next, '<' | '(' | '[' | '{') {
+            let Some(end) = past_closing(rest) else { return full.into() };
+            match rest[..end].strip_prefix("[clone ") {
+                Some(clone) => short.push_str(clone.trim_end_matches(']')),
+                None if rest.starts_with("{lambda") => short.push_str("{lambda}"),
+                None if next == '{' || short.is_empty() => short.push_str(&rest[..end]),
+                // Rust's `name::<T>`
+                None if next == '<' && short.ends_with("::") => short.truncate(short.len() - 2),
+                None => {}
+            }
+            let qualifiers = [" const", " volatile", " &&", " &"].iter();
+            end + qualifiers
+                .fold(0, |skip, word| skip + if rest[end + skip..].starts_with(word) { word.len() } else { 0 })
+        } else if rest.starts_with(" [clone ") || rest.starts_with(" <") {
+            1
+        } else {
+            short.push(next);
+            next.len_utf8()
+        };
+        rest = &rest[taken..];
+    }
+    let has_return_type = full.contains('(') && full.contains('<') && !short.contains('{') && !short.contains(" for ");
+    let name = if has_return_type { short.trim_end().rsplit(' ').next().unwrap_or(&short) } else { short.trim_end() };
+    if name.is_empty() { full.into() } else { name.replace('\u{a0}', " ") }
+}
+
+/// How much of `text`, which follows the word `operator`, names the operator.
+fn operator_length(text: &str) -> usize {
+    if text.starts_with("()") || text.starts_with("[]") {
+        return 2;
+    }
+    if text.starts_with(' ') {
+        return text.find(['(', '<']).unwrap_or(text.len());
+    }
+    text.find(|c: char| !"<>=!+-*/%&|^~,".contains(c)).unwrap_or(text.len())
+}
+
+/// Lengthens the names that clash, and no others.
+pub fn make_unique(profile: &mut Profile) {
+    for round in 0..3 {
+        let mut by_name: FxHashMap<String, Vec<usize>> = FxHashMap::default();
+        for (index, function) in profile.functions.iter().enumerate() {
+            if function.kind != FunctionKind::Inlined {
+                by_name.entry(function.name.clone()).or_default().push(index);
+            }
+        }
+        for clash in by_name.into_values().filter(|indexes| indexes.len() > 1) {
+            let first_module = profile.modules[profile.functions[clash[0]].module.index()].name();
+            let spans_modules =
+                clash.iter().any(|&index| profile[profile.functions[index].module].name() != first_module);
+            for (rank, &index) in clash.iter().enumerate() {
+                let function = &profile.functions[index];
+                profile.functions[index].name = match round {
+                    0 if !function.full_name.is_empty() => clip(&function.full_name, LONGEST_NAME),
+                    1 if spans_modules => format!("{} [{}]", function.name, profile[function.module].name()),
+                    2 if rank > 0 => format!("{} #{}", function.name, rank + 1),
+                    _ => continue,
+                };
+            }
+        }
+    }
+}
+
+/// The name as a person would ask for it: without arguments, compiler suffixes, or what [`make_unique`] added.
+pub fn plain(name: &str) -> String {
+    let name = name.rsplit_once(" #").filter(|(_, rank)| rank.parse::<u32>().is_ok()).map_or(name, |(name, _)| name);
+    let short = shorten(name.trim());
+    let suffixes = [".constprop", ".isra", ".part", ".cold", ".lto_priv", ".llvm", ".localalias", "@plt"];
+    let end = suffixes.iter().filter_map(|suffix| short.find(suffix)).min().unwrap_or(short.len());
+    short[..end].into()
+}
+
+/// Resolves `.` and `..`, so that one file has one name.
+pub fn tidy_path(path: &str) -> String {
+    let mut parts: Vec<&str> = Vec::new();
+    for (index, part) in path.split('/').enumerate() {
+        match part {
+            "." | "" if index > 0 => {}
+            "." => {}
+            ".." if parts.last().is_some_and(|last| !matches!(*last, "" | "..")) => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::builder::ProfileBuilder;
+
+    #[test]
+    fn names_are_demangled_and_shortened() {
+        for (symbol, short) in [
+            ("parse_line", "parse_line"),
+            ("operator_table", "operator_table"),
+            ("scan.constprop.0", "scan.constprop.0"),
+            ("_ZNSt6vectorIiSaIiEE9push_backERKi", "std::vector::push_back"),
+            ("_ZN12_GLOBAL__N_14workEi", "work"),
+            ("_ZNK3GridclEii", "Grid::operator()"),
+            ("_ZN3geoltERKNS_1PES2_", "geo::operator<"),
+            ("_Znwm", "operator new"),
+            ("_Z4scanPii.cold", "scan.cold"),
+            ("_ZZ4mainENKUliE_clEi", "main::{lambda}::operator()"),
+            ("void std::sort<int*>(int*, int*)", "std::sort"),
+            ("operator new[](unsigned long)", "operator new[]"),
+            ("_ZN3app5parse17h0123456789abcdefE", "app::parse"),
+            ("<alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop", "alloc::vec::Vec::drop"),
+            ("core::ptr::drop_in_place::<fn(u8) -> u8>", "core::ptr::drop_in_place"),
+            ("app::main::{{closure}}", "app::main::{{closure}}"),
+            ("<module>", "<module>"),
+            ("(below main)", "(below main)"),
+        ] {
+            assert_eq!(of_symbol(symbol).short, short, "{symbol}");
+        }
+    }
+
+    #[test]
+    fn only_clashing_names_grow() {
+        let mut builder = ProfileBuilder::default();
+        let (app, lib) = (builder.module("/p/app"), builder.module("/p/lib.so"));
+        let symbols = [(app, "_Z1fi"), (app, "_Z1fd"), (app, "_Z1gi"), (app, "h"), (lib, "h"), (app, "s"), (app, "s")];
+        for (module, symbol) in symbols {
+            let names = of_symbol(symbol);
+            let id = builder.add_function(module, FunctionKind::Named, names.short);
+            builder.profile.functions[id.index()].full_name = names.full;
+        }
+        make_unique(&mut builder.profile);
+        let names: Vec<&str> = builder.profile.functions.iter().map(|function| function.name.as_str()).collect();
+        assert_eq!(names, ["f(int)", "f(double)", "g", "h [app]", "h [lib.so]", "s", "s #2"]);
+        assert_eq!(names.iter().map(|name| plain(name)).collect::<Vec<_>>(), ["f", "f", "g", "h", "h", "s", "s"]);
+    }
+
+    #[test]
+    fn paths_lose_their_detours() {
+        assert_eq!(tidy_path("/p/build/../src/./a.c"), "/p/src/a.c");
+        assert_eq!(tidy_path("./../a.c"), "../a.c");
+    }
+}

@@ -1,0 +1,227 @@
+//! Gives every collected address its function, its lines, and the instruction before it.
+
+use std::ops::Range;
+use std::thread::JoinHandle;
+
+use rustc_hash::FxHashMap;
+
+use super::build_facts::OptimizationVote;
+use super::catalog::{Image, Origin};
+use super::collector::{Loaded, Site, Symbolized};
+use super::dwarf::{Lines, Sections};
+use super::elf::Binary;
+use super::external_symbols::{KernelSymbols, jit_table, read_jit_map};
+use super::symbols::{self, SymbolTable};
+use super::{decode, names};
+use crate::model::builder::ProfileBuilder;
+use crate::model::code::{Flow, Instruction, Operation};
+use crate::model::ownership::is_language_runtime;
+use crate::model::profile::*;
+use crate::model::units::hex;
+
+pub(super) struct Inputs<'a> {
+    pub images: Vec<Image>,
+    pub loaded: Vec<Option<Loaded>>,
+    pub sites: &'a [Site],
+    pub kernel: Option<JoinHandle<KernelSymbols>>,
+    pub origin: &'a Origin,
+    pub names_only: bool,
+}
+
+pub(super) fn symbolize(mut builder: ProfileBuilder, mut inputs: Inputs<'_>) -> Symbolized {
+    let mut by_image = vec![Vec::new(); inputs.images.len()];
+    for (index, site) in inputs.sites.iter().enumerate() {
+        by_image[site.image].push(LocationId::at(index));
+    }
+    builder.profile.locations = vec![Location::in_function(FunctionId::at(0)); inputs.sites.len()];
+    let mut binaries = Vec::new();
+    let mut in_kernel = Vec::new();
+    for ((image, loaded), mut ids) in inputs.images.iter().zip(&mut inputs.loaded).zip(by_image) {
+        if ids.is_empty() {
+            continue;
+        }
+        ids.sort_unstable_by_key(|id| inputs.sites[id.index()].address);
+        let build_id = image.build_id.as_deref().map(hex);
+        let module =
+            builder.add_module(Module { path: image.path.clone(), kind: image.kind, build_id, ..Module::default() });
+        let mut namer = Namer { builder: &mut builder, module, sites: inputs.sites };
+        match (image.kind, loaded.take()) {
+            (ModuleKind::Kernel, _) => in_kernel.push((module, ids)),
+            (ModuleKind::Jit, _) => namer.by_table(&ids, &jit_table(&read_jit_map(&image.path, inputs.origin))),
+            (_, Some(Loaded { binary: Ok(binary), frames })) => {
+                // The C library's lines are never the user's, and its debug file takes long to inflate.
+                let wants_lines = !inputs.names_only && !is_language_runtime(&image.path);
+                namer.by_binary(&ids, &binary, wants_lines, |address| frames.function_range(address));
+                binaries.push((module, binary));
+            }
+            (_, loaded) => {
+                namer.by_table(&ids, &SymbolTable::default());
+                builder.profile.modules[module.index()].binary =
+                    loaded.and_then(|l| l.binary.err()).unwrap_or_default();
+            }
+        }
+    }
+    let kernel = inputs.kernel.and_then(|loading| loading.join().ok()).unwrap_or_default();
+    let table = kernel.table();
+    for (module, ids) in in_kernel {
+        Namer { builder: &mut builder, module, sites: inputs.sites }.by_table(&ids, &table);
+    }
+    names::make_unique(&mut builder.profile);
+    Symbolized { profile: builder.profile, binaries }
+}
+
+/// Names the sites of one module.
+struct Namer<'a> {
+    builder: &'a mut ProfileBuilder,
+    module: ModuleId,
+    sites: &'a [Site],
+}
+
+impl Namer<'_> {
+    fn function(&mut self, kind: FunctionKind, names: names::Names, range: Option<Range<u64>>) -> FunctionId {
+        let id = self.builder.add_function(self.module, kind, names.short);
+        let function = &mut self.builder.profile.functions[id.index()];
+        (function.full_name, function.range) = (names.full, range);
+        id
+    }
+
+    /// One entry for all of the module's code that has no name.
+    fn rest_of_module(&mut self) -> FunctionId {
+        let module = &self.builder.profile[self.module];
+        let (kind, name) = match module.name() {
+            INCOMPLETE_STACK => (FunctionKind::Marker, INCOMPLETE_STACK.into()),
+            name if name.starts_with('[') => (FunctionKind::Unnamed, name.into()),
+            name => (FunctionKind::Unnamed, format!("[{name}]")),
+        };
+        self.builder.function(self.module, kind, &name)
+    }
+
+    fn by_table(&mut self, ids: &[LocationId], table: &SymbolTable<'_>) {
+        let is_jit = self.builder.profile[self.module].kind == ModuleKind::Jit;
+        let mut known = FxHashMap::default();
+        for &id in ids {
+            let address = self.sites[id.index()].address;
+            let function = match table.find(address) {
+                // A JIT compiles one function many times.
+                Some(symbol) if is_jit => self.builder.function(self.module, FunctionKind::Named, symbol.name),
+                Some(symbol) => *known
+                    .entry(symbol.range.start)
+                    .or_insert_with(|| self.function(FunctionKind::Named, names::of_symbol(symbol.name), None)),
+                None => self.rest_of_module(),
+            };
+            // Kernel addresses stay out of saved files: they would give away its random placement.
+            self.builder.profile.locations[id.index()] = Location::in_function(function);
+        }
+    }
+
+    /// `ids` are sorted by address, so each function's are together.
+    fn by_binary(
+        &mut self,
+        mut ids: &[LocationId],
+        binary: &Binary,
+        wants_lines: bool,
+        frame_range: impl Fn(u64) -> Option<Range<u64>>,
+    ) {
+        let symbols = SymbolTable::of(binary);
+        let sections = binary.dwarf_file().filter(|_| wants_lines).and_then(Sections::load);
+        let lines = sections.as_ref().and_then(Sections::lines);
+        let mut resolver =
+            LineResolver { lines: lines.as_ref(), files: FxHashMap::default(), inlined: FxHashMap::default() };
+        let mut vote = OptimizationVote::default();
+        let sites = self.sites;
+        let module_hits: u64 = ids.iter().map(|id| u64::from(sites[id.index()].hits)).sum();
+        while let Some(first) = ids.first() {
+            let address = sites[first.index()].address;
+            let function = self.function_around(address, binary, &symbols, &frame_range);
+            let range = self.builder.profile[function].range.clone();
+            let end = range.as_ref().map_or(0, |range| range.end);
+            let (here, rest) = ids.split_at(ids.partition_point(|id| sites[id.index()].address < end).max(1));
+            ids = rest;
+            let hits: u64 = here.iter().map(|id| u64::from(sites[id.index()].hits)).sum();
+            let code =
+                range.filter(|_| hits > 0).map(|range| decode::instructions(&binary.elf, &range)).unwrap_or_default();
+            let targets: Vec<u64> = decode::jump_targets(&code);
+            for &id in here {
+                let site = &sites[id.index()];
+                let mut location = resolver.locate(self.builder, function, site.address);
+                if let Some(before) = previous_in_block(&code, &targets, site.address).filter(|_| site.hits > 0) {
+                    let previous = resolver.locate(self.builder, function, before);
+                    location.previous = Some(LocationId::at(self.builder.profile.locations.len()));
+                    self.builder.profile.locations.push(previous);
+                }
+                self.builder.profile.locations[id.index()] = location;
+            }
+            if let Some(arch) = binary.elf.arch.filter(|_| hits > 0 && hits * 200 >= module_hits) {
+                let producer = lines.as_ref().and_then(|lines| lines.producer(address));
+                vote.add(arch, &code, producer.as_deref(), hits as f64);
+            }
+        }
+        let module = &mut self.builder.profile.modules[self.module.index()];
+        module.binary = BinaryState::Found;
+        module.build_id = binary.elf.build_id.as_deref().map(hex);
+        module.has_debug_info = binary.dwarf_file().is_some();
+        module.optimized = vote.verdict();
+    }
+
+    fn function_around(
+        &mut self,
+        address: u64,
+        binary: &Binary,
+        symbols: &SymbolTable<'_>,
+        frame_range: impl Fn(u64) -> Option<Range<u64>>,
+    ) -> FunctionId {
+        if let Some(symbol) = symbols.find(address) {
+            return self.function(FunctionKind::Named, names::of_symbol(symbol.name), Some(symbol.range.clone()));
+        }
+        if let Some(stub) = symbols::stub_around(&binary.elf, address)
+            && let Some(target) = symbols::stub_target(&binary.elf, &stub, symbols)
+        {
+            let short = format!("{}@plt", names::of_symbol(&target).short);
+            return self.function(FunctionKind::Named, names::Names { short, full: String::new() }, Some(stub));
+        }
+        let Some(range) = frame_range(address) else { return self.rest_of_module() };
+        let short = format!("{}+{:#x}", self.builder.profile[self.module].name(), range.start);
+        self.function(FunctionKind::Unnamed, names::Names { short, full: String::new() }, Some(range))
+    }
+}
+
+struct LineResolver<'a> {
+    lines: Option<&'a Lines<'a>>,
+    // Keyed by where the text lies, as hashing long paths and names for every frame is slow.
+    files: FxHashMap<(usize, usize), FileId>,
+    inlined: FxHashMap<(usize, usize), FunctionId>,
+}
+
+impl LineResolver<'_> {
+    fn locate(&mut self, builder: &mut ProfileBuilder, function: FunctionId, address: u64) -> Location {
+        let mut location = Location { address: Some(address), ..Location::in_function(function) };
+        let frames = self.lines.map(|lines| lines.frames(address)).unwrap_or_default();
+        let module = builder.profile[function].module;
+        let key = |text: &str| (text.as_ptr() as usize, text.len());
+        for (depth, frame) in frames.iter().enumerate() {
+            let source = frame.source.filter(|&(_, line)| line > 0).map(|(path, line)| {
+                let file = *self.files.entry(key(path)).or_insert_with(|| builder.file(&names::tidy_path(path)));
+                SourceLine { file, line }
+            });
+            if depth + 1 == frames.len() {
+                location.source = source;
+            } else {
+                let name = frame.function.unwrap_or("[inlined]");
+                let function = *self
+                    .inlined
+                    .entry(key(name))
+                    .or_insert_with(|| builder.function(module, FunctionKind::Inlined, &names::of_symbol(name).short));
+                location.inlined.push(InlinedFrame { function, source });
+            }
+        }
+        location
+    }
+}
+
+/// The instruction that must have run just before the one at `address`, if there is only one such.
+fn previous_in_block(code: &[Instruction], jump_targets: &[u64], address: u64) -> Option<u64> {
+    let index = code.binary_search_by_key(&address, |instruction| instruction.address).ok()?;
+    let previous = &code[index.checked_sub(1)?];
+    let starts_block = jump_targets.binary_search(&address).is_ok() || previous.flow != Flow::Next;
+    (!starts_block && previous.operation != Operation::Nop).then_some(previous.address)
+}

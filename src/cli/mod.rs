@@ -1,0 +1,147 @@
+//! The command line: every tool as a subcommand, and the commands that only people use.
+
+mod flags;
+mod prune;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::Value;
+
+use crate::error::{Error, IoContext, Result};
+use crate::process::control::{self, Control};
+use crate::report::{budget, text};
+use crate::store::Store;
+use crate::tools::{Call, TOOLS, Tool, reference};
+
+const FAILED: u8 = 1;
+const USAGE: u8 = 2;
+const HELD_BY_GATE: u8 = 3;
+const FOUND_FAULTS: u8 = 4;
+
+fn command() -> Command {
+    let folder = |name: &'static str, help: &'static str| {
+        Arg::new(name)
+            .long(name)
+            .value_name("DIR")
+            .value_parser(value_parser!(PathBuf))
+            .global(true)
+            .help(help)
+            .help_heading("Common")
+    };
+    Command::new("fermiscope")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .after_help(
+            "Exit status: 0 done, 1 failed, 2 usage, 3 held by the gate, 4 found memory errors or a regression.",
+        )
+        .arg(folder("project", "Where relative paths start [default: $CLAUDE_PROJECT_DIR, or here]"))
+        .arg(folder("outputs", "Where runs are saved [default: $FERMISCOPE_OUTPUTS, or tool-outputs]"))
+        .arg(
+            Arg::new("json")
+                .long("json")
+                .action(ArgAction::SetTrue)
+                .global(true)
+                .help("Print the structured result")
+                .help_heading("Common"),
+        )
+        .subcommand(Command::new("serve").about("Serve MCP on stdio (the default)"))
+        .subcommands(TOOLS.iter().map(|tool| flags::subcommand(tool)))
+        .subcommand(prune::subcommand())
+        .subcommand(Command::new("reference").about("Print the tool reference as Markdown"))
+}
+
+pub fn main() -> ExitCode {
+    let level =
+        std::env::var("FERMISCOPE_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::WARN);
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).init();
+    dispatch(&command().get_matches()).unwrap_or_else(|error| {
+        eprintln!("fermiscope: {error}");
+        ExitCode::from(if matches!(error, Error::Argument { .. }) { USAGE } else { FAILED })
+    })
+}
+
+fn dispatch(matches: &ArgMatches) -> Result<ExitCode> {
+    let folder = |name| matches.get_one::<PathBuf>(name).map(PathBuf::as_path);
+    let store = Store::locate(folder("project"), folder("outputs"))?;
+    match matches.subcommand() {
+        None | Some(("serve", _)) => crate::mcp::serve(store),
+        Some(("prune", matches)) => print(&prune::run(&store, matches)?, matches).map(|()| ExitCode::SUCCESS),
+        Some(("reference", _)) => write_out(&reference::markdown()).map(|()| ExitCode::SUCCESS),
+        Some((name, matches)) => run_tool(crate::tools::find(&name.replace('-', "_"))?, store, matches),
+    }
+}
+
+fn run_tool(tool: &Tool, store: Store, matches: &ArgMatches) -> Result<ExitCode> {
+    let arguments = flags::arguments(tool, matches)?;
+    let mut signals =
+        signal_hook::iterator::Signals::new([libc::SIGINT, libc::SIGTERM, libc::SIGHUP]).map_err(Error::internal)?;
+    std::thread::spawn(move || {
+        // The first signal ends the run in good order, and the second gives up on that.
+        signals.forever().take(2).for_each(|_| control::shut_down());
+        std::process::exit(FAILED.into());
+    });
+    let call = Call { store, control: Control::default(), may_leave_running: false };
+    let result = with_progress(&call.control, || tool.call(&call, arguments))?;
+    print(&result, matches)?;
+    let wanted = matches.try_get_one::<PathBuf>(flags::REPORT_COPY).ok().flatten();
+    if let Some((copy, report)) = wanted.zip(result["saved"]["report"].as_str()) {
+        let (report, copy) = (call.store.resolve(report), call.store.resolve(copy));
+        std::fs::write(&copy, std::fs::read(&report).doing("read", &report)?).doing("write", &copy)?;
+    }
+    Ok(ExitCode::from(exit_status(&result)))
+}
+
+/// Shows the stage and the time on stderr, if that is a terminal.
+fn with_progress<T>(control: &Control, work: impl FnOnce() -> T) -> T {
+    let (done, is_done) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let style = ProgressStyle::with_template("{spinner} {msg} {elapsed}")
+                .unwrap_or_else(|_| ProgressStyle::default_spinner());
+            let spinner = ProgressBar::new_spinner().with_style(style);
+            while !spinner.is_hidden()
+                && is_done.recv_timeout(Duration::from_millis(200)) == Err(mpsc::RecvTimeoutError::Timeout)
+            {
+                spinner.set_message(control.stage());
+                spinner.tick();
+            }
+            spinner.finish_and_clear();
+        });
+        let outcome = work();
+        drop(done);
+        outcome
+    })
+}
+
+fn print(result: &Value, matches: &ArgMatches) -> Result<()> {
+    if matches.get_flag("json") {
+        write_out(&format!("{}\n", budget::fit(result.clone())))
+    } else {
+        // A terminal has room for every row that was asked for.
+        write_out(&text::render(&budget::whole(result.clone())))
+    }
+}
+
+fn write_out(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        other => other.doing("write", "stdout".as_ref()),
+    }
+}
+
+fn exit_status(result: &Value) -> u8 {
+    let text = |value: &'_ Value| value.as_str().unwrap_or_default().to_owned();
+    match (&*text(&result["state"]), &*text(&result["gate"]["status"]), &*text(&result["verdict"])) {
+        ("failed" | "cancelled", ..) => FAILED,
+        (_, "stopped" | "invalid", _) => HELD_BY_GATE,
+        (.., "errors" | "slower" | "output_differs") => FOUND_FAULTS,
+        (.., "incomplete") => FAILED,
+        _ => 0,
+    }
+}

@@ -1,0 +1,124 @@
+//! The first pass over a capture: everything but the samples.
+
+use rustc_hash::FxHashMap;
+
+use super::bytes::Bytes;
+use super::header::Header;
+use super::records::{self, Record};
+use crate::binary::address_space::{Change, Mapping};
+use crate::binary::catalog::{Image, VDSO};
+use crate::model::profile::ModuleKind;
+
+pub const KERNEL_IMAGE: &str = "[kernel.kallsyms]";
+
+const MISC_MODE: u16 = 7;
+const MODE_KERNEL: u16 = 1;
+const MODE_GUEST_KERNEL: u16 = 4;
+/// On a mapping: it is not code. On a rename: it comes from an exec.
+const MISC_DATA_OR_EXEC: u16 = 1 << 13;
+const MISC_HAS_BUILD_ID: u16 = 1 << 14;
+
+pub fn is_kernel_mode(misc: u16) -> bool {
+    matches!(misc & MISC_MODE, MODE_KERNEL | MODE_GUEST_KERNEL)
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// Each with its time, if it has one, and its place in the file.
+    pub changes: Vec<(Option<u64>, u64, Change)>,
+    pub images: Vec<Image>,
+    image_index: FxHashMap<Image, usize>,
+    pub kernel_anchor: Option<(String, u64)>,
+    lost_in_buffer: u64,
+    lost_by_event: u64,
+    records_seen: u64,
+    pub samples_seen: usize,
+}
+
+impl Survey {
+    /// Newer versions of perf report one loss in both ways.
+    pub fn lost_samples(&self) -> u64 {
+        self.lost_in_buffer.max(self.lost_by_event)
+    }
+
+    pub fn add(&mut self, header: &mut Header, record: &Record<'_>) -> Option<()> {
+        self.records_seen += 1;
+        let mut body = record.body;
+        let change = match record.kind {
+            records::MMAP | records::MMAP2 => self.mapping(record)?,
+            records::COMM => {
+                let (pid, tid) = (body.u32()?, body.u32()?);
+                Change::Rename { pid, tid, name: body.text(), is_exec: record.misc & MISC_DATA_OR_EXEC != 0 }
+            }
+            records::FORK => {
+                let (pid, parent_pid, tid, parent_tid) = (body.u32()?, body.u32()?, body.u32()?, body.u32()?);
+                Change::Fork { pid, tid, parent_pid, parent_tid }
+            }
+            _ => return self.add_fact(header, record),
+        };
+        let first = header.events.first()?;
+        let id = first.id_of_record(record.body);
+        let event = header.events.iter().find(|event| id.is_some_and(|id| event.ids.contains(&id))).unwrap_or(first);
+        self.changes.push((event.time_of_record(record.body), self.records_seen, change));
+        Some(())
+    }
+
+    fn add_fact(&mut self, header: &mut Header, record: &Record<'_>) -> Option<()> {
+        let mut body = record.body;
+        match record.kind {
+            records::SAMPLE => self.samples_seen += 1,
+            records::LOST => self.lost_in_buffer = self.lost_in_buffer.saturating_add(body.after(8)?.u64()?),
+            records::LOST_SAMPLES => self.lost_by_event = self.lost_by_event.saturating_add(body.u64()?),
+            records::HEADER_ATTR => header.add_event(body)?,
+            records::HEADER_BUILD_ID => header.add_build_id(record.misc, body)?,
+            records::HEADER_FEATURE => header.add_feature(body.u64()?, body)?,
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn mapping(&mut self, record: &Record<'_>) -> Option<Change> {
+        let in_kernel = is_kernel_mode(record.misc);
+        if record.misc & MISC_DATA_OR_EXEC != 0 && !in_kernel {
+            return None;
+        }
+        let mut body = record.body;
+        let (pid, _tid, start, size, file_offset) = (body.u32()?, body.u32()?, body.u64()?, body.u64()?, body.u64()?);
+        let mut image = Image::default();
+        if record.kind == records::MMAP2 {
+            identify(&mut image, record.misc, body.take(32)?);
+        }
+        image.path = body.text();
+        if in_kernel {
+            image.kind = ModuleKind::Kernel;
+            if let Some(anchor) = image.path.strip_prefix(KERNEL_IMAGE) {
+                self.kernel_anchor = Some((anchor.into(), file_offset));
+                image.path = KERNEL_IMAGE.into();
+            }
+        } else if is_anonymous(&image.path) {
+            image = Image { path: format!("/tmp/perf-{pid}.map"), kind: ModuleKind::Jit, ..Image::default() };
+        }
+        let images = &mut self.images;
+        let image = *self.image_index.entry(image).or_insert_with_key(|image| {
+            images.push(image.clone());
+            images.len() - 1
+        });
+        let mapping = Mapping { start, end: start.saturating_add(size), file_offset, image };
+        Some(if in_kernel { Change::MapKernel(mapping) } else { Change::Map { pid, mapping } })
+    }
+}
+
+fn identify(image: &mut Image, misc: u16, mut fields: Bytes<'_>) -> Option<()> {
+    if misc & MISC_HAS_BUILD_ID != 0 {
+        let size = fields.u8()?.min(20);
+        image.build_id = Some(fields.after(3)?.take(size.into())?.rest.to_vec()).filter(|id| !id.is_empty());
+    } else {
+        image.inode = fields.after(8)?.u64().filter(|&inode| inode != 0);
+    }
+    Some(())
+}
+
+fn is_anonymous(path: &str) -> bool {
+    let prefixes = ["//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[heap]", "[stack", "[anon"];
+    path != VDSO && (path.is_empty() || prefixes.iter().any(|prefix| path.starts_with(prefix)))
+}

@@ -1,0 +1,229 @@
+//! Can this profile be believed, and does it bear out the estimate?
+
+use super::{Check, Observation, STOP_FACTOR, WARN_FACTOR};
+use crate::analysis::costs::Costs;
+use crate::analysis::{health, matching};
+use crate::model::execution::Usage;
+use crate::model::notice::Code;
+use crate::model::ownership::is_foreign;
+use crate::model::profile::{BinaryState, Calls, Module, ModuleKind};
+use crate::model::units::{Amount, Unit, clip, decimals, percent, significant};
+
+pub const MINIMUM_SAMPLES: u64 = 50;
+/// Naming functions as hot claims this share of the time for them.
+const CLAIMED_SHARE: f64 = 0.5;
+
+pub const DEBUG_INFO_REMEDY: &str =
+    "Rebuild with -g (C, C++) or CARGO_PROFILE_RELEASE_DEBUG=true (Rust), and do not strip.";
+pub const OPTIMIZATION_REMEDY: &str = "Rebuild with -O2 -g (C, C++) or `cargo build --release` (Rust).";
+
+pub fn name_top_functions(observation: &mut Observation, costs: &Costs<'_>) {
+    let hottest = costs.functions().into_iter().filter(|row| row.own > 0.0).take(5);
+    observation.top_functions = hottest.map(|row| costs.profile[row.function].name.clone()).collect();
+}
+
+/// Stops a run of too few samples, and otherwise weighs the claim that `hot` are hot.
+pub fn check_claim(observation: &mut Observation, costs: &Costs<'_>, hot: &[String]) {
+    if costs.series.sampled && costs.samples < MINIMUM_SAMPLES {
+        observation.stops.push(Code::TooFewSamples.says(format!(
+            "Only {} samples were taken, and under {MINIMUM_SAMPLES} cannot rank functions. Give the program more \
+             work (about a second of CPU time), or raise `frequency`.",
+            costs.samples
+        )));
+        return;
+    }
+    if hot.is_empty() {
+        return;
+    }
+    let claim = matching::weigh_claim(costs, hot);
+    let share = decimals(100.0 * claim.share, 1);
+    let factor = (CLAIMED_SHARE / claim.share.max(0.001)).max(1.0);
+    let (estimated, actual) = (Amount(100.0 * CLAIMED_SHARE), Amount(share));
+    observation.checks.push(Check {
+        name: "hot_functions_percent".into(),
+        estimated,
+        actual,
+        factor: significant(factor, 3),
+    });
+    let names = clip(&hot.join(", "), 200);
+    if factor > STOP_FACTOR {
+        let cause = if matching::mark(costs.profile, hot).contains(&true) {
+            "They ran, but the time is elsewhere (`main` counts only by its own time)."
+        } else {
+            "No sample has those names: they did not run, are misspelt, or were inlined or stripped in a build without -g."
+        };
+        let message =
+            format!("The functions named as hot ({names}) have {share}% of the profile with their callees. {cause}");
+        observation.stops.push(Code::HotFunctionsMissed.says(message));
+        return;
+    }
+    if factor > WARN_FACTOR {
+        let message = format!(
+            "The functions named as hot ({names}) have only {share}%. Revise your model before you optimise them."
+        );
+        observation.warnings.push(Code::EstimateOff.says(message));
+    }
+    if let Some((rival, rival_share)) = claim.rival.filter(|&(_, share)| share >= 0.3) {
+        observation.warnings.push(Code::UnexpectedHotspot.says(format!(
+            "`{}` has {}% and is neither among nor under the functions that you named. Find out why before you change code.",
+            costs.profile[rival].name,
+            decimals(100.0 * rival_share, 0)
+        )));
+    }
+}
+
+/// Warnings that the capture alone supports.
+pub fn check_capture(observation: &mut Observation, costs: &Costs<'_>) {
+    let profile = costs.profile;
+    let mut warn = |code: Code, message: String| observation.warnings.push(code.says(message));
+    if profile.partial {
+        warn(
+            Code::Partial,
+            "The capture is cut short or damaged; this is what it holds. Record it again for the whole run.".into(),
+        );
+    }
+    if profile.lost_samples > 0 {
+        let share = percent(profile.lost_samples as f64, profile.lost_samples as f64 + costs.samples as f64);
+        warn(
+            Code::LostSamples,
+            format!(
+                "{} samples ({share}%) were lost, which may bias the shares. Record at a lower frequency.",
+                profile.lost_samples
+            ),
+        );
+    }
+    let complete =
+        health::stacks_complete_percent(costs).filter(|_| costs.series.sampled && costs.samples >= MINIMUM_SAMPLES);
+    if let Some(complete) = complete.filter(|&complete| complete < 90.0) {
+        let remedy = if profile.calls == Calls::UnwoundStacks {
+            "Deep stacks or large frames need a larger `stack_bytes` (at most 65528); JIT code needs frame pointers."
+        } else {
+            "Record with `cpu_sampler` or `perf record --call-graph dwarf`, or build with -fno-omit-frame-pointer."
+        };
+        warn(
+            Code::IncompleteStacks,
+            format!(
+                "Only {complete}% of stacks reach their root, so totals and callers are too low; self time holds. {remedy}"
+            ),
+        );
+    }
+    check_binaries(observation, costs);
+}
+
+fn check_binaries(observation: &mut Observation, costs: &Costs<'_>) {
+    let profile = costs.profile;
+    let by_module = health::by_module(costs);
+    let own_cost = |module: &Module| {
+        by_module.iter().find(|(id, _)| std::ptr::eq(&profile[*id], module)).map_or(0.0, |(_, cost)| *cost)
+    };
+    let is_users = |module: &Module| module.kind == ModuleKind::File && !is_foreign(&module.path);
+    let users_cost: f64 = profile.modules.iter().filter(|module| is_users(module)).map(own_cost).sum();
+    // A user's binary matters even if all its time is in a library, since its lines are the ones to blame.
+    let matters = |module: &Module| {
+        let cost = own_cost(module);
+        costs.share(cost) >= 0.1 || (is_users(module) && cost >= 0.3 * users_cost)
+    };
+    let mut warn = |code: Code, test: &dyn Fn(&Module) -> bool, problem: &str, remedy: &str| {
+        let names: Vec<&str> = profile.modules.iter().filter(|module| test(module)).map(Module::name).take(4).collect();
+        if !names.is_empty() {
+            observation.warnings.push(code.says(format!("{}: {problem} {remedy}", clip(&names.join(", "), 200))));
+        }
+    };
+    warn(
+        Code::BinaryChanged,
+        &|module| module.binary == BinaryState::Changed,
+        "the file is not the one that was recorded, so its code has no names.",
+        "Record again, or pass the recorded build in `binaries`.",
+    );
+    warn(
+        Code::BinaryMissing,
+        &|module| module.binary == BinaryState::Missing && costs.share(own_cost(module)) >= 0.02,
+        "the recorded build is not on this machine, so its code has no names.",
+        "Pass it to `perf_analyzer` in `binaries`.",
+    );
+    warn(
+        Code::UnoptimizedBuild,
+        &|module| module.optimized == Some(false) && is_users(module) && matters(module),
+        "built without optimisation, so its hotspots are not those of a release build.",
+        OPTIMIZATION_REMEDY,
+    );
+    warn(
+        Code::NoDebugInfo,
+        &|module| {
+            let has_no_users_code = users_cost == 0.0 && costs.share(own_cost(module)) >= 0.5;
+            module.binary == BinaryState::Found
+                && !module.has_debug_info
+                && if is_users(module) { matters(module) } else { has_no_users_code }
+        },
+        "no debug information, so no source lines or inlined functions.",
+        DEBUG_INFO_REMEDY,
+    );
+}
+
+/// Warnings from setting the samples beside the time that the kernel accounted.
+pub fn check_coverage(observation: &mut Observation, costs: &Costs<'_>, window: &Usage, sees_kernel: bool) {
+    let running = health::running_percent(Some(costs.series), window);
+    if running < 50.0 && window.wall_s >= 0.05 {
+        observation.warnings.push(Code::MostlyWaiting.says(format!(
+            "The program was on a CPU for {}% of its {}. The rest is sleep, I/O, locks or a busy machine, which a \
+             CPU profile cannot show: look there first.",
+            decimals(running, 0),
+            Unit::Seconds.show(window.wall_s)
+        )));
+    }
+    let covered = percent(costs.total / 1e9, window.cpu_s());
+    if costs.series.metric.unit == Unit::Nanoseconds && window.cpu_s() >= 0.1 && covered < 75.0 {
+        let remedy = if sees_kernel {
+            "Samples were dropped, or the processes were too short-lived: try another `frequency`.".into()
+        } else {
+            format!(
+                "This user cannot sample the kernel, where {}% of it went: run as root or with CAP_PERFMON, or count \
+                 system calls with `strace -c`.",
+                decimals(percent(window.system_s, window.cpu_s()), 0)
+            )
+        };
+        observation.warnings.push(Code::LowCoverage.says(format!(
+            "Samples cover {}% of the {} of CPU time, and the percentages are of that part only. {remedy}",
+            decimals(covered, 0),
+            Unit::Seconds.show(window.cpu_s())
+        )));
+    }
+}
+
+/// `wrapper` names the command if it is a shell, script or launcher.
+pub fn check_wrapper(observation: &mut Observation, costs: &Costs<'_>, wrapper: Option<&str>) {
+    let Some(wrapper) = wrapper else { return };
+    let programs = health::by_program(costs).into_iter().take(4);
+    let shares: Vec<String> =
+        programs.map(|(name, cost)| format!("{name} {}%", decimals(costs.percent(cost), 0))).collect();
+    observation.warnings.push(Code::WrapperProcess.says(format!(
+        "`{wrapper}` is a wrapper, and the profile holds all that it ran ({}). If that is more than your program, \
+         pass the program itself as `command`.",
+        if shares.is_empty() { "no samples".into() } else { shares.join(", ") }
+    )));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::builder::profile_of;
+
+    fn codes(stacks: &[&str], hot: &str, lost_samples: u64) -> Vec<Code> {
+        let profile = crate::model::profile::Profile { lost_samples, ..profile_of(stacks) };
+        let costs = Costs::new(&profile, &profile.series[0]);
+        let mut observation = Observation::default();
+        check_claim(&mut observation, &costs, &[hot.into()]);
+        check_capture(&mut observation, &costs);
+        observation.stops.iter().chain(&observation.warnings).map(|notice| notice.code).collect()
+    }
+
+    #[test]
+    fn each_rule_has_its_threshold() {
+        assert_eq!(codes(&["main;a 50"], "a", 0), []);
+        assert_eq!(codes(&["main;a 49"], "a", 0), [Code::TooFewSamples]);
+        assert_eq!(codes(&["main;a 4", "main;b 96"], "a", 0), [Code::HotFunctionsMissed]);
+        assert_eq!(codes(&["main;a 5", "main;b 95"], "a", 0), [Code::EstimateOff, Code::UnexpectedHotspot]);
+        assert_eq!(codes(&["main;a 80", "a 20"], "a", 0), [Code::IncompleteStacks]);
+        assert_eq!(codes(&["main;a 80"], "a", 7), [Code::LostSamples]);
+    }
+}

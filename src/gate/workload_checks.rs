@@ -1,0 +1,89 @@
+//! Did the command do the work that was meant, undisturbed?
+
+use super::Observation;
+use crate::model::execution::{Ending, Execution};
+use crate::model::notice::Code;
+use crate::model::units::{Unit, clip, significant};
+
+#[derive(Clone, Debug, Default)]
+pub struct Expectation {
+    /// `None` where any exit is part of the result.
+    pub exit: Option<i32>,
+    pub output: Option<String>,
+    pub timeout_s: f64,
+}
+
+pub fn check_outcome(observation: &mut Observation, execution: &Execution, expected: &Expectation) {
+    let failed = expected.exit.filter(|&exit| execution.ending == Ending::Exited && execution.status() != Some(exit));
+    if let Some(exit) = failed {
+        observation.stops.push(Code::WorkloadFailed.says(format!(
+            "The program {} after {}, where status {exit} was expected. Read its output and fix the command, or \
+             set `expect_exit` if that is right.",
+            execution.describe_exit(),
+            Unit::Seconds.show(execution.usage.wall_s)
+        )));
+    }
+    if execution.ending == Ending::TimedOut {
+        observation.stops.push(Code::TimedOut.says(format!(
+            "The program was still running at `timeout_s` ({} s) and was ended. Raise it, use a smaller input, or \
+             give a server `duration_s`.",
+            expected.timeout_s
+        )));
+    }
+    if let Some(text) = expected.output.as_ref().filter(|_| !execution.stdout.has_expected) {
+        observation.stops.push(Code::OutputMissing.says(format!(
+            "stdout does not contain {:?}, so the program may not have finished its work. Read its output.",
+            clip(text, 100)
+        )));
+    }
+    if let Some(line) = error_line(&execution.stderr.tail).filter(|_| execution.status() == Some(0)) {
+        observation.warnings.push(Code::ErrorOutput.says(format!(
+            "The program exited with 0 but wrote {:?} to stderr, so it may have skipped work. Set `expect_output` \
+             to text that only a full run prints.",
+            clip(line, 120)
+        )));
+    }
+    if execution.leftovers > 0 {
+        observation.warnings.push(Code::LeftoverProcesses.says(format!(
+            "{} process(es) outlived the command and were ended, so their later work is missing. Make the command \
+             wait for them, or give `duration_s`.",
+            execution.leftovers
+        )));
+    }
+}
+
+fn error_line(stderr: &str) -> Option<&str> {
+    stderr.lines().find(|line| {
+        let line = line.to_lowercase();
+        ["error:", "error ", "fatal", "panicked at", "exception", "usage:", "no such file", "cannot open"]
+            .iter()
+            .any(|sign| line.contains(sign))
+    })
+}
+
+pub fn check_noise(observation: &mut Observation, others_cpu_s: f64, wall_s: f64, cores: usize) {
+    let busy_cores = others_cpu_s / wall_s;
+    // The kernel counts in ticks of 10 ms, which says little about a shorter run.
+    if wall_s >= 0.2 && busy_cores > (0.4 * cores as f64).max(0.4) {
+        observation.warnings.push(Code::Noisy.says(format!(
+            "Other work kept {} of {cores} cores busy, so times may be inflated. Stop it and run again before you \
+             trust small differences.",
+            significant(busy_cores, 2)
+        )));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn noise_is_judged_against_the_size_of_the_machine() {
+        let warns = |others_cpu_s, cores| {
+            let mut observation = Observation::default();
+            check_noise(&mut observation, others_cpu_s, 1.0, cores);
+            !observation.warnings.is_empty()
+        };
+        assert_eq!([warns(0.1, 2), warns(1.0, 2), warns(1.0, 16)], [false, true, false]);
+    }
+}

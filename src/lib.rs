@@ -1,0 +1,32 @@
+//! fermiscope makes a coding agent a trustworthy performance engineer.
+//!
+//! Its interfaces are the MCP tools and the command line. The library's only public item is their entry point.
+
+mod analysis;
+mod binary;
+mod cli;
+mod error;
+mod formats;
+mod gate;
+mod mcp;
+mod model;
+mod process;
+mod profilers;
+mod report;
+mod store;
+mod tools;
+
+use std::process::ExitCode;
+
+/// Runs the program that this process's arguments ask for.
+///
+/// Call it from `main` and do nothing before it: fermiscope starts copies of its own executable as helpers.
+pub fn main() -> ExitCode {
+    let word = |index| std::env::args_os().nth(index).and_then(|word| word.into_string().ok()).unwrap_or_default();
+    match word(1).as_str() {
+        process::supervisor::SUBCOMMAND => process::supervisor::main(),
+        process::hold::SUBCOMMAND => process::hold::main(),
+        profilers::smoke_workloads::SUBCOMMAND => profilers::smoke_workloads::main(&word(2)),
+        _ => cli::main(),
+    }
+}

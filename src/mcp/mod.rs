@@ -1,0 +1,116 @@
+//! The MCP server on stdio. Only this module knows rmcp.
+
+mod stdin;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::Value;
+
+use crate::error::{Error, Result, catch_panic};
+use crate::model::units::clip;
+use crate::process::control::Control;
+use crate::report::{budget, text};
+use crate::store::Store;
+use crate::tools::{self, Call, Effect, TOOLS, Tool, pipeline::jobs, schema};
+
+const INSTRUCTIONS: &str = include_str!("instructions.txt");
+const PROGRESS_EVERY: Duration = Duration::from_millis(500);
+
+pub fn serve(store: Store) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(Error::internal)?;
+    let signals = signal_hook::iterator::Signals::new([libc::SIGTERM, libc::SIGINT, libc::SIGHUP]);
+    let mut signals = signals.map_err(Error::internal)?;
+    std::thread::spawn(move || {
+        signals.forever().next();
+        jobs::shut_down();
+        std::process::exit(0);
+    });
+    runtime.block_on(async {
+        match (Server { store }).serve((stdin::Watched::new(), tokio::io::stdout())).await {
+            Ok(service) => drop(service.waiting().await),
+            Err(error) => tracing::warn!(%error, "the client left before its first request"),
+        }
+    });
+    jobs::shut_down();
+    // A blocked read of stdin would hold up an orderly shutdown for ever.
+    runtime.shutdown_background();
+    Ok(ExitCode::SUCCESS)
+}
+
+struct Server {
+    store: Store,
+}
+
+fn describe(tool: &Tool) -> rmcp::model::Tool {
+    let object = |schema: Value| Arc::new(if let Value::Object(fields) = schema { fields } else { Default::default() });
+    let annotations = ToolAnnotations::new()
+        .read_only(false)
+        .destructive(tool.effect != Effect::Saves)
+        .idempotent(tool.measuring.is_none())
+        .open_world(tool.effect == Effect::RunsCommands);
+    rmcp::model::Tool::new(tool.name, tool.description, object(schema::brief((tool.input_schema)(), true)))
+        .with_raw_output_schema(object(schema::brief((tool.output_schema)(), false)))
+        .with_annotations(annotations)
+}
+
+fn answer(tool: &Tool, call: &Call, arguments: Value) -> CallToolResult {
+    let reply = catch_panic(|| {
+        let structured = budget::fit(tool.call(call, arguments)?);
+        let mut reply = CallToolResult::success(vec![ContentBlock::text(text::render(&structured))]);
+        reply.structured_content = Some(structured);
+        Ok(reply)
+    });
+    reply.unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(clip(&error.to_string(), 4000))]))
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("fermiscope", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> std::result::Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(TOOLS.iter().map(|tool| describe(tool)).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> std::result::Result<CallToolResponse, ErrorData> {
+        let tool = tools::find(&request.name).map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
+        let control = Control::default();
+        let call = Call { store: self.store.clone(), control: control.clone(), may_leave_running: true };
+        let arguments = Value::Object(request.arguments.unwrap_or_default());
+        let mut work = tokio::task::spawn_blocking(move || answer(tool, &call, arguments));
+        let (started, token) = (Instant::now(), context.meta.get_progress_token());
+        let mut is_cancelled = false;
+        loop {
+            tokio::select! {
+                reply = &mut work => return reply.map(Into::into).map_err(|error| ErrorData::internal_error(error.to_string(), None)),
+                () = context.ct.cancelled(), if !is_cancelled => {
+                    is_cancelled = true;
+                    control.cancel();
+                }
+                () = tokio::time::sleep(PROGRESS_EVERY), if !is_cancelled => if let Some(token) = &token {
+                    let seconds = crate::model::units::decimals(started.elapsed().as_secs_f64(), 1);
+                    let progress = ProgressNotificationParam::new(token.clone(), seconds).with_message(control.stage());
+                    let _ = context.peer.notify_progress(progress).await;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Builds a [`Profile`], interning as it goes.
+
+use rustc_hash::FxHashMap;
+
+use super::profile::*;
+
+#[derive(Default)]
+pub struct ProfileBuilder {
+    pub profile: Profile,
+    modules: FxHashMap<String, ModuleId>,
+    files: FxHashMap<String, FileId>,
+    functions: FxHashMap<(ModuleId, FunctionKind, String), FunctionId>,
+    locations: FxHashMap<Location, LocationId>,
+    nodes: FxHashMap<Node, NodeId>,
+    threads: FxHashMap<Thread, ThreadId>,
+}
+
+impl ProfileBuilder {
+    pub fn module(&mut self, path: &str) -> ModuleId {
+        if let Some(&id) = self.modules.get(path) {
+            return id;
+        }
+        let id = self.add_module(Module { path: path.into(), ..Module::default() });
+        self.modules.insert(path.into(), id);
+        id
+    }
+
+    /// Adds without interning: two builds at one path are two modules.
+    pub fn add_module(&mut self, module: Module) -> ModuleId {
+        self.profile.modules.push(module);
+        ModuleId::at(self.profile.modules.len() - 1)
+    }
+
+    pub fn file(&mut self, path: &str) -> FileId {
+        if let Some(&id) = self.files.get(path) {
+            return id;
+        }
+        let id = FileId::at(self.profile.files.len());
+        self.profile.files.push(path.into());
+        self.files.insert(path.into(), id);
+        id
+    }
+
+    /// Line 0 is how compilers say "no line".
+    pub fn source_line(&mut self, path: &str, line: u32) -> Option<SourceLine> {
+        (line > 0 && !path.is_empty()).then(|| SourceLine { file: self.file(path), line })
+    }
+
+    pub fn function(&mut self, module: ModuleId, kind: FunctionKind, name: &str) -> FunctionId {
+        let key = (module, kind, name.to_owned());
+        if let Some(&id) = self.functions.get(&key) {
+            return id;
+        }
+        let id = self.add_function(module, kind, name.into());
+        self.functions.insert(key, id);
+        id
+    }
+
+    /// Adds without interning: two static functions may share a name.
+    pub fn add_function(&mut self, module: ModuleId, kind: FunctionKind, name: String) -> FunctionId {
+        let function = Function { name, full_name: String::new(), module, kind, range: None };
+        self.profile.functions.push(function);
+        FunctionId::at(self.profile.functions.len() - 1)
+    }
+
+    pub fn location(&mut self, location: Location) -> LocationId {
+        let table = &mut self.profile.locations;
+        *self.locations.entry(location).or_insert_with_key(|location| {
+            table.push(location.clone());
+            LocationId::at(table.len() - 1)
+        })
+    }
+
+    pub fn node(&mut self, parent: Option<NodeId>, location: LocationId) -> NodeId {
+        let table = &mut self.profile.nodes;
+        *self.nodes.entry(Node { parent, location }).or_insert_with_key(|node| {
+            table.push(*node);
+            NodeId::at(table.len() - 1)
+        })
+    }
+
+    /// The leaf of the stack that has these frames, outermost first.
+    pub fn stack(&mut self, frames: impl IntoIterator<Item = LocationId>) -> Option<NodeId> {
+        frames.into_iter().fold(None, |parent, location| Some(self.node(parent, location)))
+    }
+
+    pub fn thread(&mut self, thread: Thread) -> ThreadId {
+        let table = &mut self.profile.threads;
+        *self.threads.entry(thread).or_insert_with_key(|thread| {
+            table.push(thread.clone());
+            ThreadId::at(table.len() - 1)
+        })
+    }
+}
+
+/// A profile from lines like `main;parse@app.c:7 30`, for tests. A frame's module is `app` unless it ends in `` `lib ``.
+#[cfg(test)]
+pub fn profile_of(stacks: &[&str]) -> Profile {
+    let mut builder = ProfileBuilder::default();
+    let thread = builder.thread(Thread { pid: 1, tid: 1, name: "app".into() });
+    let mut series = Series::exact(Metric::new("cpu-clock", super::units::Unit::Nanoseconds));
+    series.sampled = true;
+    for line in stacks {
+        let (stack, count) = line.rsplit_once(' ').unwrap();
+        let frames: Vec<_> = stack
+            .split(';')
+            .map(|frame| {
+                let (frame, module) = frame.split_once('`').unwrap_or((frame, "/p/app"));
+                let (name, place) = frame.split_once('@').unwrap_or((frame, ":0"));
+                let (file, number) = place.split_once(':').unwrap();
+                let module = builder.module(module);
+                let function = builder.function(module, FunctionKind::Named, name);
+                let source = builder.source_line(file, number.parse().unwrap());
+                builder.location(Location { source, ..Location::in_function(function) })
+            })
+            .collect();
+        let node = builder.stack(frames).unwrap();
+        for _ in 0..count.parse().unwrap() {
+            series.samples.push(Sample { node, thread, time: series.samples.len() as u64 * 1_000_000, weight: 1e6 });
+        }
+    }
+    builder.profile.calls = Calls::Stacks;
+    builder.profile.series.push(series);
+    builder.profile
+}

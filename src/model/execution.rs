@@ -1,0 +1,84 @@
+//! What happened when a command ran.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Execution {
+    pub pid: u32,
+    pub ending: Ending,
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+    pub usage: Usage,
+    /// The part of the run that a profiler watched: after the delay and before a planned end.
+    pub window: Usage,
+    /// CPU time that other processes, or the hypervisor, took meanwhile.
+    pub others_cpu_s: f64,
+    /// Descendants that outlived the command and were ended.
+    pub leftovers: usize,
+    pub stdout: Output,
+    pub stderr: Output,
+    /// What the attached profiler said, if it failed.
+    pub observer_failure: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    #[default]
+    NotStarted,
+    Exited,
+    /// Ended by us at `duration_s`.
+    Planned,
+    TimedOut,
+    Cancelled,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    pub wall_s: f64,
+    pub user_s: f64,
+    pub system_s: f64,
+    /// Of the largest process.
+    pub peak_rss_bytes: u64,
+    pub minor_faults: u64,
+    pub major_faults: u64,
+    pub voluntary_switches: u64,
+    pub involuntary_switches: u64,
+}
+
+impl Usage {
+    pub fn cpu_s(&self) -> f64 {
+        self.user_s + self.system_s
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Output {
+    pub bytes: u64,
+    pub sha256: String,
+    pub tail: String,
+    /// Whether it held the text that the caller expected.
+    pub has_expected: bool,
+    pub disk_full: bool,
+}
+
+impl Execution {
+    /// The exit status as a shell shows it: 128 plus the number of a fatal signal.
+    pub fn status(&self) -> Option<i32> {
+        self.exit_code.or(self.signal.map(|signal| 128 + signal))
+    }
+
+    pub fn describe_exit(&self) -> String {
+        match (self.exit_code, self.signal) {
+            (Some(code), _) => format!("exited with status {code}"),
+            (_, Some(signal)) => match signal_hook::low_level::signal_name(signal) {
+                Some(name) => format!("was killed by {name}"),
+                None => format!("was killed by signal {signal}"),
+            },
+            _ => "did not run".into(),
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! The data that every other module shares.
+
+pub mod builder;
+pub mod code;
+pub mod execution;
+pub mod notice;
+pub mod ownership;
+pub mod profile;
+pub mod units;

@@ -1,0 +1,71 @@
+//! Which files are the user's own, and which came with the system, the toolchain or a package manager.
+
+/// Caches and toolchains, which may lie anywhere, even inside a project.
+const FOREIGN_FOLDERS: [&str; 16] = [
+    "/.cargo/registry/",
+    "/.cargo/git/",
+    "/cargo/registry/",
+    "/.rustup/",
+    "/rustlib/",
+    "/node_modules/",
+    "/site-packages/",
+    "/dist-packages/",
+    "/.pyenv/",
+    "/.conan",
+    "/vcpkg_installed/",
+    "/go/pkg/mod/",
+    "/include/c++/",
+    "/lib/gcc/",
+    "/lib/clang/",
+    "/sysroot/",
+];
+
+const SYSTEM_PREFIXES: [&str; 19] = [
+    "/usr/include/",
+    "/usr/lib",
+    "/usr/bin/",
+    "/usr/sbin/",
+    "/usr/share/",
+    "/usr/src/debug/",
+    "/usr/local/include/",
+    "/usr/local/lib",
+    "/usr/local/go/",
+    "/lib/",
+    "/lib64/",
+    "/bin/",
+    "/sbin/",
+    "/nix/store/",
+    "/opt/conda/",
+    "/opt/rh/",
+    "/rustc/",
+    "/rust/deps/",
+    "/build/glibc",
+];
+
+pub fn is_foreign(path: &str) -> bool {
+    path.starts_with(['[', '<'])
+        || SYSTEM_PREFIXES.iter().any(|prefix| path.starts_with(prefix))
+        || is_in_package_cache(path)
+}
+
+pub fn is_in_package_cache(path: &str) -> bool {
+    FOREIGN_FOLDERS.iter().any(|folder| path.contains(folder))
+}
+
+/// The C and C++ runtime libraries and the dynamic linker.
+pub fn is_language_runtime(module_path: &str) -> bool {
+    let name = module_path.rsplit('/').next().unwrap_or_default();
+    let stems = [
+        "libc.so",
+        "libc-2",
+        "libm.so",
+        "libm-2",
+        "ld-linux",
+        "ld-2",
+        "ld-musl",
+        "libpthread",
+        "libstdc++",
+        "libgcc_s",
+    ];
+    stems.iter().any(|stem| name.starts_with(stem)) || name.starts_with("vgpreload_")
+}

@@ -1,0 +1,314 @@
+//! The one profile model: interned tables, a prefix tree of stacks, and samples by metric.
+//!
+//! A run keeps this as MessagePack arrays in `profile.bin`. Saved runs must open for ever, so a field is only
+//! ever appended to a struct, with `#[serde(default)]`, and a variant is never renamed.
+
+use std::ops::{Index, Range};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::units::Unit;
+
+macro_rules! handles {
+    ($($id:ident => $table:ident: $item:ty),* $(,)?) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $id(u32);
+
+        impl $id {
+            pub fn at(index: usize) -> Self {
+                Self(index as u32)
+            }
+
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl Index<$id> for Profile {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$table[id.index()]
+            }
+        }
+    )*};
+}
+
+handles! {
+    ModuleId => modules: Module,
+    FileId => files: String,
+    FunctionId => functions: Function,
+    LocationId => locations: Location,
+    NodeId => nodes: Node,
+    ThreadId => threads: Thread,
+}
+
+/// The root of every stack whose outer frames could not be recovered.
+pub const INCOMPLETE_STACK: &str = "[incomplete stack]";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Profile {
+    pub calls: Calls,
+    pub modules: Vec<Module>,
+    pub files: Vec<String>,
+    pub functions: Vec<Function>,
+    pub locations: Vec<Location>,
+    /// A node's parent always comes before it, so one pass in either direction walks every stack.
+    pub nodes: Vec<Node>,
+    pub threads: Vec<Thread>,
+    pub series: Vec<Series>,
+    pub lost_samples: u64,
+    /// The capture ends early; what is here is what it held.
+    pub partial: bool,
+    pub registers: Vec<RegisterEvidence>,
+}
+
+/// What the capture knows about who called whom.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Calls {
+    /// Stacks that we unwound: those that fall short hang under [`INCOMPLETE_STACK`].
+    UnwoundStacks,
+    /// Stacks as the profiler recorded them, which may fall short without a sign.
+    Stacks,
+    Edges,
+    #[default]
+    Flat,
+}
+
+impl Calls {
+    pub fn has_stacks(self) -> bool {
+        matches!(self, Self::UnwoundStacks | Self::Stacks)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Module {
+    pub path: String,
+    pub kind: ModuleKind,
+    pub build_id: Option<String>,
+    pub binary: BinaryState,
+    pub has_debug_info: bool,
+    /// The name of the binary's copy under `objects/`.
+    pub kept: Option<String>,
+    /// Whether its hot code was compiled with optimisation, where that can be told.
+    pub optimized: Option<bool>,
+}
+
+impl Module {
+    pub fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum ModuleKind {
+    #[default]
+    File,
+    Kernel,
+    Jit,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum BinaryState {
+    /// The capture carries its own names.
+    #[default]
+    NotNeeded,
+    Found,
+    Missing,
+    /// A file is at the recorded path, but it is not, or cannot be shown to be, the one that ran.
+    Changed,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Function {
+    /// Short, and unique among the functions that are not inlined.
+    pub name: String,
+    /// With template arguments and parameters; empty when it equals `name`.
+    pub full_name: String,
+    pub module: ModuleId,
+    pub kind: FunctionKind,
+    /// Its code, in the addresses that the ELF file states.
+    pub range: Option<Range<u64>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum FunctionKind {
+    Named,
+    Inlined,
+    /// Code without a symbol: one `.eh_frame` range, or all the rest of a module.
+    Unnamed,
+    /// Not code at all, like [`INCOMPLETE_STACK`].
+    Marker,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SourceLine {
+    pub file: FileId,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Location {
+    pub function: FunctionId,
+    /// As the ELF file states it. In a caller's frame it points into the call instruction.
+    pub address: Option<u64>,
+    /// The line in `function` itself.
+    pub source: Option<SourceLine>,
+    /// The calls inlined at this address, innermost first.
+    pub inlined: Vec<InlinedFrame>,
+    /// The instruction before this one in its basic block: the one that a sample with skid is really about.
+    pub previous: Option<LocationId>,
+}
+
+impl Location {
+    pub fn in_function(function: FunctionId) -> Self {
+        Self { function, address: None, source: None, inlined: Vec::new(), previous: None }
+    }
+
+    /// Every function and line at this address, innermost first.
+    pub fn frames(&self) -> impl Iterator<Item = (FunctionId, Option<SourceLine>)> {
+        self.inlined.iter().map(|frame| (frame.function, frame.source)).chain([(self.function, self.source)])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct InlinedFrame {
+    pub function: FunctionId,
+    pub source: Option<SourceLine>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Node {
+    pub parent: Option<NodeId>,
+    pub location: LocationId,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Thread {
+    pub pid: u32,
+    pub tid: u32,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Metric {
+    pub name: String,
+    pub unit: Unit,
+}
+
+impl Metric {
+    pub fn new(name: impl Into<String>, unit: Unit) -> Self {
+        Self { name: name.into(), unit }
+    }
+
+    /// The name without perf's PMU and modifiers: `cycles` for `cpu_core/cycles:u/pp`.
+    pub fn base_name(&self) -> &str {
+        let name = self.name.split('/').nth(1).unwrap_or(&self.name);
+        match name.rsplit_once(':') {
+            Some((base, modifiers)) if modifiers.chars().all(|c| "ukhIGHpPSDWeb".contains(c)) => base,
+            _ => name,
+        }
+    }
+}
+
+/// All that was measured of one metric.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Series {
+    pub metric: Metric,
+    /// Each entry of `samples` is one statistical sample, not an exact sum.
+    pub sampled: bool,
+    /// Samples land on the instruction after the one that they are about.
+    pub skids: bool,
+    pub samples: Vec<Sample>,
+    pub edges: Vec<Edge>,
+}
+
+impl Series {
+    pub fn exact(metric: Metric) -> Self {
+        Self { metric, sampled: false, skids: false, samples: Vec::new(), edges: Vec::new() }
+    }
+
+    pub fn total(&self) -> f64 {
+        self.samples.iter().fold(0.0, |sum, sample| sum + sample.weight)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Sample {
+    pub node: NodeId,
+    pub thread: ThreadId,
+    /// Nanoseconds since the first sample; 0 throughout when the capture has no clock.
+    pub time: u64,
+    pub weight: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Edge {
+    pub call_site: LocationId,
+    pub callee: FunctionId,
+    pub calls: u64,
+    /// The callee's cost, with its own callees', over these calls.
+    pub weight: f64,
+}
+
+/// The low byte of each general register in some samples at one address: enough to tell an access's alignment.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RegisterEvidence {
+    pub location: LocationId,
+    /// Indexed by DWARF register number.
+    pub low_bytes: Vec<[u8; 32]>,
+}
+
+impl Profile {
+    pub fn function_at(&self, node: NodeId) -> FunctionId {
+        self[self[node].location].function
+    }
+
+    pub fn module_of(&self, function: FunctionId) -> &Module {
+        &self[self[function].module]
+    }
+
+    /// The nodes of a stack, from its leaf outwards.
+    pub fn stack(&self, leaf: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(leaf), |&node| self[node].parent)
+    }
+
+    pub fn function_ids(&self) -> impl Iterator<Item = FunctionId> + use<> {
+        (0..self.functions.len()).map(FunctionId::at)
+    }
+
+    pub fn node_ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
+        (0..self.nodes.len()).map(NodeId::at)
+    }
+
+    /// The series with the most samples; the first of them on a tie, or when none is sampled.
+    pub fn default_series(&self) -> Option<&Series> {
+        self.series.iter().rev().max_by_key(|series| if series.sampled { series.samples.len() } else { 0 })
+    }
+
+    pub fn series_named(&self, name: &str) -> Option<&Series> {
+        let by_base = || {
+            let alike = self.series.iter().rev().filter(|series| series.metric.base_name().eq_ignore_ascii_case(name));
+            alike.max_by_key(|series| series.samples.len())
+        };
+        self.series.iter().find(|series| series.metric.name == name).or_else(by_base)
+    }
+
+    /// Whether every handle points into its table, as indexing assumes. A damaged file may fail this.
+    pub fn is_consistent(&self) -> bool {
+        let line = |source: Option<SourceLine>| source.is_none_or(|source| source.file.index() < self.files.len());
+        let function = |id: FunctionId| id.index() < self.functions.len();
+        let location = |id: LocationId| id.index() < self.locations.len();
+        let sample = |s: &Sample| s.node.index() < self.nodes.len() && s.thread.index() < self.threads.len();
+        let edge = |edge: &Edge| location(edge.call_site) && function(edge.callee);
+        self.functions.iter().all(|f| f.module.index() < self.modules.len())
+            && self.locations.iter().all(|l| l.frames().all(|(f, source)| function(f) && line(source)))
+            && self.locations.iter().all(|l| l.previous.is_none_or(location))
+            && self.node_ids().all(|id| location(self[id].location) && self[id].parent.is_none_or(|p| p < id))
+            && self.series.iter().all(|series| series.samples.iter().all(sample) && series.edges.iter().all(edge))
+            && self.registers.iter().all(|evidence| location(evidence.location))
+    }
+}

@@ -1,0 +1,76 @@
+//! Reads a program's output to its end, so that it never blocks, and keeps a bounded part.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
+
+use sha2::{Digest, Sha256};
+
+use crate::model::execution::Output;
+use crate::model::units::hex;
+
+const SAVED_HEAD: u64 = 4 << 20;
+const SAVED_TAIL: usize = 64 << 10;
+const SHOWN_TAIL: usize = 600;
+
+pub fn drain(mut source: impl Read, mut file: Option<File>, expected: Option<&str>) -> Output {
+    let mut output = Output { has_expected: expected.is_none_or(str::is_empty), ..Output::default() };
+    let mut save = |bytes: &[u8], output: &mut Output| {
+        if let Some(Err(error)) = file.as_mut().map(|file| file.write_all(bytes)) {
+            output.disk_full |= matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
+        }
+    };
+    let needle = expected.unwrap_or_default().as_bytes();
+    let keep = SAVED_TAIL.max(needle.len());
+    let mut digest = Sha256::new();
+    let mut recent = Vec::new();
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        let chunk = match source.read(&mut buffer) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+            Ok(0) | Err(_) => break,
+            Ok(count) => &buffer[..count],
+        };
+        digest.update(chunk);
+        let room = SAVED_HEAD.saturating_sub(output.bytes).min(chunk.len() as u64);
+        save(&chunk[..room as usize], &mut output);
+        output.bytes += chunk.len() as u64;
+        if recent.len() > 4 * keep {
+            recent.drain(..recent.len() - keep);
+        }
+        // The expected text may straddle two reads.
+        let unsearched = recent.len().saturating_sub(needle.len());
+        recent.extend_from_slice(chunk);
+        output.has_expected = output.has_expected || memchr::memmem::find(&recent[unsearched..], needle).is_some();
+    }
+    let unsaved = output.bytes.saturating_sub(SAVED_HEAD);
+    let tail = unsaved.min(SAVED_TAIL as u64);
+    if unsaved > tail {
+        save(format!("\n[fermiscope left out {} bytes here]\n", unsaved - tail).as_bytes(), &mut output);
+    }
+    save(&recent[recent.len() - tail as usize..], &mut output);
+    output.tail = String::from_utf8_lossy(&recent[recent.len().saturating_sub(SHOWN_TAIL)..]).into_owned();
+    output.sha256 = hex(&digest.finalize());
+    output
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn expected_text_is_found_across_reads() {
+        let source = || (&b"all d"[..]).chain(&b"one\n"[..]);
+        assert!(drain(source(), None, Some("done")).has_expected);
+        assert!(!drain(source(), None, Some("gone")).has_expected);
+    }
+
+    #[test]
+    fn a_flood_keeps_its_start_and_its_end() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let source = (&b"first"[..]).chain(std::io::repeat(b'.').take(9 << 20)).chain(&b"last"[..]);
+        let output = drain(source, file.reopen().ok(), None);
+        let saved = std::fs::read_to_string(file.path()).unwrap();
+        assert_eq!(output.bytes, (9 << 20) + 9);
+        assert!(saved.starts_with("first") && saved.ends_with("last") && saved.contains("left out 5177353 bytes"));
+    }
+}

@@ -1,0 +1,92 @@
+//! Running other programs: supervised, drained, limited and cleaned up.
+//!
+//! A workload is never our own child. Each run gets a supervisor, a fresh copy of this binary that is small (so
+//! that peak memory is the workload's own), adopts every orphan, and ends the whole tree when its stdin closes.
+//! That holds even when the server dies of `kill -9`.
+
+pub mod control;
+mod drain;
+pub mod hold;
+pub mod machine;
+mod observer;
+pub mod plan;
+mod reaper;
+pub mod supervisor;
+pub mod tree;
+
+use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use crate::error::{Error, IoContext, Result};
+use crate::model::execution::{Ending, Execution};
+use control::Control;
+use plan::Plan;
+
+/// This program, even if its file has since been replaced by an upgrade.
+fn own_command(subcommand: &str) -> Command {
+    let by_proc = Path::new("/proc/self/exe");
+    let mut command = Command::new(if by_proc.exists() { by_proc.into() } else { own_path() });
+    command.arg0("fermiscope").arg(subcommand);
+    command
+}
+
+/// A path by which other programs can start this one.
+pub fn own_path() -> PathBuf {
+    let existing = std::env::current_exe().ok().filter(|path| path.exists());
+    existing.unwrap_or_else(|| format!("/proc/{}/exe", std::process::id()).into())
+}
+
+/// Runs `plan` to its end. A cancelled run returns normally, with [`Ending::Cancelled`].
+pub fn execute(plan: &Plan, control: &Control) -> Result<Execution> {
+    let mut child = own_command(supervisor::SUBCOMMAND)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .doing("start", &own_path())?;
+    let mut lifeline = child.stdin.take();
+    let (Some(input), Some(mut output)) = (&mut lifeline, child.stdout.take()) else {
+        return Err(Error::internal("the supervisor has no pipes"));
+    };
+    let line = serde_json::to_string(plan).map_err(Error::internal)?;
+    writeln!(input, "{line}").doing("instruct", &own_path())?;
+
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        let mut reply = Vec::new();
+        let _ = output.read_to_end(&mut reply);
+        let _ = sender.send(reply);
+    });
+    let reply = loop {
+        match receiver.recv_timeout(Duration::from_millis(100)) {
+            Err(RecvTimeoutError::Timeout) if control.is_cancelled() => drop(lifeline.take()),
+            Err(RecvTimeoutError::Timeout) => {}
+            reply => break reply.unwrap_or_default(),
+        }
+    };
+    let status = child.wait().doing("wait for", &own_path())?;
+    let execution = match serde_json::from_slice::<std::result::Result<Execution, String>>(&reply) {
+        Ok(Ok(execution)) => execution,
+        Ok(Err(cause)) => return Err(Error::unavailable(cause, "Check `command`, `cwd` and `stdin_file`.")),
+        Err(_) => return Err(Error::unavailable(format!("The run's supervisor died ({status})."), "Run it again.")),
+    };
+    match plan.output_folder.as_deref() {
+        Some(folder) if execution.stdout.disk_full || execution.stderr.disk_full => Err(Error::disk_full(folder)),
+        _ => Ok(execution),
+    }
+}
+
+/// Like [`execute`], for steps whose result is of no use once cancelled.
+pub fn execute_whole(plan: &Plan, control: &Control) -> Result<Execution> {
+    let execution = execute(plan, control)?;
+    if execution.ending == Ending::Cancelled { Err(Error::Cancelled) } else { Ok(execution) }
+}
+
+/// The standard output of a quick helper command, if it succeeds.
+pub fn output_of(command: &mut Command) -> Option<String> {
+    let output = command.stdin(Stdio::null()).output().ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}

@@ -1,0 +1,57 @@
+//! The supervisor's handle on an attached perf, steered through perf's `--control` protocol.
+
+use std::io::{self, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{ChildStdin, Command, Stdio};
+use std::thread::{self, JoinHandle};
+
+use super::drain::drain;
+use super::plan::Observer;
+use crate::model::execution::Output;
+
+pub struct Attached {
+    pub pid: u32,
+    commands: Option<ChildStdin>,
+    messages: JoinHandle<Output>,
+}
+
+impl Attached {
+    /// Calls `ready` with true once perf is recording, or with false if it ends first.
+    pub fn start(observer: &Observer, target: u32, ready: impl FnOnce(bool) + Send + 'static) -> io::Result<Self> {
+        let (program, arguments) = observer.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let mut child = Command::new(program)
+            .args(arguments)
+            .args(["-p", &target.to_string()])
+            // The user's ~/.perfconfig and language must not change what is recorded or how failures read.
+            .envs([("PERF_CONFIG", "/dev/null"), ("LC_ALL", "C"), ("DEBUGINFOD_URLS", "")])
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let (mut acks, stderr) = child.stdout.take().zip(child.stderr.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        thread::spawn(move || {
+            let mut first = [0; 3];
+            ready(acks.read_exact(&mut first).is_ok() && &first == b"ack");
+            let _ = io::copy(&mut acks, &mut io::sink());
+        });
+        let messages = thread::spawn(move || {
+            // perf names the problem first and then prints its usage.
+            let (mut stderr, mut head) = (stderr, Vec::new());
+            let _ = stderr.by_ref().take(1500).read_to_end(&mut head);
+            Output { tail: String::from_utf8_lossy(&head).into_owned(), ..drain(stderr, None, None) }
+        });
+        let mut attached = Self { pid: child.id(), commands: child.stdin.take(), messages };
+        attached.send("ping");
+        Ok(attached)
+    }
+
+    pub fn send(&mut self, command: &str) {
+        // A perf that has already left has nothing to be told.
+        let _ = self.commands.as_mut().map(|pipe| pipe.write_all(format!("{command}\n").as_bytes()));
+    }
+
+    pub fn into_messages(self) -> String {
+        self.messages.join().unwrap_or_default().tail
+    }
+}

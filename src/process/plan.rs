@@ -1,0 +1,72 @@
+//! What a supervisor is asked to run.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Launch {
+    /// The file to execute. `argv[0]` stays as the user wrote it.
+    pub program: PathBuf,
+    pub argv: Vec<String>,
+    pub cwd: PathBuf,
+    /// Added to the server's environment.
+    pub env: BTreeMap<String, String>,
+    pub stdin: Option<PathBuf>,
+}
+
+impl Launch {
+    /// One of this binary's hidden subcommands.
+    pub fn of_self(arguments: &[&str]) -> Self {
+        let program = super::own_path();
+        let argv = [&*program.to_string_lossy()].iter().chain(arguments).map(|&word| word.to_owned()).collect();
+        Self { program, argv, cwd: "/".into(), ..Self::default() }
+    }
+
+    pub(super) fn command(&self) -> io::Result<Command> {
+        let stdin = match &self.stdin {
+            Some(path) => File::open(path)?.into(),
+            None => Stdio::null(),
+        };
+        let mut command = Command::new(&self.program);
+        if let Some((first, rest)) = self.argv.split_first() {
+            command.arg0(first).args(rest);
+        }
+        command.current_dir(&self.cwd).envs(&self.env).stdin(stdin);
+        Ok(command)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub launch: Launch,
+    pub duration_s: Option<f64>,
+    pub timeout_s: f64,
+    /// How long a program may take to leave after a planned end.
+    pub grace_s: f64,
+    pub expect_output: Option<String>,
+    /// Where `stdout.txt` and `stderr.txt` go.
+    pub output_folder: Option<PathBuf>,
+    pub observer: Option<Observer>,
+}
+
+impl Plan {
+    pub fn new(launch: Launch, timeout_s: f64) -> Self {
+        let (duration_s, expect_output, output_folder, observer) = (None, None, None, None);
+        Self { launch, duration_s, timeout_s, grace_s: 2.0, expect_output, output_folder, observer }
+    }
+}
+
+/// A perf command that attaches to the workload before its first instruction and is steered through its stdin.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Observer {
+    /// All but the final `-p PID`.
+    pub argv: Vec<String>,
+    /// The command starts with its events off, and they go on after this long.
+    pub delay_s: Option<f64>,
+}

@@ -1,0 +1,60 @@
+//! Collects every child that ends, with its resource use.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Instant;
+
+use crate::model::execution::Usage;
+
+pub struct Reaped {
+    pub pid: u32,
+    pub status: ExitStatus,
+    /// With the descendants that it waited for.
+    pub usage: Usage,
+    pub at: Instant,
+}
+
+/// Blocks until a child ends. `None` means that there are none left.
+pub fn next() -> Option<Reaped> {
+    let (pid, status, used) = loop {
+        match wait_for_any() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => break result.ok()?,
+        }
+    };
+    let at = Instant::now();
+    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    let rss_unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
+    let usage = Usage {
+        wall_s: 0.0,
+        user_s: seconds(used.ru_utime),
+        system_s: seconds(used.ru_stime),
+        peak_rss_bytes: used.ru_maxrss as u64 * rss_unit,
+        minor_faults: used.ru_minflt as u64,
+        major_faults: used.ru_majflt as u64,
+        voluntary_switches: used.ru_nvcsw as u64,
+        involuntary_switches: used.ru_nivcsw as u64,
+    };
+    Some(Reaped { pid, status: ExitStatus::from_raw(status), usage, at })
+}
+
+fn wait_for_any() -> io::Result<(u32, i32, libc::rusage)> {
+    let mut status = 0;
+    // SAFETY: `rusage` holds only integers, so zero is a valid value, and `wait4` writes only to these two locals.
+    let (pid, used) = unsafe {
+        let mut used: libc::rusage = std::mem::zeroed();
+        (libc::wait4(-1, &mut status, 0, &mut used), used)
+    };
+    u32::try_from(pid).map(|pid| (pid, status, used)).map_err(|_| io::Error::last_os_error())
+}
+
+pub fn add(sum: &mut Usage, part: &Usage) {
+    sum.user_s += part.user_s;
+    sum.system_s += part.system_s;
+    sum.peak_rss_bytes = sum.peak_rss_bytes.max(part.peak_rss_bytes);
+    sum.minor_faults += part.minor_faults;
+    sum.major_faults += part.major_faults;
+    sum.voluntary_switches += part.voluntary_switches;
+    sum.involuntary_switches += part.involuntary_switches;
+}

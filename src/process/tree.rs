@@ -1,0 +1,54 @@
+//! A process's descendants, as `/proc` shows them.
+
+use std::fs;
+
+use rustix::process::{Pid, Signal};
+
+pub struct Member {
+    pub pid: u32,
+    parent: u32,
+    pub is_zombie: bool,
+    /// With the children that it has waited for.
+    pub user_s: f64,
+    pub system_s: f64,
+}
+
+pub fn descendants(root: u32) -> Vec<Member> {
+    let pids = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let mut others: Vec<Member> = pids.filter_map(|entry| read(entry.file_name().to_str()?.parse().ok()?)).collect();
+    let mut found: Vec<Member> = others.extract_if(.., |member| member.parent == root).collect();
+    let mut next = 0;
+    while let Some(parent) = found.get(next).map(|member| member.pid) {
+        found.extend(others.extract_if(.., |member| member.parent == parent));
+        next += 1;
+    }
+    found
+}
+
+fn read(pid: u32) -> Option<Member> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name in brackets may hold anything, so fields count from its end.
+    let rest = std::str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
+    let fields: Vec<&str> = rest.split_whitespace().collect();
+    let ticks = |index: usize| fields.get(index)?.parse::<f64>().ok();
+    let per_second = rustix::param::clock_ticks_per_second() as f64;
+    Some(Member {
+        pid,
+        parent: fields.get(1)?.parse().ok()?,
+        is_zombie: fields[0] == "Z",
+        user_s: (ticks(11)? + ticks(13)?) / per_second,
+        system_s: (ticks(12)? + ticks(14)?) / per_second,
+    })
+}
+
+pub fn signal(pid: u32, signal: Signal) {
+    if let Some(pid) = Pid::from_raw(pid as i32) {
+        let _ = rustix::process::kill_process(pid, signal);
+    }
+}
+
+pub fn signal_group(leader: u32, signal: Signal) {
+    if let Some(leader) = Pid::from_raw(leader as i32) {
+        let _ = rustix::process::kill_process_group(leader, signal);
+    }
+}

@@ -1,0 +1,77 @@
+//! The profilers: whether each is here, its smoke test, and its command line.
+
+pub mod perf;
+pub mod smoke_workloads;
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+use crate::process::control::Control;
+
+/// `Err` says how the known answer was missed, and what to do.
+pub type SmokeOutcome = std::result::Result<(), String>;
+
+pub trait Profiler: Send {
+    fn name(&self) -> &'static str;
+
+    /// Changes whenever an earlier smoke test stops being proof: another build, mode or permission.
+    fn fingerprint(&self) -> String;
+
+    fn version(&self) -> String;
+
+    /// Profiles a built-in workload and checks the answer. Files go in `scratch`.
+    fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome>;
+
+    /// What it can and cannot see on this machine, for `doctor`.
+    fn abilities(&self) -> Option<String> {
+        None
+    }
+}
+
+pub struct Backend {
+    pub name: &'static str,
+    pub locate: fn() -> Result<Box<dyn Profiler>>,
+}
+
+/// What `doctor` tries.
+pub const BACKENDS: &[Backend] = &[Backend { name: "perf", locate: || Ok(Box::new(perf::Perf::locate()?)) }];
+
+/// The packages that provide a program, by family of distribution.
+pub struct Packages {
+    pub debian: &'static str,
+    pub ubuntu: &'static str,
+    pub others: &'static str,
+}
+
+impl Packages {
+    pub fn install_command(&self) -> String {
+        use crate::process::machine::{read, value_of};
+        let release = read("/etc/os-release");
+        let family = ["ID", "ID_LIKE"].map(|key| value_of(&release, key, '=').unwrap_or_default()).join(" ");
+        let (manager, package) = match family {
+            _ if family.contains("ubuntu") => ("apt-get install", self.ubuntu),
+            _ if family.contains("fedora") || family.contains("rhel") => ("dnf install", self.others),
+            _ if family.contains("arch") => ("pacman -S", self.others),
+            _ if family.contains("suse") => ("zypper install", self.others),
+            _ if family.contains("alpine") => ("apk add", self.others),
+            _ => ("apt-get install", self.debian),
+        };
+        format!("sudo {manager} {package}")
+    }
+
+    pub fn find(&self, program: &str) -> Result<PathBuf> {
+        let missing = |_| {
+            Error::unavailable(
+                format!("`{program}` is not on PATH."),
+                format!("Install it: `{}`.", self.install_command()),
+            )
+        };
+        which::which(program).map_err(missing)
+    }
+}
+
+/// Tells one build of a program from the next without running it.
+fn file_fingerprint(path: &Path) -> String {
+    let file = path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
+    format!("{} {file:?}", path.display())
+}

@@ -1,0 +1,74 @@
+//! Programs with a known answer, built into our binary so that a smoke test needs no compiler.
+
+use std::hint::black_box;
+use std::process::ExitCode;
+
+use rustix::time::{ClockId, clock_gettime};
+
+pub const SUBCOMMAND: &str = "__smoke";
+
+/// Three quarters of the time go to `HOT`, the rest to `COLD`, and `CALLER` calls both.
+pub mod cpu {
+    pub const NAME: &str = "cpu";
+    pub const HOT: &str = "smoke_hot";
+    pub const COLD: &str = "smoke_cold";
+    pub const CALLER: &str = "smoke_split";
+}
+
+pub fn main(workload: &str) -> ExitCode {
+    match workload {
+        cpu::NAME => smoke_split(),
+        _ => return ExitCode::from(2),
+    }
+    ExitCode::SUCCESS
+}
+
+fn cpu_time_ns() -> i64 {
+    let time = clock_gettime(ClockId::ThreadCPUTime);
+    time.tv_sec * 1_000_000_000 + time.tv_nsec
+}
+
+/// Spins by CPU time, so that a busy machine does not change the answer.
+#[inline(always)]
+fn spin(milliseconds: i64) {
+    let end = cpu_time_ns() + milliseconds * 1_000_000;
+    while cpu_time_ns() < end {
+        (0..20_000).for_each(|step| _ = black_box(step));
+    }
+}
+
+#[inline(never)]
+fn smoke_hot() {
+    spin(30);
+}
+
+#[inline(never)]
+fn smoke_cold() {
+    spin(10);
+}
+
+#[inline(never)]
+fn smoke_split() {
+    for _ in 0..black_box(3) {
+        smoke_hot();
+        smoke_cold();
+    }
+}
+
+/// Checks a sampled profile of the `cpu` workload.
+pub fn check_cpu_profile(profile: &crate::model::profile::Profile) -> super::SmokeOutcome {
+    use crate::analysis::{costs::Costs, matching::weigh_claim};
+    let series = profile.default_series().filter(|series| series.samples.len() >= 20);
+    let series = series.ok_or("It took almost no samples of a loop that ran for 120 ms.")?;
+    let costs = Costs::new(profile, series);
+    let share = |name: &str| weigh_claim(&costs, &[name.into()]).share;
+    let (hot, cold, caller) = (share(cpu::HOT), share(cpu::COLD), share(cpu::CALLER));
+    if hot + cold < 0.5 || !(0.55..0.92).contains(&(hot / (hot + cold))) {
+        return Err(format!(
+            "It measured a known 75:25 split as {:.0}:{:.0}. If this fermiscope binary was stripped, install one with its symbols.",
+            100.0 * hot,
+            100.0 * cold
+        ));
+    }
+    if caller < 0.9 * (hot + cold) { Err("Its call stacks miss a known caller.".into()) } else { Ok(()) }
+}

@@ -1,0 +1,6 @@
+//! Presentation: text, pictures, and the size that a result may have.
+
+pub mod budget;
+pub mod flame;
+pub mod table;
+pub mod text;

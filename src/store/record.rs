@@ -1,0 +1,131 @@
+//! `run.json`: the full record of one measurement.
+//!
+//! Saved runs must open for ever. Fields are only added, and each has a default.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::binary::build_facts::BuildFacts;
+use crate::gate::Gate;
+use crate::model::execution::Execution;
+use crate::model::notice::Notice;
+use crate::process::machine::Machine;
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Running,
+    Done,
+    Failed,
+    Cancelled,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    #[default]
+    Sampling,
+    Instrumentation,
+    Hybrid,
+    Simulation,
+    Timing,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub format_version: u32,
+    pub fermiscope_version: String,
+    pub run: String,
+    pub tool: String,
+    pub name: String,
+    pub question: Option<String>,
+    pub method: Method,
+    pub state: State,
+    /// Why the state is `failed`.
+    pub error: Option<String>,
+    pub started_at: String,
+    pub estimate: Option<Value>,
+    pub gate: Gate,
+    pub warnings: Vec<Notice>,
+    pub top_functions: Vec<String>,
+    /// The call's own, less the estimate and any secret.
+    pub arguments: Value,
+    pub command: Option<CommandRecord>,
+    pub profiler: Option<ProfilerRecord>,
+    pub execution: Option<Execution>,
+    /// The raw captures in the run's folder, the main one first.
+    pub captures: Vec<String>,
+    /// The capture that was read, if this run made none.
+    pub imported: Option<FileRecord>,
+    pub inputs: Vec<FileRecord>,
+    pub binaries: Vec<BinaryRecord>,
+    pub sources: Vec<SourceRecord>,
+    pub git: Option<GitRecord>,
+    pub machine: Machine,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CommandRecord {
+    pub argv: Vec<String>,
+    pub program: String,
+    pub cwd: String,
+    pub env: BTreeMap<String, String>,
+    /// The variables of `env` that look like secrets, by name only.
+    pub secret_env: Vec<String>,
+    pub stdin_file: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProfilerRecord {
+    pub name: String,
+    pub version: String,
+    pub argv: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FileRecord {
+    pub path: String,
+    pub bytes: u64,
+    /// Absent for a file too large to read twice.
+    pub sha256: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BinaryRecord {
+    pub path: String,
+    /// Names under `objects/`.
+    pub kept: String,
+    pub kept_debug: Option<String>,
+    #[serde(flatten)]
+    pub build: BuildFacts,
+}
+
+/// A file of the user's own source.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SourceRecord {
+    /// As the debug information has it.
+    pub recorded: String,
+    pub path: String,
+    /// Its name under `objects/`, if its text could be read.
+    pub kept: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GitRecord {
+    /// Absent before the first commit.
+    pub commit: Option<String>,
+    pub dirty: bool,
+}

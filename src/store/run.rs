@@ -1,0 +1,112 @@
+//! One run's folder.
+
+use std::fs::{self, File, TryLockError};
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::files;
+use super::record::{FORMAT_VERSION, Record, State};
+use crate::error::{Error, IoContext, Result};
+use crate::model::profile::Profile;
+
+const RECORD: &str = "run.json";
+const PROFILE: &str = "profile.bin";
+/// Locked by the server that is making the run. The kernel lets go when that server dies, however it dies.
+const ALIVE: &str = ".alive";
+const CANCEL: &str = ".cancel";
+
+pub struct Run {
+    pub folder: PathBuf,
+    pub record: Record,
+    _alive: Option<File>,
+}
+
+impl Run {
+    pub(super) fn begin(folder: PathBuf, record: Record) -> Result<Self> {
+        let alive = files::open_lock(&folder.join(ALIVE))?;
+        alive.lock().doing("lock", &folder)?;
+        let record =
+            Record { format_version: FORMAT_VERSION, fermiscope_version: env!("CARGO_PKG_VERSION").into(), ..record };
+        let run = Self { folder, record, _alive: Some(alive) };
+        run.save()?;
+        Ok(run)
+    }
+
+    pub fn open(folder: PathBuf) -> Result<Self> {
+        let mut run = Self { folder, record: Record::default(), _alive: None };
+        // Asked first: a run that ends between the two steps has by then saved its last state.
+        let is_alive = run.is_alive();
+        let saved: serde_json::Value = run.read_json(RECORD)?;
+        if saved["format_version"].as_u64().is_none_or(|version| version > FORMAT_VERSION.into()) {
+            return Err(Error::format(
+                &run.path(RECORD),
+                "it is not in a format that this release knows. Upgrade fermiscope.",
+            ));
+        }
+        run.record = serde_json::from_value(saved).map_err(|error| run.damaged(RECORD, error))?;
+        if run.record.state == State::Running && !is_alive {
+            run.record.state = State::Failed;
+            run.record.error = Some("The server died, or could not write, before the run ended. Run it again.".into());
+        }
+        Ok(run)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        File::open(self.path(ALIVE)).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    pub fn id(&self) -> &str {
+        &self.record.run
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    pub fn cancel_file(&self) -> PathBuf {
+        self.path(CANCEL)
+    }
+
+    pub fn save(&self) -> Result<()> {
+        self.write_json(RECORD, &self.record)
+    }
+
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        files::write(&self.path(name), bytes)
+    }
+
+    pub fn write_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.write(name, &serde_json::to_vec_pretty(value).map_err(Error::internal)?)
+    }
+
+    pub fn read_json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        let path = self.path(name);
+        serde_json::from_slice(&fs::read(&path).doing("read", &path)?).map_err(|error| self.damaged(name, error))
+    }
+
+    fn damaged(&self, name: &str, cause: impl std::fmt::Display) -> Error {
+        Error::format(&self.path(name), format!("it is damaged ({cause}). Make the run again."))
+    }
+
+    /// The arguments that the run was made with, as any type that takes a part of them.
+    pub fn arguments<T: DeserializeOwned>(&self) -> Result<T> {
+        T::deserialize(&self.record.arguments).map_err(|error| self.damaged(RECORD, error))
+    }
+
+    pub fn has_profile(&self) -> bool {
+        self.path(PROFILE).exists()
+    }
+
+    pub fn save_profile(&self, profile: &Profile) -> Result<()> {
+        self.write(PROFILE, &rmp_serde::to_vec(profile).map_err(Error::internal)?)
+    }
+
+    pub fn load_profile(&self) -> Result<Profile> {
+        let path = self.path(PROFILE);
+        let profile: Profile = rmp_serde::from_slice(&fs::read(&path).doing("read", &path)?)
+            .map_err(|error| self.damaged(PROFILE, error))?;
+        if profile.is_consistent() { Ok(profile) } else { Err(self.damaged(PROFILE, "a reference points nowhere")) }
+    }
+}

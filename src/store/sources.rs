@@ -1,0 +1,180 @@
+//! Decides which source files are the user's own, keeps their text with the run, and serves it back.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::Store;
+use super::record::SourceRecord;
+use crate::error::{Error, Result};
+use crate::model::ownership::{is_foreign, is_in_package_cache};
+use crate::model::profile::{FileId, Profile, SourceLine};
+use crate::model::units::clip;
+
+const LARGEST_SOURCE: u64 = 64 << 20;
+
+#[derive(Clone, Debug)]
+struct Root {
+    /// What the debug information calls the folder, if that differs.
+    recorded: Option<PathBuf>,
+    folder: PathBuf,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SourcePolicy {
+    roots: Vec<Root>,
+    /// An imported capture may name any file, so text is read only from the project and the roots.
+    is_import: bool,
+}
+
+impl SourcePolicy {
+    /// Each root is `FOLDER` or `RECORDED=FOLDER`.
+    pub fn new(store: &Store, roots: &[String], is_import: bool) -> Result<Self> {
+        let parse = |root: &String| {
+            let (recorded, folder) = match root.split_once('=').filter(|_| !store.resolve(root).exists()) {
+                Some((recorded, folder)) => (Some(recorded.into()), folder),
+                None => (None, root.as_str()),
+            };
+            let missing = |_| {
+                Error::argument("source_roots", format!("{folder:?} does not exist. Give FOLDER or RECORDED=FOLDER."))
+            };
+            Ok(Root { recorded, folder: store.resolve(folder).canonicalize().map_err(missing)? })
+        };
+        Ok(Self { roots: roots.iter().map(parse).collect::<Result<_>>()?, is_import })
+    }
+
+    /// Where the file is now, if it is the user's own.
+    pub fn locate(&self, store: &Store, recorded: &str, in_users_binary: bool) -> Option<PathBuf> {
+        let here = store.resolve(recorded);
+        let is_relative = !recorded.starts_with('/');
+        if self.roots.is_empty() {
+            let inside = here.strip_prefix(&store.project).ok().filter(|_| store.project != Path::new("/"));
+            return match inside {
+                _ if is_relative => Some(here).filter(|path| path.is_file()),
+                Some(inside) => (!is_in_package_cache(&format!("/{}", inside.display()))).then_some(here),
+                _ => (in_users_binary && !is_foreign(recorded)).then_some(here),
+            };
+        }
+        let mapped =
+            |root: &Root| Some(root.folder.join(Path::new(recorded).strip_prefix(root.recorded.as_ref()?).ok()?));
+        let real = here.canonicalize().ok();
+        let within = |root: &Root| real.clone().filter(|real| real.starts_with(&root.folder));
+        // The build folder is gone: the longest end of the path that exists under a root is the file.
+        let by_suffix = |root: &Root| {
+            let suffixes = std::iter::once(0).chain(recorded.match_indices('/').map(|(index, _)| index + 1));
+            let mut candidates = suffixes.map(|start| root.folder.join(&recorded[start..]));
+            candidates
+                .find(|path| path.is_file())
+                .filter(|_| real.is_none() && in_users_binary && !is_foreign(recorded))
+        };
+        let roots = || self.roots.iter();
+        roots().find_map(mapped).or_else(|| roots().find_map(within)).or_else(|| roots().find_map(by_suffix))
+    }
+
+    fn may_read(&self, store: &Store, path: &Path) -> bool {
+        let Ok(real) = path.canonicalize() else { return false };
+        let mut allowed = self.roots.iter().map(|root| &root.folder).chain([&store.project]);
+        real.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_SOURCE)
+            && (!self.is_import || allowed.any(|folder| real.starts_with(folder)))
+    }
+}
+
+pub struct KeptSources {
+    pub records: Vec<SourceRecord>,
+    /// Files that were edited after the binary that they are in was built.
+    pub edited: Vec<String>,
+}
+
+impl Store {
+    /// Keeps each of the user's files that the profile, recorded at `recorded_at`, mentions.
+    pub fn keep_sources(
+        &self,
+        profile: &Profile,
+        policy: &SourcePolicy,
+        recorded_at: SystemTime,
+    ) -> Result<KeptSources> {
+        let is_users: Vec<bool> = profile.modules.iter().map(|module| !is_foreign(&module.path)).collect();
+        let mut module_of = vec![None; profile.files.len()];
+        for location in &profile.locations {
+            let module = profile[location.function].module;
+            for source in location.frames().filter_map(|(_, source)| source) {
+                if module_of[source.file.index()].is_none() || is_users[module.index()] {
+                    module_of[source.file.index()] = Some(module);
+                }
+            }
+        }
+        let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+        let mut kept = KeptSources { records: Vec::new(), edited: Vec::new() };
+        for (recorded, module) in profile.files.iter().zip(module_of) {
+            let Some(module) = module else { continue };
+            let Some(path) = policy.locate(self, recorded, is_users[module.index()]) else { continue };
+            let text = policy.may_read(self, &path).then(|| std::fs::read(&path).ok()).flatten();
+            let copy = text.map(|text| self.keep(&text, "", ".src", false)).transpose()?;
+            let built = modified(Path::new(&profile[module].path)).map_or(recorded_at, |built| built.min(recorded_at));
+            if copy.is_some() && path == Path::new(recorded) && modified(&path) > Some(built) {
+                kept.edited.push(self.show(&path));
+            }
+            kept.records.push(SourceRecord { recorded: recorded.clone(), path: self.show(&path), kept: copy });
+        }
+        Ok(kept)
+    }
+}
+
+/// A run's source files, by the profile's file ids.
+pub struct Sources {
+    pub is_own: Vec<bool>,
+    files: Vec<SourceFile>,
+}
+
+struct SourceFile {
+    shown: String,
+    copy: Option<PathBuf>,
+    /// The bytes, and where each line starts.
+    text: OnceCell<(Vec<u8>, Vec<usize>)>,
+}
+
+impl Sources {
+    pub fn new(store: &Store, profile: &Profile, records: &[SourceRecord]) -> Self {
+        let by_name: rustc_hash::FxHashMap<&str, &SourceRecord> =
+            records.iter().map(|record| (&*record.recorded, record)).collect();
+        let file = |recorded: &String| {
+            let record = by_name.get(recorded.as_str());
+            SourceFile {
+                shown: record.map_or_else(|| store.show(recorded), |record| record.path.clone()),
+                copy: record.and_then(|record| record.kept.as_ref()).map(|name| store.object(name)),
+                text: OnceCell::new(),
+            }
+        };
+        let is_own = profile.files.iter().map(|recorded| by_name.contains_key(recorded.as_str())).collect();
+        Self { is_own, files: profile.files.iter().map(file).collect() }
+    }
+
+    pub fn path(&self, file: FileId) -> &str {
+        &self.files[file.index()].shown
+    }
+
+    pub fn place(&self, line: SourceLine) -> String {
+        format!("{}:{}", self.path(line.file), line.line)
+    }
+
+    /// The line as it was when the run was made, with its indentation.
+    pub fn indented_text(&self, line: SourceLine) -> Option<String> {
+        let file = &self.files[line.file.index()];
+        let copy = file.copy.as_ref()?;
+        let (bytes, starts) = file.text.get_or_init(|| {
+            let bytes = std::fs::read(copy).unwrap_or_default();
+            let first = if bytes.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
+            let starts = std::iter::once(first).chain(memchr::memchr_iter(b'\n', &bytes).map(|end| end + 1)).collect();
+            (bytes, starts)
+        });
+        let index = (line.line as usize).checked_sub(1)?;
+        let text = bytes
+            .get(*starts.get(index)?..starts.get(index + 1).copied().unwrap_or(bytes.len()))
+            .filter(|text| !text.is_empty())?;
+        Some(clip(String::from_utf8_lossy(text).trim_end(), 200))
+    }
+
+    pub fn text(&self, line: SourceLine) -> Option<String> {
+        self.indented_text(line).map(|text| clip(text.trim(), 140))
+    }
+}

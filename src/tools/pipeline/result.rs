@@ -1,0 +1,204 @@
+//! A run's result in any state. This is the one place where analysis is let out or withheld.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::findings::{self, Findings};
+use crate::error::{Error, Result};
+use crate::gate::{Gate, Status};
+use crate::model::notice::{Code, NextCall, Notice};
+use crate::report::budget::Omitted;
+use crate::store::Store;
+use crate::store::record::{Method, State};
+use crate::store::run::Run;
+use crate::tools::{schema, to_json};
+
+pub const REPORT: &str = "report.txt";
+
+#[derive(Serialize, JsonSchema)]
+pub struct RunResult {
+    /// The answer, in a sentence or two.
+    summary: String,
+    run: String,
+    state: State,
+    tool: String,
+    name: String,
+    method: Method,
+    gate: Gate,
+    warnings: Vec<Notice>,
+    /// With a stop: the program's exit status, or 128 plus the signal that killed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exit_status: Option<i32>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    stdout_tail: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    stderr_tail: String,
+    /// With a stop: the names of the top functions.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    top_functions: Vec<String>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    findings: Map<String, Value>,
+    /// Paths of the run's files: `report`, `raw`, `record`, `stdout` and others.
+    saved: BTreeMap<String, String>,
+    next: Vec<NextCall>,
+    /// What was cut to keep the result small.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    omitted: Vec<Omitted>,
+}
+
+/// The schema of a run whose findings are an `F`. None is required, as a stop withholds them.
+pub fn schema_with<F: JsonSchema>() -> Value {
+    schema::with_optional(schema::of_result::<RunResult>(), &schema::of_result::<F>())
+}
+
+pub fn of(store: &Store, run: &Run) -> Result<Value> {
+    let record = &run.record;
+    let is_released = record.state == State::Done && record.gate.status.releases_analysis();
+    let mut findings = if is_released { run.read_json(findings::FILE)? } else { without_analysis(store, run) };
+    if record.gate.status == Status::Explained {
+        findings.summary += " The gate stopped this run, and the stop was explained.";
+    }
+    let execution = record.execution.as_ref().filter(|_| !is_released);
+    to_json(RunResult {
+        summary: findings.summary,
+        run: record.run.clone(),
+        state: record.state,
+        tool: record.tool.clone(),
+        name: record.name.clone(),
+        method: record.method,
+        gate: record.gate.clone(),
+        warnings: record.warnings.clone(),
+        exit_status: execution.and_then(|execution| execution.status()),
+        stdout_tail: execution.map(|execution| execution.stdout.tail.clone()).unwrap_or_default(),
+        stderr_tail: execution.map(|execution| execution.stderr.tail.clone()).unwrap_or_default(),
+        top_functions: if record.gate.status == Status::Stopped { record.top_functions.clone() } else { Vec::new() },
+        findings: findings.fields,
+        saved: saved_files(store, run, findings.files),
+        next: findings.next,
+        omitted: findings.omitted,
+    })
+}
+
+fn saved_files(store: &Store, run: &Run, mut names: BTreeMap<String, String>) -> BTreeMap<String, String> {
+    names.insert("record".into(), "run.json".into());
+    if run.record.state == State::Done || run.path(REPORT).exists() {
+        names.insert("report".into(), REPORT.into());
+    }
+    for stream in ["stdout", "stderr"] {
+        let name = format!("{stream}.txt");
+        if run.path(&name).metadata().is_ok_and(|file| file.len() > 0) {
+            names.insert(stream.into(), name);
+        }
+    }
+    names.extend(run.record.captures.first().map(|name| ("raw".into(), name.clone())));
+    let mut paths: BTreeMap<String, String> =
+        names.into_iter().map(|(key, name)| (key, store.show(run.path(&name)))).collect();
+    if let Some(imported) = &run.record.imported {
+        paths.entry("raw".into()).or_insert(imported.path.clone());
+    }
+    paths
+}
+
+/// The same call again, with `changes`.
+pub fn repeat(run: &Run, changes: Value, why: &str) -> NextCall {
+    let mut arguments = run.record.arguments.clone();
+    changes.as_object().into_iter().flatten().for_each(|(key, value)| arguments[key] = value.clone());
+    with_needs(run, NextCall::new(&run.record.tool, arguments, why))
+}
+
+/// Another tool's call on the same command, with `extra` arguments. `None` for a run that had no command.
+pub fn same_command(run: &Run, tool: &str, mut extra: Value, why: &str) -> Option<NextCall> {
+    run.record.command.as_ref()?;
+    for key in ["command", "cwd", "env", "stdin_file", "expect_exit", "expect_output", "duration_s", "name"] {
+        if let Some(value) = run.record.arguments.get(key) {
+            extra[key] = value.clone();
+        }
+    }
+    Some(with_needs(run, NextCall::new(tool, extra, why)))
+}
+
+fn with_needs(run: &Run, call: NextCall) -> NextCall {
+    let secrets = run.record.command.iter().flat_map(|command| &command.secret_env);
+    secrets.fold(call.needing("estimate"), |call, name| call.needing(format!("env.{name}")))
+}
+
+fn without_analysis(store: &Store, run: &Run) -> Findings {
+    let record = &run.record;
+    let this_run = json!({"run": run.id()});
+    let has = |code: Code| record.gate.reasons.iter().any(|reason| reason.code == code);
+    let reason = record
+        .gate
+        .reasons
+        .first()
+        .map_or("", |reason| reason.message.split_inclusive(". ").next().unwrap_or_default().trim_end());
+    let (summary, next) = match (record.state, record.gate.status) {
+        (State::Running, _) => (
+            "The run is still going. Nothing is lost: fetch it with `runs`.".into(),
+            vec![NextCall::new("runs", this_run, "Wait for the result.")],
+        ),
+        (State::Cancelled, _) => {
+            let reader = match record.tool.as_str() {
+                "memcheck" | "massif" => &record.tool,
+                _ => "perf_analyzer",
+            };
+            let read = |name| {
+                NextCall::new(
+                    reader,
+                    json!({"file": store.show(run.path(name))}),
+                    "Read what was captured before the cancel.",
+                )
+            };
+            (
+                "The run was cancelled, and its processes were ended.".into(),
+                record.captures.first().map(|name| read(name)).into_iter().collect(),
+            )
+        }
+        (State::Failed, _) => (format!("The run failed. {}", record.error.as_deref().unwrap_or_default()), Vec::new()),
+        (State::Done, Status::Stopped) => {
+            let changes = if has(Code::TooFewSamples) && record.gate.reasons.len() == 1 && record.command.is_some() {
+                json!({"frequency": 9999})
+            } else {
+                json!({})
+            };
+            let resolve = NextCall::new(
+                "resolve_gate",
+                this_run,
+                "If the run is right and the estimate was wrong, say why to get the analysis.",
+            );
+            let again = record
+                .command
+                .as_ref()
+                .map(|_| repeat(run, changes, "If the run is wrong, fix the cause and measure again."));
+            (
+                format!("The gate stopped this run and withholds its analysis. {reason}"),
+                [resolve.needing("explanation")].into_iter().chain(again).collect(),
+            )
+        }
+        (State::Done, _) => {
+            let doctor = NextCall::new("doctor", json!({}), "See what works on this machine.");
+            (
+                format!("The measurement is invalid, so there is no analysis. {reason}"),
+                Vec::from_iter((has(Code::SmokeFailed) || has(Code::ProfilerFailed)).then_some(doctor)),
+            )
+        }
+    };
+    Findings { summary, next, ..Findings::default() }
+}
+
+/// For a tool that reads another run's data: an error unless the gate has let that run through.
+pub fn require_released(run: &Run, field: &str) -> Result<()> {
+    let id = run.id();
+    let problem = match (run.record.state, run.record.gate.status) {
+        (State::Done, status) if status.releases_analysis() => return Ok(()),
+        (State::Done, Status::Stopped) => {
+            format!("the gate stopped run {id}, so its analysis is withheld. Call `resolve_gate` on it first.")
+        }
+        (State::Running, _) => format!("run {id} is still going. Wait for it with `runs`."),
+        _ => format!("run {id} is invalid, failed or cancelled, and has no analysis. Measure again."),
+    };
+    Err(Error::argument(field, problem))
+}

@@ -1,0 +1,77 @@
+//! What every tool that yields a profile shares: keeping it with the run, and making findings of it.
+
+mod findings;
+pub mod rows;
+mod saved;
+
+use std::time::SystemTime;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub use findings::{ProfileFields, analyse};
+pub use saved::SavedProfile;
+
+use crate::binary::collector::Symbolized;
+use crate::error::{Error, Result};
+use crate::gate::Observation;
+use crate::model::notice::Code;
+use crate::model::profile::{Profile, Series};
+use crate::model::units::clip;
+use crate::store::Store;
+use crate::store::run::Run;
+use crate::store::sources::SourcePolicy;
+
+pub const DEFAULT_TOP: usize = 10;
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct ProfileOptions {
+    /// -
+    ///
+    /// How many rows to list. Default 10.
+    #[schemars(range(min = 1, max = 1000))]
+    pub top: Option<usize>,
+    /// -
+    ///
+    /// The folders of your own source, each as FOLDER or RECORDED=FOLDER. Default: everything outside system,
+    /// toolchain and package-cache folders.
+    #[serde(default)]
+    pub source_roots: Vec<String>,
+}
+
+/// Saves the profile with copies of its binaries and the user's sources, so that it reads right after a rebuild.
+pub fn keep(
+    store: &Store,
+    run: &mut Run,
+    read: Symbolized,
+    policy: &SourcePolicy,
+    recorded_at: SystemTime,
+    observation: &mut Observation,
+) -> Result<Profile> {
+    let Symbolized { mut profile, binaries } = read;
+    for (module, binary) in binaries {
+        let record = store.keep_binary(&profile[module].path, &binary)?;
+        profile.modules[module.index()].kept = Some(record.kept.clone());
+        run.record.binaries.push(record);
+    }
+    let sources = store.keep_sources(&profile, policy, recorded_at)?;
+    if !sources.edited.is_empty() {
+        observation.warnings.push(Code::SourceChanged.says(format!(
+            "{}: edited after the program was built, so line numbers and text may not match. Rebuild and measure again.",
+            clip(&sources.edited.join(", "), 200)
+        )));
+    }
+    run.record.sources = sources.records;
+    run.save_profile(&profile)?;
+    Ok(profile)
+}
+
+pub fn choose_series<'a>(profile: &'a Profile, metric: Option<&str>) -> Result<&'a Series> {
+    metric.map_or(profile.default_series(), |name| profile.series_named(name)).ok_or_else(|| {
+        let names: Vec<&str> = profile.series.iter().map(|series| series.metric.name.as_str()).collect();
+        Error::argument(
+            "metric",
+            format!("this capture has no {:?}. It has: {}.", clip(metric.unwrap_or_default(), 60), names.join(", ")),
+        )
+    })
+}

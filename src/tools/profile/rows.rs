@@ -1,0 +1,94 @@
+//! The rows that profile results are made of.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::SavedProfile;
+use crate::analysis::costs::{Costs, FunctionCost};
+use crate::analysis::lines::LineCost;
+use crate::model::profile::SourceLine;
+use crate::model::units::Amount;
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Place {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+}
+
+impl Place {
+    pub fn of(saved: &SavedProfile<'_>, source: Option<SourceLine>) -> Self {
+        Self {
+            file: source.map(|source| saved.sources.path(source.file).into()),
+            line: source.map(|source| source.line),
+        }
+    }
+
+    /// ` at app.c:12`, or nothing.
+    pub fn suffix(&self) -> String {
+        self.file.as_ref().zip(self.line).map(|(file, line)| format!(" at {file}:{line}")).unwrap_or_default()
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Hotspot {
+    pub function: String,
+    #[serde(rename = "self")]
+    pub own: Amount,
+    pub self_percent: f64,
+    pub total_percent: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub samples: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls: Option<u64>,
+    #[serde(flatten)]
+    pub place: Place,
+    /// Given where there is no file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub module: Option<String>,
+}
+
+impl Hotspot {
+    pub fn of(saved: &SavedProfile<'_>, costs: &Costs<'_>, row: &FunctionCost) -> Self {
+        let profile = costs.profile;
+        let calls = costs.series.edges.iter().filter(|edge| edge.callee == row.function).map(|edge| edge.calls);
+        Self {
+            function: profile[row.function].name.clone(),
+            own: Amount(row.own),
+            self_percent: costs.percent(row.own),
+            total_percent: costs.percent(row.total),
+            samples: costs.series.sampled.then_some(row.samples),
+            calls: calls.reduce(u64::saturating_add),
+            place: Place::of(saved, row.line),
+            module: Some(profile.module_of(row.function).name().to_owned())
+                .filter(|name| row.line.is_none() && !name.is_empty()),
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct LineRow {
+    pub file: String,
+    pub line: u32,
+    pub percent: f64,
+    pub function: String,
+    /// The library or inlined function in which the line spends most of its cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via: Option<String>,
+    /// Empty if the file could not be read.
+    pub text: String,
+}
+
+impl LineRow {
+    pub fn of(saved: &SavedProfile<'_>, costs: &Costs<'_>, row: &LineCost) -> Self {
+        Self {
+            file: saved.sources.path(row.at.line.file).into(),
+            line: row.at.line.line,
+            percent: costs.percent(row.cost),
+            function: saved.profile[row.at.function].name.clone(),
+            via: row.at.via.map(|via| saved.profile[via].name.clone()),
+            text: saved.sources.text(row.at.line).unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! A run's profile, read back with its sources and binaries.
+
+use std::cell::OnceCell;
+
+use crate::analysis::lines::OwnCode;
+use crate::binary::elf::Elf;
+use crate::error::Result;
+use crate::model::profile::{ModuleId, Profile};
+use crate::store::Store;
+use crate::store::run::Run;
+use crate::store::sources::Sources;
+
+pub struct SavedProfile<'a> {
+    store: &'a Store,
+    pub profile: Profile,
+    pub sources: Sources,
+    binaries: Vec<OnceCell<Option<Elf>>>,
+}
+
+impl<'a> SavedProfile<'a> {
+    pub fn load(store: &'a Store, run: &Run) -> Result<Self> {
+        let profile = run.load_profile()?;
+        let sources = Sources::new(store, &profile, &run.record.sources);
+        Ok(Self { store, binaries: profile.modules.iter().map(|_| OnceCell::new()).collect(), profile, sources })
+    }
+
+    pub fn own_code(&self) -> OwnCode<'_> {
+        OwnCode::new(&self.profile, &self.sources.is_own)
+    }
+
+    /// The copy that was kept, and never the file at the module's path, which may have been rebuilt.
+    pub fn binary(&self, module: ModuleId) -> Option<&Elf> {
+        let open = || Elf::open(&self.store.object(self.profile[module].kept.as_ref()?)).ok();
+        self.binaries[module.index()].get_or_init(open).as_ref()
+    }
+}

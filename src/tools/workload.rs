@@ -1,0 +1,224 @@
+//! The arguments that every tool which runs a command shares, and the checked command that they make.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::error::{Error, Result};
+use crate::gate::workload_checks::Expectation;
+use crate::model::units::clip;
+use crate::process::plan::{Launch, Plan};
+use crate::store::record::CommandRecord;
+use crate::store::secrets::{Secrets, looks_secret};
+use crate::store::{Store, files};
+
+const DEFAULT_TIMEOUT_S: f64 = 600.0;
+
+const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "fish", "ash"];
+const LAUNCHERS: [&str; 24] = [
+    "env", "time", "timeout", "nice", "nohup", "taskset", "stdbuf", "xargs", "sudo", "setsid", "cargo", "make",
+    "cmake", "ctest", "ninja", "npm", "npx", "yarn", "uv", "poetry", "go", "bazel", "mvn", "gradle",
+];
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct RunArguments {
+    /// -
+    ///
+    /// The working directory. Default: the project.
+    pub cwd: Option<String>,
+    /// -
+    ///
+    /// Variables added to the server's environment. Values that look like secrets are never saved.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// -
+    ///
+    /// A file to use as standard input. Default: no input.
+    pub stdin_file: Option<String>,
+    /// -
+    ///
+    /// The right exit status. Default 0.
+    #[schemars(range(min = 0, max = 255))]
+    pub expect_exit: Option<i32>,
+    /// Text that stdout must hold.
+    pub expect_output: Option<String>,
+    /// Planned end, for a server.
+    ///
+    /// The program gets SIGTERM after this many seconds, and the gate does not stop.
+    #[schemars(range(min = 0.001, max = 604800))]
+    pub duration_s: Option<f64>,
+    /// -
+    ///
+    /// Ends a run that overruns, and the gate stops. Default 600.
+    #[schemars(range(min = 0.001, max = 604800))]
+    pub timeout_s: Option<f64>,
+}
+
+/// What any run is called, and how long its call waits.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct Labels {
+    /// -
+    ///
+    /// The benchmark's name, used in file names. Default: the program's name, with a digest of its arguments.
+    #[schemars(length(min = 1, max = 200))]
+    pub name: Option<String>,
+    /// -
+    ///
+    /// The one question that this run should answer. It is saved with the run.
+    #[schemars(length(max = 2000))]
+    pub question: Option<String>,
+    /// -
+    ///
+    /// How long the call waits before it returns `state: "running"`. Default 45. The command line always waits.
+    #[schemars(range(min = 0, max = 604800))]
+    pub wait_s: Option<f64>,
+}
+
+#[derive(Clone)]
+pub struct Workload {
+    pub launch: Launch,
+    pub duration_s: Option<f64>,
+    pub expectation: Expectation,
+}
+
+impl Workload {
+    pub fn new(store: &Store, command: &[String], arguments: &RunArguments) -> Result<Self> {
+        let cwd = store.resolve(arguments.cwd.as_deref().unwrap_or("."));
+        if !cwd.is_dir() {
+            return Err(Error::argument(
+                "cwd",
+                format!("{} is not a folder. A relative path starts at the project.", cwd.display()),
+            ));
+        }
+        if let Some(name) = arguments.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
+            return Err(Error::argument("env", format!("{:?} cannot be a variable's name.", clip(name, 60))));
+        }
+        let stdin = arguments.stdin_file.as_ref().map(|path| store.resolve(path));
+        if let Some(path) = &stdin {
+            let problem = match path.metadata() {
+                Ok(file) if file.is_file() || path.starts_with("/dev") => {
+                    std::fs::File::open(path).err().map(|error| error.to_string())
+                }
+                Ok(_) => Some("it is not a regular file".into()),
+                Err(error) => Some(error.to_string()),
+            };
+            if let Some(problem) = problem {
+                return Err(Error::argument("stdin_file", format!("cannot read {}: {problem}.", path.display())));
+            }
+        }
+        let program = find_program(store, "command", command, &cwd, arguments.env.get("PATH"))?;
+        let timeout_s = arguments.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S.max(arguments.duration_s.unwrap_or(0.0)));
+        Ok(Self {
+            launch: Launch { program, argv: command.to_vec(), cwd, env: arguments.env.clone(), stdin },
+            duration_s: arguments.duration_s,
+            expectation: Expectation {
+                exit: Some(arguments.expect_exit.unwrap_or(0)),
+                output: arguments.expect_output.clone(),
+                timeout_s,
+            },
+        })
+    }
+
+    /// Runs the command as it is, with its output saved in `folder`.
+    pub fn plan(&self, folder: &Path) -> Plan {
+        Plan {
+            duration_s: self.duration_s,
+            expect_output: self.expectation.output.clone(),
+            output_folder: Some(folder.into()),
+            ..Plan::new(self.launch.clone(), self.expectation.timeout_s)
+        }
+    }
+
+    fn program_name(&self) -> String {
+        self.launch.program.file_name().unwrap_or_default().to_string_lossy().into()
+    }
+
+    pub fn default_name(&self) -> String {
+        match &self.launch.argv[1..] {
+            [] => self.program_name(),
+            arguments => format!("{}-{}", self.program_name(), &files::sha256(arguments.join("\0").as_bytes())[..6]),
+        }
+    }
+
+    /// The command's name, if it only starts the program that does the work.
+    pub fn wrapper(&self) -> Option<String> {
+        let name = self.program_name();
+        let is_shell_script = || {
+            interpreter_line(&self.launch.program)
+                .is_some_and(|line| line.split(['/', ' ']).any(|word| SHELLS.contains(&word)))
+        };
+        (SHELLS.contains(&name.as_str())
+            || (LAUNCHERS.contains(&name.as_str()) && !self.launch.argv[0].starts_with('.'))
+            || is_shell_script())
+        .then_some(name)
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        Secrets::of(&self.launch.env)
+    }
+
+    pub fn record(&self, store: &Store) -> CommandRecord {
+        let (secret, env): (BTreeMap<_, _>, _) =
+            self.launch.env.clone().into_iter().partition(|(name, value)| looks_secret(name, value));
+        let secrets = self.secrets();
+        CommandRecord {
+            argv: self.launch.argv.iter().map(|word| secrets.mask_text(word)).collect(),
+            program: store.show(&self.launch.program),
+            cwd: store.show(&self.launch.cwd),
+            env,
+            secret_env: secret.into_keys().collect(),
+            stdin_file: self.launch.stdin.as_ref().map(|path| store.show(path)),
+        }
+    }
+}
+
+/// What follows `#!` in a script.
+pub fn interpreter_line(program: &Path) -> Option<String> {
+    let mut head = Vec::new();
+    std::fs::File::open(program).ok()?.take(256).read_to_end(&mut head).ok()?;
+    Some(String::from_utf8_lossy(head.strip_prefix(b"#!")?).lines().next()?.trim().into())
+}
+
+pub fn find_program(
+    store: &Store,
+    field: &str,
+    command: &[String],
+    cwd: &Path,
+    path: Option<&String>,
+) -> Result<PathBuf> {
+    let fail = |problem: String| Error::argument(field, problem);
+    let name = command
+        .first()
+        .filter(|name| !name.is_empty())
+        .ok_or_else(|| fail("it needs a program, like [\"./app\", \"input\"].".into()))?;
+    let found = if name.contains('/') {
+        [cwd.join(name), store.resolve(name)].into_iter().find(|path| path.exists())
+    } else {
+        which::which_in(name, path.map(Into::into).or(std::env::var_os("PATH")), cwd).ok()
+    };
+    let shown = clip(name, 200);
+    let Some(program) = found else {
+        return Err(fail(match name {
+            _ if name.contains(' ') => {
+                format!("the program {shown:?} was not found. No shell splits it: give each word as its own item.")
+            }
+            _ if name.contains('/') => {
+                format!("the program {shown:?} was not found in {}. Build it, or correct the path.", cwd.display())
+            }
+            _ if cwd.join(name).is_file() => {
+                format!("the program {shown:?} was not found on PATH. For the file here, write \"./{shown}\".")
+            }
+            _ => format!("the program {shown:?} was not found on PATH. Install it, or give its path."),
+        }));
+    };
+    if !program.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0) {
+        return Err(fail(format!(
+            "{shown:?} is not an executable file. Use `chmod +x`, or put its interpreter first."
+        )));
+    }
+    Ok(program.components().collect())
+}

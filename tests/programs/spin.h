@@ -1,0 +1,19 @@
+// Burns a set amount of CPU time, so that a busy machine does not change a test's answer.
+#include <time.h>
+
+static inline __attribute__((always_inline)) long cpu_us(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+#define SPIN(ms)                                                                 \
+    for (long end = cpu_us() + (long)(ms) * 1000; cpu_us() < end;)               \
+        for (unsigned long i = 0, x = 1; i < 100000; i++) {                      \
+            x = x * 6364136223846793005ul + i;                                   \
+            __asm__ volatile("" : "+r"(x));                                      \
+        }
+
+// Keeps a function, its name and its frame.
+#define KEPT __attribute__((noinline, used))
+#define NO_TAIL_CALL __asm__ volatile("")

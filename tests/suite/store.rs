@@ -1,0 +1,119 @@
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn the_record_is_full_and_no_file_holds_a_secret() {
+    require!("perf", "git");
+    let project = Project::with("split.c");
+    project.write("input.txt", "abc");
+    project.shell("git init -q && git add split.c && git -c user.name=t -c user.email=t@example.com commit -qm t");
+    let env = json!({"API_TOKEN": "hunter2-hunter2", "MODE": "fast"});
+    let result = project.server().sample_with(
+        "./split 200 input.txt",
+        0.2,
+        json!({"env": env, "name": "../first", "question": "Why?"}),
+    );
+    let record = project.read_json(&result["saved"]["record"]);
+    assert_eq!(record["format_version"], 1);
+    assert_eq!(record["git"], json!({"commit": project.shell("git rev-parse HEAD").trim(), "dirty": false}));
+    assert_eq!(
+        record["inputs"],
+        json!([{"path": "input.txt", "bytes": 3, "sha256": project.shell("sha256sum input.txt")[..64]}])
+    );
+    assert_eq!(
+        (&record["command"]["env"], &record["command"]["secret_env"]),
+        (&json!({"MODE": "fast"}), &json!(["API_TOKEN"]))
+    );
+    assert_mentions(text(&row(&record["binaries"], "path", "split")["compilers"][0]), &["-O2"]);
+    assert_eq!(record["profiler"]["argv"][1], "record");
+    assert_eq!(project.shell("grep -rl hunter2 tool-outputs || true"), "");
+    assert_ne!(project.shell("grep -c MODE=fast tool-outputs/runs/*/perf.data"), "0\n");
+
+    let report = project.shell("cat tool-outputs/cpu-sampler-*first*.txt");
+    assert_mentions(&report, &["Why?", "sixty", "split.c:"]);
+    assert!(!report.contains(project.path("").to_str().unwrap()));
+    assert_eq!(project.shell("git ls-files --others --exclude-standard tool-outputs").lines().count(), 2);
+}
+
+#[test]
+fn a_run_reads_right_after_a_rebuild_and_an_edit() {
+    require!("perf");
+    let project = Project::new();
+    for flags in ["-O2 -g", "-O2 -g -Wl,--build-id=none"] {
+        project.shell("rm -f split.c");
+        project.build("split.c", flags);
+        let stopped = project.server().sample("./split 200", 99.0, &[]);
+        project.shell("sed -i 's/sixty/renamed/g' split.c");
+        project.build("split.c", flags);
+        let mut server = project.server();
+        let released = server.call("resolve_gate", json!({"run": stopped["run"], "explanation": "Milliseconds."}));
+        for result in [released, server.call("perf_analyzer", json!({"file": stopped["saved"]["raw"]}))] {
+            assert_eq!(result["hotspots"][0]["function"], "sixty");
+            assert_mentions(text(&result["lines"][0]["text"]), &["sixty"]);
+        }
+    }
+}
+
+#[test]
+fn two_users_share_a_folder_and_take_turns() {
+    require!("perf");
+    let project = Project::with("split.c");
+    let (mut first, mut second) = (project.server(), project.unprivileged_server());
+    let command = json!(["sh", "-c", "mkdir busy && ./split 300 && rmdir busy"]);
+    let early = first.sample_with("", 99.0, json!({"command": command, "wait_s": 0}));
+    let other = second.sample_with("", 0.3, json!({"command": command}));
+    assert_eq!(other["gate"]["status"], "passed");
+    assert_eq!(reasons(&second.call("runs", json!({"run": early["run"]}))), ["estimate_missed"]);
+    let released = second.call("resolve_gate", json!({"run": early["run"], "explanation": "Milliseconds."}));
+    assert_eq!(released["hotspots"][0]["function"], "sixty");
+}
+
+#[test]
+fn a_full_disk_is_a_clear_error() {
+    require!("perf", "unshare");
+    let project = Project::with("split.c");
+    let in_private_mounts = |script: &str| {
+        let script = format!("mkdir -p small && mount -t tmpfs -o size=12m tmpfs small && {script}");
+        let mut command = std::process::Command::new("unshare");
+        command.arg(if is_root() { "-m" } else { "-rm" }).args(["sh", "-c", &script, env!("CARGO_BIN_EXE_fermiscope")]);
+        command.current_dir(project.path("")).output().unwrap()
+    };
+    if !in_private_mounts("true").status.success() {
+        return eprintln!("skipped: this user cannot make a private mount");
+    }
+    let output = in_private_mounts(
+        r#""$0" --outputs small cpu-sampler --seconds 2 -- ./split 2000; echo "exit $?"; "$0" --outputs small runs"#,
+    );
+    assert_mentions(&String::from_utf8_lossy(&output.stderr), &["disk is full", "fermiscope prune"]);
+    assert_mentions(&String::from_utf8_lossy(&output.stdout), &["exit 1", "failed"]);
+}
+
+#[test]
+fn prune_keeps_the_newest_runs_and_what_they_need() {
+    require!("perf");
+    let project = Project::with("split.c");
+    let mut server = project.server();
+    let old = server.sample("./split 200", 0.2, &[]);
+    project.build("split.c", "-O1 -g");
+    let new = server.sample("./split 200", 0.2, &[]);
+    let copy_of = |result: &serde_json::Value| {
+        let record = project.read_json(&result["saved"]["record"]);
+        project.path(&format!("tool-outputs/objects/{}", text(&row(&record["binaries"], "path", "split")["kept"])))
+    };
+    let (old_copy, new_copy) = (copy_of(&old), copy_of(&new));
+    assert!(project.cli("prune --keep 1 --dry-run").status.success() && old_copy.exists());
+    assert!(project.cli("prune --keep 1").status.success() && !old_copy.exists() && new_copy.exists());
+    assert_eq!(column(&server.call("runs", json!({}))["runs"], "run"), [text(&new["run"])]);
+}
+
+#[test]
+fn a_damaged_or_newer_run_harms_no_other() {
+    let project = Project::new();
+    project.write("tool-outputs/runs/torn/run.json", "{\"format_ver");
+    project.write("tool-outputs/runs/newer/run.json", "{\"format_version\": 99}");
+    let mut server = project.server();
+    assert_eq!(server.call("runs", json!({}))["runs"], json!([]));
+    assert_mentions(&server.error("runs", json!({"run": "torn"})), &["damaged"]);
+    assert_mentions(&server.error("runs", json!({"run": "newer"})), &["Upgrade"]);
+}

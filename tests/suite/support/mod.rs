@@ -1,0 +1,73 @@
+mod project;
+mod server;
+
+use std::time::{Duration, Instant};
+
+pub use project::Project;
+use serde_json::Value;
+pub use server::Server;
+
+/// Ends the test if a program is missing: as a skip, or in CI as a failure.
+macro_rules! require {
+    ($($program:expr),+) => {$(
+        if which::which($program).is_err() {
+            assert!(std::env::var("CI").as_deref() != Ok("true"), "{} is not installed", $program);
+            return eprintln!("skipped: {} is not installed", $program);
+        }
+    )+};
+}
+pub(crate) use require;
+
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+pub fn rows(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+}
+
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
+}
+
+/// One field of each row.
+pub fn column<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
+    rows(list).iter().map(|row| text(&row[field])).collect()
+}
+
+pub fn reasons(result: &Value) -> Vec<&str> {
+    column(&result["gate"]["reasons"], "code")
+}
+
+pub fn warns(result: &Value, code: &str) -> bool {
+    column(&result["warnings"], "code").contains(&code)
+}
+
+#[track_caller]
+pub fn row<'a>(list: &'a Value, field: &str, value: &str) -> &'a Value {
+    let found = rows(list).iter().find(|row| row[field] == value);
+    found.unwrap_or_else(|| panic!("no row has {field} {value}: {list:#}"))
+}
+
+#[track_caller]
+pub fn assert_near(value: &Value, expected: f64, tolerance: f64) {
+    assert!((number(value) - expected).abs() <= tolerance, "{value} is not within {tolerance} of {expected}");
+}
+
+#[track_caller]
+pub fn assert_mentions(message: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(message.contains(part), "{part:?} is not in: {message}"));
+}
+
+#[track_caller]
+pub fn wait_until(limit_s: u64, what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(limit_s);
+    while !holds() {
+        assert!(Instant::now() < deadline, "not within {limit_s} s: {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
