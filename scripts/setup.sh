@@ -19,6 +19,7 @@ is_present() {
     # Ubuntu's perf is a script that is there even when the real one is not.
     perf) perf --version ;;
     venv) python3 -c 'import ensurepip, venv' ;;
+    time) test -x /usr/bin/time ;;
     *) command -v "$1" ;;
     esac >/dev/null 2>&1
 }

@@ -18,6 +18,7 @@ async def main():
         held = await call("cpu_sampler", command=["./split", "300"], estimate={"seconds": 99, "hot_functions": []})
         released = await call("resolve_gate", run=held["run"], explanation="A smaller input than I thought.")
         await call("perf_analyzer", file=released["saved"]["raw"])
+        await call("inspect", run=held["run"], view="tree")
         await call("runs")
         await call("doctor", binary="split")
         print(held["gate"]["status"], released["gate"]["status"], released["hotspots"][0]["function"])

@@ -43,6 +43,26 @@ impl CallTree {
         Self { branches }
     }
 
+    /// All that runs under `root`, wherever that is called from.
+    pub fn below(&self, root: FunctionId) -> Self {
+        let mut branches: Vec<Branch> = Vec::new();
+        let mut index = FxHashMap::default();
+        let mut merged_into: Vec<Option<usize>> = Vec::with_capacity(self.branches.len());
+        for &Branch { function, parent, own, total } in &self.branches {
+            let parent = parent.and_then(|parent| merged_into[parent]);
+            merged_into.push((parent.is_some() || function == root).then(|| {
+                let at = *index.entry((parent, function)).or_insert(branches.len());
+                if at == branches.len() {
+                    branches.push(Branch { function, parent, own: 0.0, total: 0.0 });
+                }
+                branches[at].own += own;
+                branches[at].total += total;
+                at
+            }));
+        }
+        Self { branches }
+    }
+
     /// Each branch that costs at least `minimum`, with its depth: parents first, the costliest child next.
     pub fn walk(&self, minimum: f64) -> Vec<(usize, &Branch)> {
         let mut children = vec![Vec::new(); self.branches.len() + 1];

@@ -132,10 +132,6 @@ impl<K: std::hash::Hash + Ord> Tally<K> {
         *self.0.entry(key).or_default() += amount;
     }
 
-    pub fn get(&self, key: &K) -> f64 {
-        self.0.get(key).copied().unwrap_or(0.0)
-    }
-
     pub fn sum(&self) -> f64 {
         self.0.values().fold(0.0, |sum, amount| sum + amount)
     }

@@ -10,6 +10,8 @@ pub struct OwnLine {
     pub line: SourceLine,
     /// The function that the line is written in, which may have been inlined.
     pub function: FunctionId,
+    /// The function that holds the line's machine code.
+    pub host: FunctionId,
     /// The foreign function that the line calls on the way to the cost.
     pub via: Option<FunctionId>,
 }
@@ -41,7 +43,7 @@ impl<'a> OwnCode<'a> {
         let mut via = None;
         for (function, source) in self.profile[location].frames() {
             match source.filter(|source| self.is_own[source.file.index()]) {
-                Some(line) => return Some(OwnLine { line, function, via }),
+                Some(line) => return Some(OwnLine { line, function, host: self.profile[location].function, via }),
                 None => via = Some(function),
             }
         }
@@ -62,13 +64,20 @@ impl<'a> OwnCode<'a> {
 
     /// Ranked by cost.
     pub fn lines(&self, costs: &Costs<'_>) -> Vec<LineCost> {
-        self.lines_where(costs, |_| true)
+        self.lines_where(costs, |_, _| true)
     }
 
-    pub fn lines_where(&self, costs: &Costs<'_>, keep: impl Fn(NodeId) -> bool) -> Vec<LineCost> {
-        let leaves = costs.leaves().filter(|&(leaf, _)| keep(leaf));
-        let charges = leaves.filter_map(|(leaf, weight)| Some((self.charged(costs, leaf)?, weight)));
-        merge_by_line(charges.chain(self.library_calls(costs)).collect())
+    /// The lines that `function`'s own cost is charged to, and its lines' cost in libraries.
+    pub fn lines_of(&self, costs: &Costs<'_>, function: FunctionId) -> Vec<LineCost> {
+        self.lines_where(costs, |leaf, at| leaf == function || at.host == function)
+    }
+
+    fn lines_where(&self, costs: &Costs<'_>, keep: impl Fn(FunctionId, &OwnLine) -> bool) -> Vec<LineCost> {
+        let charge = |(leaf, weight)| {
+            Some((self.charged(costs, leaf).filter(|at| keep(self.profile.function_at(leaf), at))?, weight))
+        };
+        let calls = self.library_calls(costs).into_iter().filter(|(at, _)| keep(at.via.unwrap_or(at.host), at));
+        merge_by_line(costs.leaves().filter_map(charge).chain(calls).collect())
     }
 
     /// Without stacks, a call's cost can go to its line only if the callee never comes back to the user's code.

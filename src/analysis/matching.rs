@@ -41,6 +41,17 @@ pub fn mark(profile: &Profile, names: &[String]) -> Vec<bool> {
     profile.function_ids().map(|id| !names.is_empty() && matches(id)).collect()
 }
 
+/// The functions whose calls count as calls of `name`. An exact name excludes its inner forms, which it calls.
+pub fn mark_calls(profile: &Profile, name: &str) -> Vec<bool> {
+    let is_real = |id: FunctionId| profile[id].kind != FunctionKind::Inlined;
+    let exact: Vec<bool> = profile.function_ids().map(|id| is_real(id) && profile[id].name == name).collect();
+    if exact.contains(&true) {
+        exact
+    } else {
+        profile.function_ids().zip(mark(profile, &[name.into()])).map(|(id, named)| named && is_real(id)).collect()
+    }
+}
+
 /// A frame at the root of a thread. A stack that has one is whole.
 pub fn is_entry_point(name: &str) -> bool {
     matches!(

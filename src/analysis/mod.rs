@@ -1,7 +1,14 @@
 //! Questions asked of a profile. Nothing here touches a file or a process.
 
+pub mod advice;
+pub mod annotation;
 pub mod call_tree;
+pub mod calls;
 pub mod costs;
+pub mod counts;
+pub mod diff;
 pub mod health;
 pub mod lines;
+pub mod loops;
 pub mod matching;
+pub mod recurrence;

@@ -70,8 +70,12 @@ impl BuildFacts {
         let lines = sections.as_ref().and_then(Sections::lines);
         let mut vote = OptimizationVote::default();
         let (mut callers, mut with_frame) = (0, 0);
-        for (symbol, code) in own_functions(&binary.elf, &symbols) {
+        // A Rust program built without debug information still carries the standard library's.
+        facts.debug_info = false;
+        for (index, (symbol, code)) in own_functions(&binary.elf, &symbols).into_iter().enumerate() {
             let producer = lines.as_ref().and_then(|lines| lines.producer(symbol.range.start));
+            facts.debug_info |=
+                producer.is_some() && (index == 0 || !facts.is_rust() || !binary.elf.has_section(".interp"));
             vote.add(arch, &code, producer.as_deref(), code.len() as f64);
             if code.iter().any(|instruction| matches!(instruction.flow, Flow::Call(_))) {
                 callers += 1;

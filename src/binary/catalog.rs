@@ -44,7 +44,7 @@ pub struct Origin {
 }
 
 impl Search {
-    pub(super) fn find(&self, image: &Image, origin: &Origin) -> Result<Binary, BinaryState> {
+    pub fn find(&self, image: &Image, origin: &Origin) -> Result<Binary, BinaryState> {
         let recorded = Path::new(image.path.trim_end_matches(" (deleted)"));
         let in_place = if image.path == VDSO { own_vdso() } else { Elf::open(recorded).ok() };
         let absent =

@@ -47,7 +47,9 @@ pub struct Collector<'a> {
     loaded: Vec<Option<Loaded>>,
     sites: Vec<Site>,
     site_index: FxHashMap<(ImageIndex, u64), LocationId>,
-    registers: FxHashMap<LocationId, Vec<[u8; 32]>>,
+    registers: FxHashMap<LocationId, Vec<[u64; 32]>>,
+    stacks_seen: u64,
+    random: fastrand::Rng,
     kernel_symbols: Option<std::thread::JoinHandle<KernelSymbols>>,
     /// The stack being gathered, innermost first.
     frames: Vec<LocationId>,
@@ -81,6 +83,8 @@ impl<'a> Collector<'a> {
             sites: Vec::new(),
             site_index: FxHashMap::default(),
             registers: FxHashMap::default(),
+            stacks_seen: 0,
+            random: fastrand::Rng::with_seed(1),
             kernel_symbols: None,
             frames: Vec::new(),
             last_stack: Vec::new(),
@@ -158,12 +162,19 @@ impl<'a> Collector<'a> {
         }
     }
 
+    /// Only hot addresses are ever asked about.
+    fn is_hot(&self, site: LocationId) -> bool {
+        u64::from(self.sites[site.index()].hits) >= 2 + self.stacks_seen / 1000
+    }
+
+    /// Keeps an even sample over the whole run.
     fn note_registers(&mut self, registers: &Registers) {
-        // Most addresses are hit once or twice, and evidence about those is never used.
-        let Some(&leaf) = self.frames.first().filter(|leaf| self.sites[leaf.index()].hits >= 4) else { return };
+        let Some(&leaf) = self.frames.first().filter(|&&leaf| self.is_hot(leaf)) else { return };
         let seen = self.registers.entry(leaf).or_default();
         if seen.len() < REGISTER_SNAPSHOTS {
-            seen.push(registers.general.map(|value| value as u8));
+            seen.push(registers.general);
+        } else if let Some(slot) = seen.get_mut(self.random.u32(..self.sites[leaf.index()].hits) as usize) {
+            *slot = registers.general;
         }
     }
 
@@ -198,6 +209,7 @@ impl<'a> Collector<'a> {
         }
         let leaf = &mut self.sites[self.frames[0].index()];
         leaf.hits = leaf.hits.saturating_add(1);
+        self.stacks_seen += 1;
         let shared = self.frames.iter().rev().zip(&self.last_stack).take_while(|(new, old)| **new == old.0).count();
         self.last_stack.truncate(shared);
         for location in self.frames.drain(..).rev().skip(shared) {
@@ -207,11 +219,12 @@ impl<'a> Collector<'a> {
         self.last_stack[self.last_stack.len() - 1].1
     }
 
-    pub fn finish(self) -> Symbolized {
-        let mut builder = self.builder;
-        let evidence = self.registers.into_iter().filter(|(_, seen)| seen.len() >= REGISTER_SNAPSHOTS / 2);
-        builder.profile.registers =
-            evidence.map(|(location, low_bytes)| RegisterEvidence { location, low_bytes }).collect();
+    pub fn finish(mut self) -> Symbolized {
+        let registers = std::mem::take(&mut self.registers).into_iter();
+        let evidence = registers.filter(|(site, seen)| self.is_hot(*site) && seen.len() >= REGISTER_SNAPSHOTS / 2);
+        self.builder.profile.registers =
+            evidence.map(|(location, snapshots)| RegisterEvidence { location, snapshots }).collect();
+        let builder = self.builder;
         let inputs = symbolize::Inputs {
             images: self.images,
             loaded: self.loaded,

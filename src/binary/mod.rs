@@ -1,6 +1,6 @@
 //! Executables and libraries: finding the right one, unwinding through it, naming and decoding its code.
 
-mod aarch64;
+pub mod aarch64;
 pub mod address_space;
 pub mod build_facts;
 pub mod catalog;
@@ -11,7 +11,7 @@ mod dwarf;
 pub mod elf;
 mod external_symbols;
 pub mod names;
-mod symbolize;
+pub mod symbolize;
 mod symbols;
 pub mod unwind;
 mod x86;

@@ -174,7 +174,7 @@ mod tests {
             ("scan.constprop.0", "scan.constprop.0"),
             ("_ZNSt6vectorIiSaIiEE9push_backERKi", "std::vector::push_back"),
             ("_ZN12_GLOBAL__N_14workEi", "work"),
-            ("_ZNK3GridclEii", "Grid::operator()"),
+            ("_ZNK4GridclEii", "Grid::operator()"),
             ("_ZN3geoltERKNS_1PES2_", "geo::operator<"),
             ("_Znwm", "operator new"),
             ("_Z4scanPii.cold", "scan.cold"),

@@ -15,7 +15,7 @@ use super::symbols::{self, SymbolTable};
 use super::{decode, names};
 use crate::model::builder::ProfileBuilder;
 use crate::model::code::{Flow, Instruction, Operation};
-use crate::model::ownership::is_language_runtime;
+use crate::model::ownership::{is_language_runtime, is_rust_library};
 use crate::model::profile::*;
 use crate::model::units::hex;
 
@@ -156,10 +156,11 @@ impl Namer<'_> {
                 vote.add(arch, &code, producer.as_deref(), hits as f64);
             }
         }
+        let has_own_lines = resolver.has_own_lines(&self.builder.profile);
         let module = &mut self.builder.profile.modules[self.module.index()];
         module.binary = BinaryState::Found;
         module.build_id = binary.elf.build_id.as_deref().map(hex);
-        module.has_debug_info = binary.dwarf_file().is_some();
+        module.has_debug_info = binary.dwarf_file().is_some() && (!wants_lines || has_own_lines);
         module.optimized = vote.verdict();
     }
 
@@ -185,6 +186,32 @@ impl Namer<'_> {
     }
 }
 
+/// For a capture that has its own names and addresses: adds the inlined calls and the extent of each function.
+pub fn add_code_details(builder: &mut ProfileBuilder, module: ModuleId, binary: &Binary) {
+    let symbols = SymbolTable::of(binary);
+    let sections =
+        binary.dwarf_file().filter(|_| !is_language_runtime(&builder.profile[module].path)).and_then(Sections::load);
+    let lines = sections.as_ref().and_then(Sections::lines);
+    let mut resolver =
+        LineResolver { lines: lines.as_ref(), files: FxHashMap::default(), inlined: FxHashMap::default() };
+    for index in 0..builder.profile.locations.len() {
+        let Location { function, address: Some(address), .. } = builder.profile.locations[index] else { continue };
+        if builder.profile[function].module != module {
+            continue;
+        }
+        let detailed = resolver.locate(builder, function, address);
+        if detailed.source.is_some() {
+            builder.profile.locations[index] = detailed;
+        }
+        let range = &mut builder.profile.functions[function.index()].range;
+        *range = range.take().or_else(|| symbols.find(address).map(|symbol| symbol.range.clone()));
+    }
+    let has_debug_info = lines.is_some() && resolver.has_own_lines(&builder.profile);
+    let module = &mut builder.profile.modules[module.index()];
+    (module.binary, module.has_debug_info) = (BinaryState::Found, has_debug_info || is_language_runtime(&module.path));
+    module.build_id = binary.elf.build_id.as_deref().map(hex);
+}
+
 struct LineResolver<'a> {
     lines: Option<&'a Lines<'a>>,
     // Keyed by where the text lies, as hashing long paths and names for every frame is slow.
@@ -193,6 +220,11 @@ struct LineResolver<'a> {
 }
 
 impl LineResolver<'_> {
+    /// A Rust program built without debug information still carries the standard library's.
+    fn has_own_lines(&self, profile: &Profile) -> bool {
+        self.files.values().any(|&file| !is_rust_library(&profile[file]))
+    }
+
     fn locate(&mut self, builder: &mut ProfileBuilder, function: FunctionId, address: u64) -> Location {
         let mut location = Location { address: Some(address), ..Location::in_function(function) };
         let frames = self.lines.map(|lines| lines.frames(address)).unwrap_or_default();

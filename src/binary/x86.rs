@@ -74,7 +74,8 @@ fn convert(decoded: &Decoded, info: &InstructionInfo) -> Instruction {
         if is_read(used.access()) && !only_addresses {
             reads.add(register);
         }
-        if is_written(used.access()) {
+        // A call leaves the stack pointer as it found it.
+        if is_written(used.access()) && decoded.mnemonic() != M::Call {
             writes.add(register);
         }
     }

@@ -1,6 +1,8 @@
 //! Capture formats: bytes to model. A format is known by its content, never by its file name.
 
+pub mod callgrind;
 pub mod perf_data;
+pub mod text;
 
 use std::fs::File;
 use std::io::Read;
@@ -8,13 +10,17 @@ use std::path::Path;
 
 use crate::binary::catalog::Search;
 use crate::binary::collector::Symbolized;
+use crate::binary::names;
 use crate::error::{Error, IoContext, Result};
+use crate::model::builder::ProfileBuilder;
+use crate::model::profile::{FunctionId, FunctionKind, ModuleId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     /// A file of no bytes: a capture that never began.
     Empty,
     PerfData,
+    Callgrind,
 }
 
 impl Format {
@@ -28,6 +34,10 @@ impl Format {
             Ok(Self::Empty)
         } else if perf_data::recognises(&head) {
             Ok(Self::PerfData)
+        } else if callgrind::recognises(String::from_utf8_lossy(&head).trim_start_matches('\u{feff}'))
+            && !head.contains(&0)
+        {
+            Ok(Self::Callgrind)
         } else if head.starts_with(b"\x7fELF") {
             Err(Error::format(
                 path,
@@ -36,7 +46,7 @@ impl Format {
         } else {
             Err(Error::format(
                 path,
-                "it is in no format that fermiscope knows. Pass a perf.data file from `perf record`.",
+                "it is in no format that fermiscope knows. Pass perf.data, or a file from Callgrind or Cachegrind.",
             ))
         }
     }
@@ -45,6 +55,28 @@ impl Format {
         match self {
             Self::Empty => Ok(Symbolized { profile: Default::default(), binaries: Vec::new() }),
             Self::PerfData => perf_data::read(path, search),
+            Self::Callgrind => {
+                let mut reader = callgrind::Reader::default();
+                reader.add(path, text::open(path)?)?;
+                Ok(Symbolized { profile: reader.finish().profile, binaries: Vec::new() })
+            }
         }
     }
+}
+
+/// Adds a function by the name that Valgrind gave it. `???` and bare addresses are no names.
+fn add_named_function(builder: &mut ProfileBuilder, module: ModuleId, name: &str) -> FunctionId {
+    if name.is_empty() || name == "???" || name.starts_with("0x") {
+        let object = Some(builder.profile[module].name()).filter(|object| !object.is_empty()).unwrap_or("unknown");
+        let name = if name.starts_with("0x") {
+            format!("{object}+0x{}", name[2..].trim_start_matches('0'))
+        } else {
+            format!("[{object}]")
+        };
+        return builder.function(module, FunctionKind::Unnamed, &name);
+    }
+    let names = names::of_symbol(name.split('@').next().filter(|name| !name.is_empty()).unwrap_or(name));
+    let id = builder.add_function(module, FunctionKind::Named, names.short);
+    builder.profile.functions[id.index()].full_name = names.full;
+    id
 }

@@ -96,7 +96,7 @@ pub fn check_capture(observation: &mut Observation, costs: &Costs<'_>) {
         health::stacks_complete_percent(costs).filter(|_| costs.series.sampled && costs.samples >= MINIMUM_SAMPLES);
     if let Some(complete) = complete.filter(|&complete| complete < 90.0) {
         let remedy = if profile.calls == Calls::UnwoundStacks {
-            "Deep stacks or large frames need a larger `stack_bytes` (at most 65528); JIT code needs frame pointers."
+            "Deep stacks or large frames need a larger `stack_bytes` (at most 65528), and the kernel stops copying at a stack page that was never touched. JIT code needs frame pointers."
         } else {
             "Record with `cpu_sampler` or `perf record --call-graph dwarf`, or build with -fno-omit-frame-pointer."
         };

@@ -128,6 +128,15 @@ pub struct Access {
 }
 
 impl Access {
+    /// With these general registers.
+    pub fn address(&self, registers: &[u64; 32]) -> u64 {
+        let value =
+            |register: Option<Register>| register.and_then(|r| registers.get(usize::from(r))).copied().unwrap_or(0);
+        value(self.base)
+            .wrapping_add(value(self.index).wrapping_mul(self.scale.into()))
+            .wrapping_add_signed(self.displacement)
+    }
+
     pub fn registers(&self) -> impl Iterator<Item = Register> + use<> {
         self.base.into_iter().chain(self.index)
     }

@@ -37,6 +37,7 @@ pub enum Code {
     LeftoverProcesses,
     EventSubstituted,
     SourceChanged,
+    Overcounted,
     /// Saved by a later release.
     #[serde(other)]
     Unknown,

@@ -69,3 +69,7 @@ pub fn is_language_runtime(module_path: &str) -> bool {
     ];
     stems.iter().any(|stem| name.starts_with(stem)) || name.starts_with("vgpreload_")
 }
+
+pub fn is_rust_library(source_path: &str) -> bool {
+    source_path.starts_with("/rustc/") || source_path.starts_with("/rust/deps/")
+}

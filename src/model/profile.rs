@@ -254,12 +254,12 @@ pub struct Edge {
     pub weight: f64,
 }
 
-/// The low byte of each general register in some samples at one address: enough to tell an access's alignment.
+/// The general registers in a few samples at one hot address. They show which memory its loop really touches.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RegisterEvidence {
     pub location: LocationId,
-    /// Indexed by DWARF register number.
-    pub low_bytes: Vec<[u8; 32]>,
+    /// Each is indexed by DWARF register number.
+    pub snapshots: Vec<[u64; 32]>,
 }
 
 impl Profile {

@@ -2,6 +2,7 @@
 
 pub mod perf;
 pub mod smoke_workloads;
+pub mod valgrind;
 
 use std::path::{Path, PathBuf};
 
@@ -34,7 +35,11 @@ pub struct Backend {
 }
 
 /// What `doctor` tries.
-pub const BACKENDS: &[Backend] = &[Backend { name: "perf", locate: || Ok(Box::new(perf::Perf::locate()?)) }];
+pub const BACKENDS: &[Backend] = &[
+    Backend { name: "perf", locate: || Ok(Box::new(perf::Perf::locate()?)) },
+    Backend { name: "callgrind", locate: || Ok(Box::new(valgrind::counting::Counter::callgrind(false)?)) },
+    Backend { name: "cachegrind", locate: || Ok(Box::new(valgrind::counting::Counter::cachegrind()?)) },
+];
 
 /// The packages that provide a program, by family of distribution.
 pub struct Packages {

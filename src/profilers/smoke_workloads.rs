@@ -15,9 +15,17 @@ pub mod cpu {
     pub const CALLER: &str = "smoke_split";
 }
 
+/// `CALLED` runs `CALLS` times, and writes to a new cache line each time.
+pub mod counts {
+    pub const NAME: &str = "counts";
+    pub const CALLED: &str = "smoke_counted";
+    pub const CALLS: u64 = 1000;
+}
+
 pub fn main(workload: &str) -> ExitCode {
     match workload {
         cpu::NAME => smoke_split(),
+        counts::NAME => vec![0; 1024 * counts::CALLS as usize].chunks_mut(1024).for_each(smoke_counted),
         _ => return ExitCode::from(2),
     }
     ExitCode::SUCCESS
@@ -53,6 +61,11 @@ fn smoke_split() {
         smoke_hot();
         smoke_cold();
     }
+}
+
+#[inline(never)]
+fn smoke_counted(block: &mut [u8]) {
+    block[512] = black_box(1);
 }
 
 /// Checks a sampled profile of the `cpu` workload.

@@ -78,6 +78,8 @@ impl Writer {
                 // The members of `wall_s` are in seconds too.
                 let unit_key = if parent.ends_with("_s") && !key.contains('_') { parent } else { key };
                 let text = self.scalar(unit_key, value);
+                let depth = row.get("depth").and_then(Value::as_u64).filter(|_| key == "function").unwrap_or(0);
+                let text = format!("{}{text}", " ".repeat(depth.min(40) as usize));
                 (key.clone(), if has_place && key == "file" { format!("{text}:{}", row["line"]) } else { text })
             })
             .collect()

@@ -47,9 +47,8 @@ impl Store {
         Ok(BinaryRecord { path: self.show(path), kept: self.keep_elf(&binary.elf, "")?, kept_debug, build })
     }
 
-    /// `None` if the copy has been removed.
-    pub fn open_binary(&self, record: &BinaryRecord) -> Option<Binary> {
-        let open = |name: &String| Elf::open(&self.object(name)).ok();
-        Some(Binary { elf: open(&record.kept)?, debug: record.kept_debug.as_ref().and_then(open) })
+    /// Whether the file at its path is still the one that was kept.
+    pub fn is_unchanged(&self, record: &BinaryRecord) -> bool {
+        files::sha256_of_file(&self.resolve(&record.path)).is_ok_and(|digest| record.kept.ends_with(&digest[..32]))
     }
 }

@@ -65,7 +65,7 @@ struct Arguments {
     delay_ms: Option<u64>,
     /// Samples a second.
     ///
-    /// Default 999, and less when over 10 seconds are estimated, to keep the capture small.
+    /// Default 999, and less for a long run, to keep the capture small.
     #[schemars(range(min = 1, max = 50_000))]
     frequency: Option<u32>,
     /// perf event; default cpu-clock.
@@ -109,9 +109,15 @@ enum Clock {
     Cpu,
 }
 
-/// About 10,000 samples a thread tell shares to within a point; more only fill the disk.
-fn default_frequency(seconds: f64) -> u32 {
-    (10_000.0 / seconds).clamp(99.0, 999.0) as u32 | 1
+/// About 10,000 samples a thread tell shares to within a point, and more only fill the disk. But an estimate may be
+/// far too high, so only a planned duration lowers the rate all the way.
+fn default_frequency(estimated_s: f64, planned_s: Option<f64>) -> u32 {
+    match planned_s {
+        Some(seconds) => (10_000.0 / seconds).clamp(99.0, 999.0) as u32 | 1,
+        None if estimated_s > 200.0 => 249,
+        None if estimated_s > 20.0 => 499,
+        None => 999,
+    }
 }
 
 fn call(call: &Call, raw: Value) -> Result<Value> {
@@ -124,10 +130,10 @@ fn call(call: &Call, raw: Value) -> Result<Value> {
             "it must be shorter than `duration_s`, which counts from the program's start.",
         ));
     }
-    let sampled_s = workload.duration_s.unwrap_or(arguments.estimate.seconds) - delay_s.unwrap_or(0.0);
+    let planned_s = workload.duration_s.map(|duration| duration - delay_s.unwrap_or(0.0));
     let sampling = Sampling {
         event: arguments.event.unwrap_or(perf::DEFAULT_EVENT.into()),
-        frequency: arguments.frequency.unwrap_or(default_frequency(sampled_s.max(1.0))),
+        frequency: arguments.frequency.unwrap_or(default_frequency(arguments.estimate.seconds, planned_s)),
         stack_bytes: arguments.stack_bytes.unwrap_or(perf::DEFAULT_STACK_BYTES),
         delay_s,
     };

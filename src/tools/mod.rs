@@ -3,7 +3,9 @@
 mod arguments;
 mod cpu_sampler;
 mod doctor;
+mod execution_counts;
 mod import;
+mod inspect;
 mod perf_analyzer;
 pub mod pipeline;
 mod profile;
@@ -11,6 +13,7 @@ pub mod reference;
 mod resolve_gate;
 mod runs;
 pub mod schema;
+mod under_valgrind;
 mod workload;
 
 use serde::Serialize;
@@ -23,8 +26,15 @@ use crate::store::Store;
 use crate::store::run::Run;
 use pipeline::findings::Findings;
 
-pub const TOOLS: &[&Tool] =
-    &[&cpu_sampler::TOOL, &perf_analyzer::TOOL, &resolve_gate::TOOL, &runs::TOOL, &doctor::TOOL];
+pub const TOOLS: &[&Tool] = &[
+    &cpu_sampler::TOOL,
+    &perf_analyzer::TOOL,
+    &execution_counts::TOOL,
+    &inspect::TOOL,
+    &resolve_gate::TOOL,
+    &runs::TOOL,
+    &doctor::TOOL,
+];
 
 /// What calling a tool may do to the user's machine.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -21,7 +21,7 @@ static inline __attribute__((always_inline)) void inlined_work(void) { SPIN(200)
 
 KEPT void with_frame_of(int bytes) {
     volatile char frame[bytes];
-    frame[0] = 0;
+    for (int i = 0; i < bytes; i++) frame[i] = 0;
     in_main();
     frame[1] = frame[0];
 }
@@ -61,6 +61,11 @@ int main(int argc, char **argv) {
         wait(NULL);
     } else if (!strcmp(shape, "frame")) {
         with_frame_of(atoi(argv[2]));
+    } else if (!strcmp(shape, "environment")) {
+        char on_stack[200];
+        snprintf(on_stack, sizeof on_stack, "%s MODE=%s", getenv("API_TOKEN"), getenv("MODE"));
+        in_main();
+        puts(on_stack);
     } else if (!strcmp(shape, "signal")) {
         signal(SIGUSR1, in_handler);
         raise(SIGUSR1);

@@ -23,6 +23,7 @@ fn a_stop_is_withheld_everywhere_until_it_is_explained() {
     for result in [
         stopped.clone(),
         second.call("runs", json!({"run": stopped["run"]})),
+        second.call("inspect", json!({"run": stopped["run"], "view": "source"})),
         second.call("perf_analyzer", json!({"file": stopped["saved"]["raw"]})),
         second.call("perf_analyzer", json!({"file": "copy.data"})),
     ] {

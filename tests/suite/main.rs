@@ -2,11 +2,15 @@
 //! answer is known.
 #![allow(clippy::unwrap_used)]
 
+mod advice;
 mod bad_input;
 mod command_line;
 mod doctor;
 mod documentation;
+mod execution_counts;
 mod gate;
+mod inspect;
+mod lines;
 mod perf_analyzer;
 mod processes;
 mod protocol;

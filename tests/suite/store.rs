@@ -5,12 +5,12 @@ use crate::support::*;
 #[test]
 fn the_record_is_full_and_no_file_holds_a_secret() {
     require!("perf", "git");
-    let project = Project::with("split.c");
+    let project = Project::with("shapes.c");
     project.write("input.txt", "abc");
-    project.shell("git init -q && git add split.c && git -c user.name=t -c user.email=t@example.com commit -qm t");
+    project.shell("git init -q && git add shapes.c && git -c user.name=t -c user.email=t@example.com commit -qm t");
     let env = json!({"API_TOKEN": "hunter2-hunter2", "MODE": "fast"});
     let result = project.server().sample_with(
-        "./split 200 input.txt",
+        "./shapes environment input.txt",
         0.2,
         json!({"env": env, "name": "../first", "question": "Why?"}),
     );
@@ -25,13 +25,13 @@ fn the_record_is_full_and_no_file_holds_a_secret() {
         (&record["command"]["env"], &record["command"]["secret_env"]),
         (&json!({"MODE": "fast"}), &json!(["API_TOKEN"]))
     );
-    assert_mentions(text(&row(&record["binaries"], "path", "split")["compilers"][0]), &["-O2"]);
+    assert_mentions(text(&row(&record["binaries"], "path", "shapes")["compilers"][0]), &["-O2"]);
     assert_eq!(record["profiler"]["argv"][1], "record");
     assert_eq!(project.shell("grep -rl hunter2 tool-outputs || true"), "");
     assert_ne!(project.shell("grep -c MODE=fast tool-outputs/runs/*/perf.data"), "0\n");
 
     let report = project.shell("cat tool-outputs/cpu-sampler-*first*.txt");
-    assert_mentions(&report, &["Why?", "sixty", "split.c:"]);
+    assert_mentions(&report, &["Why?", "in_main", "shapes.c:"]);
     assert!(!report.contains(project.path("").to_str().unwrap()));
     assert_eq!(project.shell("git ls-files --others --exclude-standard tool-outputs").lines().count(), 2);
 }

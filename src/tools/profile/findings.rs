@@ -4,15 +4,20 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
+use super::joined::Joined;
+use super::recommendations::{Recommendation, Refuted};
+use super::report;
 use super::rows::{Hotspot, LineRow};
 use super::{DEFAULT_TOP, ProfileOptions, SavedProfile, choose_series};
+use crate::analysis::advice::Confidence;
 use crate::analysis::costs::{Costs, FunctionCost};
 use crate::analysis::health;
 use crate::error::Result;
-use crate::model::notice::Code;
+use crate::model::notice::{Code, NextCall};
 use crate::model::profile::{Calls, FunctionKind, Metric};
 use crate::model::units::{Amount, Unit, decimals, significant};
 use crate::profilers::perf::LARGEST_STACK_BYTES;
+use crate::profilers::valgrind::TIME_NOTE;
 use crate::report::budget::Omitted;
 use crate::report::flame;
 use crate::store::Store;
@@ -42,6 +47,12 @@ pub struct ProfileFields {
     hotspots: Vec<Hotspot>,
     /// Cost charged to the innermost line of your own source, through inlining and libraries.
     lines: Vec<LineRow>,
+    recommendations: Vec<Recommendation>,
+    /// Suspicions that the counts refuted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    dropped: Vec<Refuted>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'static str>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -61,8 +72,11 @@ pub fn analyse(store: &Store, run: &Run) -> Result<Findings> {
     functions.retain(|row| row.own != 0.0);
     let own = saved.own_code();
     let lines = own.lines(&costs);
+    let joined = Joined::load(store, run, &saved)?;
+    let advice = joined.advise(run, &saved, &costs, &own);
     let window = run.record.execution.as_ref().map(|execution| execution.window).filter(|_| series.sampled);
     let others = profile.series.iter().filter(|other| !std::ptr::eq(*other, series));
+    let shown = &functions[..top.min(functions.len())];
     let fields = ProfileFields {
         metric: series.metric.clone(),
         total: Amount(costs.total),
@@ -77,10 +91,13 @@ pub fn analyse(store: &Store, run: &Run) -> Result<Findings> {
                 sum: Amount(other.total()),
             })
             .collect(),
-        hotspots: functions.iter().take(top).map(|row| Hotspot::of(&saved, &costs, row)).collect(),
+        hotspots: joined.hotspots(&saved, &costs, shown),
         lines: lines.iter().take(top).map(|row| LineRow::of(&saved, &costs, row)).collect(),
+        recommendations: advice.rows,
+        dropped: advice.dropped,
+        note: (run.record.tool == "execution_counts").then_some(TIME_NOTE),
     };
-    let mut findings = Findings::new(summary(&costs, &functions, fields.lines.first()), &fields)?;
+    let mut findings = Findings::new(summary(&costs, &functions, &fields), &fields)?;
     let view = |view: &str| {
         let mut arguments = json!({"run": run.id(), "view": view});
         run.record.arguments.get("metric").into_iter().for_each(|metric| arguments["metric"] = metric.clone());
@@ -98,16 +115,29 @@ pub fn analyse(store: &Store, run: &Run) -> Result<Findings> {
             "Copy more of each stack.",
         ));
     }
+    findings.next.extend(advice.next);
+    if let Some(first) = functions.first().filter(|first| profile[first.function].range.is_some()) {
+        let mut arguments = view("assembly");
+        arguments["function"] = profile[first.function].name.clone().into();
+        if !findings.next.iter().any(|call| call.arguments == arguments) {
+            findings.next.push(NextCall::new("inspect", arguments, "See the hottest function's instructions."));
+        }
+    }
     if profile.calls != Calls::Edges {
         findings.attach(run, "flamegraph", "flamegraph.svg", flame::flame_graph(&costs, &run.record.name))?;
     }
+    findings.report = Some(report::body(&saved, &costs, &own, shown, &findings.fields));
     Ok(findings)
 }
 
-fn summary(costs: &Costs<'_>, functions: &[FunctionCost], hottest_line: Option<&LineRow>) -> String {
+fn summary(costs: &Costs<'_>, functions: &[FunctionCost], fields: &ProfileFields) -> String {
     let (profile, metric) = (costs.profile, &costs.series.metric);
     let Some(first) = functions.first() else { return "The run has no samples, so nothing can be ranked.".into() };
-    let what = if metric.base_name().ends_with("-clock") { "of CPU time" } else { &metric.name };
+    let what = match metric.base_name() {
+        "cpu-clock" | "task-clock" => "of CPU time",
+        "Ir" => "instructions",
+        _ => &metric.name,
+    };
     let few = if costs.series.sampled && costs.samples < crate::gate::profile_checks::MINIMUM_SAMPLES {
         ", too few to trust"
     } else {
@@ -125,8 +155,12 @@ fn summary(costs: &Costs<'_>, functions: &[FunctionCost], hottest_line: Option<&
         }
         _ => format!("`{}` has {whole}.", profile[first.function].name),
     };
-    match hottest_line {
-        Some(line) => format!("{lead} Your hottest line is {}:{} ({:.1}%).", line.file, line.line, line.percent),
-        None => lead,
+    let confirmed = fields.recommendations.first().filter(|row| row.confidence == Confidence::Confirmed);
+    match (confirmed, fields.lines.first()) {
+        (Some(row), _) => format!("{lead} Confirmed: {} in `{}`{}.", row.kind, row.function, row.place.suffix()),
+        (None, Some(line)) => {
+            format!("{lead} Your hottest line is {}:{} ({:.1}%).", line.file, line.line, line.percent)
+        }
+        (None, None) => lead,
     }
 }

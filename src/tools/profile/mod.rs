@@ -1,6 +1,9 @@
 //! What every tool that yields a profile shares: keeping it with the run, and making findings of it.
 
 mod findings;
+pub mod joined;
+mod recommendations;
+mod report;
 pub mod rows;
 mod saved;
 

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::SavedProfile;
+use crate::analysis::annotation::Annotated;
 use crate::analysis::costs::{Costs, FunctionCost};
 use crate::analysis::lines::LineCost;
 use crate::model::profile::SourceLine;
@@ -43,6 +44,8 @@ pub struct Hotspot {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub calls: Option<u64>,
     #[serde(flatten)]
+    pub counts: super::joined::CountColumns,
+    #[serde(flatten)]
     pub place: Place,
     /// Given where there is no file.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,6 +63,7 @@ impl Hotspot {
             total_percent: costs.percent(row.total),
             samples: costs.series.sampled.then_some(row.samples),
             calls: calls.reduce(u64::saturating_add),
+            counts: Default::default(),
             place: Place::of(saved, row.line),
             module: Some(profile.module_of(row.function).name().to_owned())
                 .filter(|name| row.line.is_none() && !name.is_empty()),
@@ -89,6 +93,33 @@ impl LineRow {
             function: saved.profile[row.at.function].name.clone(),
             via: row.at.via.map(|via| saved.profile[via].name.clone()),
             text: saved.sources.text(row.at.line).unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct InstructionRow {
+    pub address: String,
+    /// Of the function. Absent for none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub percent: Option<f64>,
+    #[serde(flatten)]
+    pub place: Place,
+    pub text: String,
+}
+
+impl InstructionRow {
+    pub fn of(saved: &SavedProfile<'_>, annotated: &Annotated<'_>, index: usize) -> Self {
+        let frames = annotated.location[index]
+            .map(|location| saved.profile[location].frames().filter_map(|(_, source)| source).collect::<Vec<_>>());
+        let frames = frames.unwrap_or_default();
+        let source = frames.iter().find(|source| saved.sources.is_own[source.file.index()]).or(frames.first());
+        Self {
+            address: format!("{:#x}", annotated.code[index].address),
+            percent: (annotated.cost[index] > 0.0)
+                .then(|| crate::model::units::percent(annotated.cost[index], annotated.total())),
+            place: Place::of(saved, source.copied()),
+            text: annotated.text(index),
         }
     }
 }

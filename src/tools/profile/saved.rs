@@ -2,10 +2,12 @@
 
 use std::cell::OnceCell;
 
+use crate::analysis::annotation::Annotated;
+use crate::analysis::costs::Costs;
 use crate::analysis::lines::OwnCode;
 use crate::binary::elf::Elf;
 use crate::error::Result;
-use crate::model::profile::{ModuleId, Profile};
+use crate::model::profile::{FunctionId, ModuleId, Profile};
 use crate::store::Store;
 use crate::store::run::Run;
 use crate::store::sources::Sources;
@@ -24,8 +26,16 @@ impl<'a> SavedProfile<'a> {
         Ok(Self { store, binaries: profile.modules.iter().map(|_| OnceCell::new()).collect(), profile, sources })
     }
 
+    pub fn name(&self, function: FunctionId) -> String {
+        self.profile[function].name.clone()
+    }
+
     pub fn own_code(&self) -> OwnCode<'_> {
         OwnCode::new(&self.profile, &self.sources.is_own)
+    }
+
+    pub fn annotate(&self, costs: &Costs<'_>, function: FunctionId) -> Option<Annotated<'_>> {
+        Annotated::new(costs, function, self.binary(self.profile[function].module)?)
     }
 
     /// The copy that was kept, and never the file at the module's path, which may have been rebuilt.

@@ -1,0 +1,18 @@
+"""Runs the named benchmarks, or all. Start it through scripts/bench."""
+
+import asyncio
+import sys
+
+from accuracy import accuracy
+from analysis import analysis
+from harness import project
+from server import overhead, startup
+
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in [startup, overhead, accuracy, analysis]}
+
+if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+    sys.exit(f"No benchmark {', '.join(unknown)}. There are: {', '.join(BENCHMARKS)}.")
+for name in sys.argv[1:] or BENCHMARKS:
+    print(f"== {name}", flush=True)
+    with project() as folder:
+        asyncio.run(BENCHMARKS[name](folder))

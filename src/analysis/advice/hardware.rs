@@ -1,0 +1,291 @@
+//! Waiting for memory, and mispredicted branches.
+//!
+//! A simulator's misses alone prove nothing: real prefetchers and predictors are better than its own. A cause is
+//! confirmed only if the code is also slow per instruction, and its time per event is one that such events have.
+
+use std::ops::RangeInclusive;
+
+use super::hot_code::Region;
+use super::{Advice, Advised, Confidence, Dropped, Evidence, Kind, whole_percent};
+use crate::analysis::counts::Counts;
+use crate::analysis::loops::Pattern;
+use crate::model::code::{Flow, Operation};
+use crate::model::units::{Unit, significant};
+
+/// Healthy loops take 0.06 to 0.25 ns an instruction.
+const STALLED_NS_PER_INSTRUCTION: f64 = 0.35;
+/// Any second-level cache holds this much, and a stream is fed fast enough from the third.
+const FITS_IN_CACHE: u64 = 128 << 10;
+const STREAMS_FROM_CACHE: u64 = 2 << 20;
+/// The most time that one miss can explain: from DRAM with a page walk, from DRAM in a stream that the prefetcher
+/// follows, and from an outer cache.
+const NS_PER_MISS: f64 = 1000.0;
+const NS_PER_STREAMED_MISS: f64 = 60.0;
+const NS_PER_L1_MISS: f64 = 25.0;
+/// A real misprediction costs 15 to 20 cycles. If there is less time than that for each simulated one, the real
+/// predictor learnt the pattern; if far more, something else takes the time.
+const NS_PER_MISPREDICT: RangeInclusive<f64> = 4.0..=45.0;
+
+/// Adds advice and refuted suspicions. True if a cause was confirmed.
+pub fn judge(evidence: &Evidence<'_>, region: &Region<'_>, advised: &mut Advised) -> bool {
+    let nanoseconds = region.cost * evidence.nanoseconds_per_unit().unwrap_or(1.0);
+    let counted = evidence.counts.zip(region.counts(evidence));
+    let loads = Loads::of(evidence, region);
+    let branch = unpredictable_branch(region);
+    let mut conclude = |advice: Option<Advice>, is_suspected: bool, verdict: Option<(bool, String)>| {
+        let Some(mut advice) = advice else { return false };
+        match verdict {
+            Some((true, figures)) => {
+                advice.confidence = Confidence::Confirmed;
+                advice.evidence = format!("{figures} {}", advice.evidence);
+            }
+            Some((false, why)) if is_suspected => {
+                advised.dropped.push(Dropped { kind: advice.kind, function: advice.function, why });
+                return false;
+            }
+            _ if !is_suspected => return false,
+            _ => {}
+        }
+        let is_confirmed = advice.confidence == Confidence::Confirmed;
+        advised.advice.push(advice);
+        is_confirmed
+    };
+
+    let verdict = counted
+        .filter(|(table, _)| table.has_branches)
+        .map(|(table, counts)| mispredicts(&counts, nanoseconds, table.is_measured));
+    let most_missed = counted.and_then(|(table, _)| {
+        let branches = region
+            .members
+            .iter()
+            .copied()
+            .filter(|&index| matches!(region.annotated.code[index].flow, Flow::Branch(_)));
+        branches
+            .max_by_key(|&index| region.counts_at(evidence, table, index).mispredicts as u64)
+            .filter(|_| table.by_address && !table.is_measured)
+    });
+    let at = most_missed.or(branch).or(region.hottest(&region.members));
+    let is_branch = conclude(at.map(|at| branch_advice(evidence, region, at)), branch.is_some(), verdict);
+
+    // The samples of a mispredicted loop fall on whatever starts a block, often a harmless load.
+    let loads = loads.filter(|loads| !(is_branch && loads.pattern == Some(Pattern::Sequential)));
+    let verdict = loads.as_ref().zip(counted.filter(|(table, _)| table.has_cache));
+    let verdict =
+        verdict.map(|(loads, (table, counts))| misses(&counts, nanoseconds, loads.pattern, table.is_measured));
+    let is_suspected = loads.as_ref().is_some_and(|loads| {
+        let cached = if loads.pattern == Some(Pattern::Sequential) { STREAMS_FROM_CACHE } else { FITS_IN_CACHE };
+        loads.span.is_none_or(|span| span > cached)
+    });
+    conclude(loads.map(|loads| loads.advice(evidence, region)), is_suspected, verdict) || is_branch
+}
+
+fn pace(counts: &Counts, nanoseconds: f64) -> (bool, String) {
+    if counts.instructions == 0.0 {
+        return (true, String::new());
+    }
+    let each = nanoseconds / counts.instructions;
+    (each >= STALLED_NS_PER_INSTRUCTION, format!("{} ns per instruction; ", significant(each, 2)))
+}
+
+fn source(is_measured: bool) -> &'static str {
+    if is_measured { "measured" } else { "simulated" }
+}
+
+fn misses(counts: &Counts, nanoseconds: f64, pattern: Option<Pattern>, is_measured: bool) -> (bool, String) {
+    let (is_slow, pace) = pace(counts, nanoseconds);
+    let (far, near) = if pattern == Some(Pattern::Sequential) {
+        (NS_PER_STREAMED_MISS, NS_PER_L1_MISS / 2.0)
+    } else {
+        (NS_PER_MISS, NS_PER_L1_MISS)
+    };
+    let explained = counts.ll_misses * far + (counts.l1_misses - counts.ll_misses).max(0.0) * near;
+    let (l1, ll) = (Unit::Count.show(counts.l1_misses.max(counts.ll_misses)), Unit::Count.show(counts.ll_misses));
+    let figures = format!(
+        "{pace}{l1} {} L1 misses, {ll} of them last-level, in {}.",
+        source(is_measured),
+        Unit::Nanoseconds.show(nanoseconds)
+    );
+    (is_slow && explained >= 0.5 * nanoseconds, figures)
+}
+
+fn mispredicts(counts: &Counts, nanoseconds: f64, is_measured: bool) -> (bool, String) {
+    let (is_slow, pace) = pace(counts, nanoseconds);
+    let each = nanoseconds / counts.mispredicts;
+    let is_plausible = NS_PER_MISPREDICT.contains(&each) || (is_measured && each < *NS_PER_MISPREDICT.end());
+    let rate = if counts.branches > 0.0 {
+        format!(" ({} of branches)", whole_percent(counts.mispredicts / counts.branches))
+    } else {
+        String::new()
+    };
+    let figures = format!(
+        "{pace}{} {} mispredictions{rate} in {}.",
+        Unit::Count.show(counts.mispredicts),
+        source(is_measured),
+        Unit::Nanoseconds.show(nanoseconds)
+    );
+    ((is_slow || is_measured) && is_plausible, figures)
+}
+
+/// The loads on which much of a region's time falls.
+struct Loads {
+    hottest: usize,
+    share: f64,
+    pattern: Option<Pattern>,
+    /// How far apart the addresses lay in sampled registers.
+    span: Option<u64>,
+}
+
+impl Loads {
+    fn of(evidence: &Evidence<'_>, region: &Region<'_>) -> Option<Self> {
+        let annotated = region.annotated;
+        let stack_pointer = annotated.elf.arch?.stack_pointer();
+        let may_miss = |&index: &usize| {
+            let instruction = &annotated.code[index];
+            let is_no_plain_load =
+                matches!(instruction.operation, Operation::Divide | Operation::Atomic | Operation::Prefetch)
+                    || instruction.flow != Flow::Next;
+            let is_far =
+                instruction.memory.is_some_and(|access| access.registers().any(|register| register != stack_pointer));
+            annotated.cost[index] > 0.0 && is_far && !is_no_plain_load && region.pattern(index) != Some(Pattern::Fixed)
+        };
+        let accesses: Vec<usize> = region.members.iter().copied().filter(may_miss).collect();
+        let hottest = region.hottest(&accesses)?;
+        // A third of all instructions touch memory, so in long code only a concentration means anything.
+        let counted = if region.cycle.is_some() && region.members.len() <= 40 {
+            region.cost_of(&accesses)
+        } else {
+            annotated.cost[hottest]
+        };
+        let pattern = region.pattern(hottest);
+        let is_marked = counted >= 0.4 * region.cost || evidence.costs.share(annotated.cost[hottest]) >= 0.15;
+        is_marked.then(|| Self {
+            hottest,
+            share: annotated.cost[hottest] / region.cost,
+            pattern,
+            span: span(evidence, region, hottest),
+        })
+    }
+
+    fn advice(&self, evidence: &Evidence<'_>, region: &Region<'_>) -> Advice {
+        let stride = region.cycle.as_ref().and_then(|cycle| cycle.stride(self.hottest));
+        let how = match (self.pattern, stride) {
+            (Some(Pattern::PointerChase), _) => " Its address comes from the previous iteration's load.".into(),
+            (Some(Pattern::Indexed), _) => " Its address is computed or loaded anew in each iteration.".into(),
+            (Some(Pattern::Strided), Some(stride)) => format!(" It moves {stride} bytes an iteration."),
+            (Some(Pattern::Strided), None) => " It moves by a stride known only at run time.".into(),
+            (Some(Pattern::Sequential), _) => " It reads in order.".into(),
+            _ => String::new(),
+        };
+        let span = self
+            .span
+            .map(|span| format!(" Sampled addresses span {}.", Unit::Bytes.show(span as f64)))
+            .unwrap_or_default();
+        // Here the caller chooses the data, so that is where the cure is.
+        let caller = matches!(self.pattern, None | Some(Pattern::Sequential))
+            .then(|| region.caller(evidence))
+            .flatten()
+            .unwrap_or_default();
+        let text = format!(
+            "`{}` has {} of the {}.{how}{span}{caller}",
+            region.annotated.text(self.hottest),
+            whole_percent(self.share),
+            region.noun()
+        );
+        let remedy = match self.pattern {
+            Some(Pattern::PointerChase) => (
+                "Store the nodes in an array in the order they are visited, or walk several chains at once so that their misses overlap.",
+                "Insertion and removal get dearer, and references may move.",
+            ),
+            Some(Pattern::Strided) => (
+                "Swap the loops or tile them, or split the struct into arrays, so that the inner loop reads adjacent memory.",
+                "A new layout can slow other readers; a new order changes floating-point sums.",
+            ),
+            Some(Pattern::Sequential) => (
+                "If each call starts on cold data, prefetch the whole of the next block in the caller. Otherwise read fewer bytes: narrower types, or one pass for several.",
+                "Prefetches waste bandwidth when the data is cached or goes unused; narrower types lose precision.",
+            ),
+            _ => (
+                "Prefetch a few accesses ahead, sort or batch the accesses by address, or shrink the table.",
+                "Sorting and prefetching add instructions, and lose when the table fits in cache.",
+            ),
+        };
+        Advice { pattern: self.pattern, ..region.suspect(evidence, Kind::MemoryBound, &[self.hottest], text, remedy) }
+    }
+}
+
+fn span(evidence: &Evidence<'_>, region: &Region<'_>, index: usize) -> Option<u64> {
+    let instruction = &region.annotated.code[index];
+    let access = instruction.memory?;
+    // A register that the load overwrote is of use only if it is the next address, as in `p = p->next`.
+    let still_tells = |register| {
+        !instruction.writes.has(register)
+            || region.cycle.as_ref().is_some_and(|cycle| cycle.definitions(index, register) == [index])
+    };
+    let addresses =
+        || region.annotated.registers_after(evidence.costs, index).iter().map(|registers| access.address(registers));
+    access.registers().all(still_tells).then(|| Some(addresses().max()? - addresses().min()?))?
+}
+
+/// A branch within a loop, right after which many samples arrive. The time lost to a misprediction is charged to
+/// the first instruction after it; cost on the jump itself means nothing, and every loop's header gets samples.
+fn unpredictable_branch(region: &Region<'_>) -> Option<usize> {
+    let cycle = region.cycle.as_ref()?;
+    let arrivals = |start: usize| if start == cycle.body[0] { 0.0 } else { region.annotated.arrivals[start] };
+    region.members.iter().copied().find(|&index| match *cycle.successors(index) {
+        [next, target] => {
+            cycle.contains(next) && cycle.contains(target) && arrivals(next) + arrivals(target) >= 0.25 * region.cost
+        }
+        _ => false,
+    })
+}
+
+fn branch_advice(evidence: &Evidence<'_>, region: &Region<'_>, at: usize) -> Advice {
+    let annotated = region.annotated;
+    let sides = region
+        .cycle
+        .as_ref()
+        .filter(|_| matches!(annotated.code[at].flow, Flow::Branch(_)))
+        .map(|cycle| cycle.successors(at));
+    let arrived = sides.map(|sides| sides.iter().map(|&side| annotated.arrivals[side]).sum::<f64>() / region.cost);
+    let text = arrived.map(|share| {
+        format!("{} of the loop's samples arrive right after `{}`.", whole_percent(share), annotated.text(at))
+    });
+    let remedy = (
+        "Make the choice without a branch (arithmetic, a conditional move, a table), or sort or partition the data first.",
+        "Branchless code always does both sides' work, and loses on predictable data.",
+    );
+    // The comparison before a jump is on the same line, and more often sampled.
+    region.suspect(evidence, Kind::BranchMispredict, &[at.saturating_sub(1), at], text.unwrap_or_default(), remedy)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Per iteration, as measured for loops whose cause is known.
+    #[test]
+    fn only_the_real_causes_are_confirmed() {
+        let chase = Some(Pattern::PointerChase);
+        let stream = Some(Pattern::Sequential);
+        for (name, ns, instructions, ll_misses, missed_branches, pattern, expected) in [
+            ("chase in 256 MB", 446.0, 6.0, 0.99, 0.0, chase, (true, false)),
+            ("chase in 16 KB", 1.45, 6.0, 0.0, 0.0, chase, (false, false)),
+            ("vector add in L1", 0.42, 6.0, 0.0, 0.0, stream, (false, false)),
+            ("divide", 6.7, 9.0, 0.0, 0.0, stream, (false, false)),
+            ("random branch", 5.1, 6.5, 0.0, 0.5, stream, (false, true)),
+            ("sorted branch", 0.41, 6.5, 0.0, 0.0, stream, (false, false)),
+            ("periodic branch", 0.77, 6.5, 0.0, 0.5, stream, (false, false)),
+            ("prefetched stream", 0.6, 4.0, 0.0625, 0.0, stream, (false, false)),
+        ] {
+            let counts =
+                Counts { instructions, l1_misses: ll_misses, ll_misses, branches: 2.0, mispredicts: missed_branches };
+            assert_eq!((misses(&counts, ns, pattern, false).0, mispredicts(&counts, ns, false).0), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn hardware_events_confirm_without_an_instruction_count() {
+        let counts = Counts { ll_misses: 1.0, ..Counts::default() };
+        assert!(misses(&counts, 100.0, None, true).0 && !mispredicts(&counts, 100.0, true).0);
+    }
+}

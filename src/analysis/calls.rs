@@ -1,0 +1,99 @@
+//! Who calls a function, and whom it calls.
+
+use rustc_hash::FxHashMap;
+
+use super::costs::{Costs, Tally};
+use crate::model::profile::{FunctionId, LocationId, SourceLine};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Callers,
+    Callees,
+}
+
+pub struct Neighbour {
+    pub function: FunctionId,
+    /// What passes through these calls, with all that they call.
+    pub cost: f64,
+    /// Where the capture counts them.
+    pub calls: Option<u64>,
+    /// The costliest call site.
+    pub site: Option<SourceLine>,
+}
+
+/// Ranked by cost. On a recursive stack, callers are those of the outermost frame and callees those of the
+/// innermost, so that nothing counts twice.
+pub fn neighbours(costs: &Costs<'_>, function: FunctionId, direction: Direction) -> Vec<Neighbour> {
+    let profile = costs.profile;
+    let mut by_site: Tally<(FunctionId, LocationId)> = Tally::default();
+    let mut calls: FxHashMap<FunctionId, u64> = FxHashMap::default();
+    let other_end = |site: LocationId, callee: FunctionId| match (direction, profile[site].function) {
+        (Direction::Callers, caller) => (callee == function).then_some(caller),
+        (Direction::Callees, caller) => (caller == function).then_some(callee),
+    };
+    for edge in &costs.series.edges {
+        if let Some(other) = other_end(edge.call_site, edge.callee) {
+            by_site.add((other, edge.call_site), if other == function { 0.0 } else { edge.weight });
+            *calls.entry(other).or_default() += edge.calls;
+        }
+    }
+    let mut crossing: Vec<Option<(FunctionId, LocationId)>> = Vec::with_capacity(profile.nodes.len());
+    for node in profile.node_ids() {
+        let callee = profile.function_at(node);
+        crossing.push(profile[node].parent.and_then(|parent| {
+            let site = profile[parent].location;
+            let here = other_end(site, callee).filter(|&other| other != function).map(|other| (other, site));
+            match direction {
+                Direction::Callers => crossing[parent.index()].or(here),
+                Direction::Callees => here.or(crossing[parent.index()]).filter(|_| callee != function),
+            }
+        }));
+    }
+    costs
+        .leaves()
+        .filter_map(|(leaf, weight)| Some((crossing[leaf.index()]?, weight)))
+        .for_each(|(key, weight)| by_site.add(key, weight));
+
+    let mut rows: FxHashMap<FunctionId, Neighbour> = FxHashMap::default();
+    for ((function, site), cost) in by_site.ranked() {
+        rows.entry(function)
+            .or_insert(Neighbour {
+                function,
+                cost: 0.0,
+                calls: calls.get(&function).copied(),
+                site: profile[site].source,
+            })
+            .cost += cost;
+    }
+    let mut rows: Vec<Neighbour> = rows.into_values().collect();
+    rows.sort_by(|a, b| b.cost.total_cmp(&a.cost).then(a.function.cmp(&b.function)));
+    rows
+}
+
+/// How often the marked functions were called, in a capture that counts calls.
+pub fn call_count(costs: &Costs<'_>, marked: &[bool]) -> u64 {
+    costs
+        .series
+        .edges
+        .iter()
+        .filter(|edge| marked[edge.callee.index()])
+        .fold(0, |sum, edge| sum.saturating_add(edge.calls))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::builder::profile_of;
+
+    #[test]
+    fn a_recursive_stack_counts_once() {
+        let profile = profile_of(&["main;f;g;f;h 3", "main;f;g;f 2", "main;k;f;g 1"]);
+        let costs = Costs::new(&profile, &profile.series[0]);
+        let named = |direction| {
+            let rows = neighbours(&costs, FunctionId::at(1), direction);
+            rows.iter().map(|row| (&*profile[row.function].name, row.cost / 1e6)).collect::<Vec<_>>()
+        };
+        assert_eq!(named(Direction::Callers), [("main", 5.0), ("k", 1.0)]);
+        assert_eq!(named(Direction::Callees), [("h", 3.0), ("g", 1.0)]);
+    }
+}

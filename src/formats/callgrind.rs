@@ -1,0 +1,248 @@
+//! Callgrind's format, and Cachegrind's, which is a subset of it.
+//!
+//! ```text
+//! positions: instr line
+//! events: Ir Dr
+//! fn=(1) main
+//! 0x1149 16 20 4
+//! cfn=(2) parse
+//! calls=3 0x1200 50
+//! +5 * 400
+//! ```
+
+use std::io::BufRead;
+use std::path::Path;
+
+use rustc_hash::FxHashMap;
+
+use super::text::each_line;
+use crate::binary::names;
+use crate::error::{Error, Result};
+use crate::model::builder::ProfileBuilder;
+use crate::model::profile::*;
+use crate::model::units::Unit;
+
+pub fn recognises(head: &str) -> bool {
+    head.starts_with("# callgrind format") || head.lines().take(60).any(|line| line.starts_with("events:"))
+}
+
+/// Sums any number of files, as each process of a program writes its own.
+#[derive(Default)]
+pub struct Reader {
+    builder: ProfileBuilder,
+    /// By module and full name.
+    functions: FxHashMap<(ModuleId, String), FunctionId>,
+}
+
+/// What a file's earlier lines say about its next.
+#[derive(Default)]
+struct Cursor {
+    /// The series of each cost column.
+    columns: Vec<usize>,
+    position_kinds: Vec<String>,
+    positions: [u64; 3],
+    /// Compressed names: objects, files, functions.
+    names: [FxHashMap<u64, String>; 3],
+    object: String,
+    function_file: Option<FileId>,
+    file: Option<FileId>,
+    function: Option<FunctionId>,
+    callee_object: Option<String>,
+    callee: Option<FunctionId>,
+    pending_calls: Option<u64>,
+    process: Thread,
+    thread: Option<ThreadId>,
+    first_column_sum: f64,
+    stated_sum: Option<f64>,
+    is_by_valgrind: bool,
+}
+
+fn number(word: &str) -> Option<u64> {
+    match word.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => word.parse().ok(),
+    }
+}
+
+impl Cursor {
+    /// `(3) name` defines a number, and `(3)` uses it. `(below main)` is just a name.
+    fn name(&mut self, table: usize, text: &str) -> String {
+        let compressed = text
+            .strip_prefix('(')
+            .and_then(|rest| rest.split_once(')'))
+            .and_then(|(id, name)| Some((id.parse().ok()?, name.trim())));
+        match compressed {
+            Some((id, "")) => self.names[table].get(&id).cloned().unwrap_or_else(|| "???".into()),
+            Some((id, name)) => self.names[table].entry(id).insert_entry(name.into()).get().clone(),
+            None => text.into(),
+        }
+    }
+
+    fn position(&self, kind: &str) -> Option<u64> {
+        let column = if self.position_kinds.is_empty() {
+            (kind == "line").then_some(0)
+        } else {
+            self.position_kinds.iter().position(|known| known == kind)
+        };
+        self.positions.get(column?).copied()
+    }
+}
+
+impl Reader {
+    pub fn add(&mut self, path: &Path, input: impl BufRead) -> Result<()> {
+        let mut cursor = Cursor::default();
+        let mut is_damaged = false;
+        each_line(path, input, |line| is_damaged |= self.add_line(&mut cursor, line).is_none())?;
+        if cursor.columns.is_empty() {
+            return Err(Error::format(
+                path,
+                "it has no `events:` line. Pass a file that Callgrind or Cachegrind wrote.",
+            ));
+        }
+        let lacks_its_end =
+            cursor.stated_sum.map_or(cursor.is_by_valgrind, |stated| stated > cursor.first_column_sum * 1.001);
+        self.builder.profile.partial |= lacks_its_end || is_damaged;
+        Ok(())
+    }
+
+    fn add_line(&mut self, cursor: &mut Cursor, line: &str) -> Option<()> {
+        if line.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '*')) {
+            return if cursor.function.is_some() && !line.starts_with("--") {
+                self.add_costs(cursor, line)
+            } else {
+                Some(())
+            };
+        }
+        let Some((key, value)) = line.split_once(['=', ':']).map(|(key, value)| (key, value.trim())) else {
+            return Some(());
+        };
+        match key {
+            "events" => cursor.columns = value.split_whitespace().map(|event| self.series(event)).collect(),
+            "positions" => cursor.position_kinds = value.split_whitespace().take(3).map(str::to_owned).collect(),
+            "creator" => cursor.is_by_valgrind = value.starts_with("callgrind-3"),
+            "pid" => {
+                (cursor.process.pid, cursor.process.tid, cursor.thread) =
+                    (value.parse().ok()?, value.parse().ok()?, None)
+            }
+            "cmd" => cursor.process.name = value.split(' ').next()?.rsplit('/').next()?.into(),
+            // `summary` can be wrong, and `totals` cannot.
+            "totals" => *cursor.stated_sum.get_or_insert(0.0) += value.split(' ').next()?.parse::<f64>().ok()?,
+            "ob" => cursor.object = cursor.name(0, value),
+            "cob" => cursor.callee_object = Some(cursor.name(0, value)),
+            "fl" | "fi" | "fe" => {
+                let name = cursor.name(1, value);
+                cursor.file = (name != "???").then(|| self.builder.file(&names::tidy_path(&name)));
+                cursor.function_file = if key == "fl" { cursor.file } else { cursor.function_file };
+            }
+            "cfi" | "cfl" | "jfi" => drop(cursor.name(1, value)),
+            "jfn" => drop(cursor.name(2, value)),
+            "fn" => {
+                let name = cursor.name(2, value);
+                (cursor.function, cursor.file) = (Some(self.function(&cursor.object, &name)), cursor.function_file);
+            }
+            "cfn" => {
+                let (name, object) = (cursor.name(2, value), cursor.callee_object.take());
+                cursor.callee = Some(self.function(object.as_ref().unwrap_or(&cursor.object), &name));
+            }
+            "calls" => cursor.pending_calls = Some(number(value.split(' ').next()?)?),
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn series(&mut self, event: &str) -> usize {
+        let all = &mut self.builder.profile.series;
+        all.iter().position(|series| series.metric.name == event).unwrap_or_else(|| {
+            all.push(Series::exact(Metric::new(event, Unit::Count)));
+            all.len() - 1
+        })
+    }
+
+    fn function(&mut self, object: &str, name: &str) -> FunctionId {
+        let module = self.builder.module(if object == "???" { "" } else { object });
+        // `fib'2` is `fib`, deeper in its recursion.
+        let name =
+            name.rsplit_once('\'').filter(|(_, depth)| depth.parse::<u32>().is_ok()).map_or(name, |(name, _)| name);
+        let builder = &mut self.builder;
+        *self.functions.entry((module, name.into())).or_insert_with(|| super::add_named_function(builder, module, name))
+    }
+
+    fn add_costs(&mut self, cursor: &mut Cursor, line: &str) -> Option<()> {
+        let mut words = line.split_ascii_whitespace();
+        for position in cursor.positions.iter_mut().take(cursor.position_kinds.len().max(1)) {
+            let word = words.next()?;
+            *position = match word.as_bytes()[0] {
+                b'*' => *position,
+                b'+' => position.wrapping_add(number(&word[1..])?),
+                b'-' => position.wrapping_sub(number(&word[1..])?),
+                _ => number(word)?,
+            };
+        }
+        let line = cursor.position("line").and_then(|line| u32::try_from(line).ok()).filter(|&line| line > 0);
+        let source = cursor.file.zip(line).map(|(file, line)| SourceLine { file, line });
+        let location = self.builder.location(Location {
+            address: cursor.position("instr"),
+            source,
+            ..Location::in_function(cursor.function?)
+        });
+        let mut costs = words.map(|word| number(word).map_or(0.0, |cost| cost as f64));
+        // The line after `calls=` holds the callee's whole cost, and none of the caller's own.
+        if let Some(calls) = cursor.pending_calls.take() {
+            for &column in &cursor.columns {
+                let edge =
+                    Edge { call_site: location, callee: cursor.callee?, calls, weight: costs.next().unwrap_or(0.0) };
+                self.builder.profile.series[column].edges.push(edge);
+            }
+            self.builder.profile.calls = Calls::Edges;
+            return Some(());
+        }
+        let node = self.builder.node(None, location);
+        let thread = *cursor.thread.get_or_insert_with(|| self.builder.thread(cursor.process.clone()));
+        for (index, (&column, weight)) in
+            cursor.columns.iter().zip(costs).enumerate().filter(|(_, (_, weight))| *weight != 0.0)
+        {
+            cursor.first_column_sum += if index == 0 { weight } else { 0.0 };
+            self.builder.profile.series[column].samples.push(Sample { node, thread, time: 0, weight });
+        }
+        Some(())
+    }
+
+    pub fn finish(mut self) -> ProfileBuilder {
+        names::make_unique(&mut self.builder.profile);
+        self.builder
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::costs::Costs;
+
+    const CAPTURE: &str = "# callgrind format\ncreator: callgrind-3.19.0\npositions: instr line\nevents: Ir Dr\nsummary: 0\n\
+        ob=(1) /p/app\nfl=(1) /p/a.c\nfn=(1) (below main)\n0x10 3 1\ncfn=(2) fib(int)\ncalls=1 0x40 9\n+2 * 60 6\n\
+        fn=(2)\n0x40 9 20 2\nfi=(2) /p/inline.h\n+4 -2 10\ncfn=(3) fib(int)'2\ncalls=2 0x40 9\n* * 30 4\n\
+        fn=(3)\n0x40 9 30 4\ntotals: 61 6\n";
+
+    fn read(text: &str) -> Profile {
+        let mut reader = Reader::default();
+        reader.add(Path::new("test"), text.as_bytes()).unwrap();
+        reader.finish().profile
+    }
+
+    #[test]
+    fn costs_are_summed_by_function_and_calls_are_kept_apart() {
+        let profile = read(CAPTURE);
+        let mut lines = Vec::new();
+        for series in &profile.series {
+            let rows = Costs::new(&profile, series).functions();
+            lines.extend(rows.iter().map(|row| {
+                format!("{} {}: self {}, total {}", series.metric.name, profile[row.function].name, row.own, row.total)
+            }));
+        }
+        lines.extend(profile.locations.iter().map(|at| {
+            format!("{:#x} {}:{}", at.address.unwrap(), profile[at.source.unwrap().file], at.source.unwrap().line)
+        }));
+        insta::assert_snapshot!(lines.join("\n"));
+        assert!(!profile.partial && read(&CAPTURE[..CAPTURE.len() - 25]).partial);
+    }
+}

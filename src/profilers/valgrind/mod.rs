@@ -1,0 +1,95 @@
+//! Valgrind: what its tools share.
+
+pub mod counting;
+mod logs;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub use logs::{DWARF_REMEDY, Logs, keeping_files_apart};
+
+use super::{Packages, SmokeOutcome, file_fingerprint, smoke_workloads};
+use crate::error::Result;
+use crate::model::execution::Execution;
+use crate::model::units::clip;
+use crate::process::control::Control;
+use crate::process::plan::{Launch, Plan};
+use crate::process::{self, output_of};
+
+const PACKAGES: Packages = Packages { debian: "valgrind", ubuntu: "valgrind", others: "valgrind" };
+
+pub const TIME_NOTE: &str =
+    "Valgrind runs the program many times slower and one thread at a time, so its times are not real times.";
+
+#[derive(Clone)]
+pub struct Valgrind {
+    path: PathBuf,
+}
+
+/// A name for `--…-file=`, in which `%p` is the process id.
+fn output_pattern(folder: &Path, name: &str) -> String {
+    format!("{}/{name}", folder.to_string_lossy().replace('%', "%%"))
+}
+
+/// The files in `folder` whose names start with `prefix`, the first process's first.
+pub fn outputs(folder: &Path, prefix: &str, first_pid: u32) -> Vec<String> {
+    let names =
+        folder.read_dir().into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    let mut names: Vec<String> = names.filter(|name| name.starts_with(prefix)).collect();
+    let numbers = |name: &str| name.split('.').filter_map(|part| part.parse().ok()).collect::<Vec<u32>>();
+    // The kernel's process ids wrap around.
+    names.sort_by_cached_key(|name| (numbers(name).first().map(|pid| pid.wrapping_sub(first_pid)), numbers(name)));
+    names
+}
+
+impl Valgrind {
+    pub fn locate() -> Result<Self> {
+        Ok(Self { path: PACKAGES.find("valgrind")? })
+    }
+
+    fn fingerprint(&self) -> String {
+        file_fingerprint(&self.path)
+    }
+
+    fn version(&self) -> String {
+        clip(
+            output_of(Command::new(&self.path).arg("--version"))
+                .unwrap_or("unknown".into())
+                .trim_start_matches("valgrind-"),
+            60,
+        )
+    }
+
+    /// `plan`, under Valgrind, with its messages in `folder`.
+    fn wrap(&self, mut plan: Plan, folder: &Path, flags: Vec<String>) -> Plan {
+        // Without the first, a ~/.valgrindrc could hide errors; without the second, so could a wrapper script.
+        let fixed = ["--command-line-only=yes", "--trace-children=yes", "--vgdb=no"].map(str::to_owned);
+        let mut argv: Vec<String> =
+            [self.path.to_string_lossy().into_owned()].into_iter().chain(fixed).chain(flags).collect();
+        argv.push(format!("--log-file={}", output_pattern(folder, &format!("{}%p.log{}", logs::PREFIX, logs::FRESH))));
+        argv.push(plan.launch.program.to_string_lossy().into());
+        argv.extend(plan.launch.argv.drain(1..));
+        plan.launch = Launch { program: self.path.clone(), argv, ..plan.launch };
+        // Valgrind would otherwise ask a server for every library's debug information.
+        plan.launch.env.entry("DEBUGINFOD_URLS".into()).or_default();
+        // Writing a leak report or a large profile takes a while.
+        Plan { grace_s: 60.0, ..plan }
+    }
+}
+
+/// Runs one of our own workloads under the plan that `wrap` makes. `Err` says why Valgrind did not get through it.
+fn run_smoke_workload(
+    workload: &str,
+    scratch: &Path,
+    control: &Control,
+    wrap: impl FnOnce(Plan) -> Plan,
+) -> Result<std::result::Result<Execution, String>> {
+    let plan = wrap(Plan::new(Launch::of_self(&[smoke_workloads::SUBCOMMAND, workload]), 120.0));
+    let execution = keeping_files_apart(scratch, || process::execute_whole(&plan, control))?;
+    let outcome: SmokeOutcome = match Logs::read(scratch, &execution).trouble {
+        _ if execution.exit_code == Some(0) => Ok(()),
+        Some(trouble) => Err(trouble),
+        None => Err(format!("It {}. Reinstall it: `{}`.", execution.describe_exit(), PACKAGES.install_command())),
+    };
+    Ok(outcome.map(|()| execution))
+}

@@ -1,0 +1,134 @@
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// Often enough that the shortest control has samples to spare on a fast machine.
+fn sample(server: &mut Server, control: &str) -> Value {
+    let result = server.sample_with(&format!("./controls {control}"), 0.2, json!({"frequency": 4999}));
+    if result["gate"]["status"] == "passed" {
+        result
+    } else {
+        server.call("resolve_gate", json!({"run": result["run"], "explanation": "Machines differ."}))
+    }
+}
+
+fn kinds(result: &Value) -> Vec<&str> {
+    column(&result["recommendations"], "kind")
+}
+
+fn confirmed(server: &mut Server, control: &str, profiler: &str) -> Vec<String> {
+    let sampled = sample(server, control);
+    assert!(
+        !column(&sampled["recommendations"], "confidence").contains(&"confirmed"),
+        "samples alone confirmed a cause"
+    );
+    let command: Vec<&str> = ["./controls"].into_iter().chain(control.split(' ')).collect();
+    let arguments = json!({"command": command, "estimate": {"instructions": 2e8}, "sampled_run": sampled["run"], "profiler": profiler, "wait_s": 900});
+    let counted = server.call("execution_counts", arguments);
+    assert_eq!(counted["gate"]["status"], "passed");
+    let sure = rows(&counted["recommendations"]).iter().filter(|row| row["confidence"] == "confirmed");
+    sure.map(|row| format!("{} {}", text(&row["kind"]), text(&row["function"]))).collect()
+}
+
+/// In MiB, well above the last-level cache.
+fn beyond_the_cache() -> u64 {
+    let size = |index| {
+        std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/size"))
+            .ok()?
+            .trim()
+            .trim_end_matches('K')
+            .parse::<u64>()
+            .ok()
+    };
+    ((0..5).filter_map(size).max().unwrap_or(0) / 512).next_power_of_two().max(256)
+}
+
+#[test]
+fn the_first_answer_names_the_load_and_how_it_moves() {
+    require!("perf");
+    let project = Project::with("controls.c");
+    let mut server = project.unprivileged_server();
+    for (control, marker, pattern) in [
+        ("strided", "STRIDE", "strided"),
+        ("dram_chase 256", "CHASE", "pointer_chase"),
+        ("indexed", "INDEX", "indexed"),
+    ] {
+        let (result, line) = (sample(&mut server, control), project.line_of("controls.c", marker));
+        assert!(result["lines"][0]["line"] == line && text(&result["lines"][0]["text"]).ends_with(marker));
+        let advice = row(&result["recommendations"], "kind", "memory_bound");
+        assert_eq!(
+            (&advice["line"], text(&advice["pattern"]), text(&advice["confidence"])),
+            (&json!(line), pattern, "suspected")
+        );
+        assert_eq!(row(&result["next"], "tool", "execution_counts")["needs"], json!(["estimate"]));
+        assert_mentions(
+            &project.read(text(&result["saved"]["report"])),
+            &["1. Top functions", "hot instructions", "memory accesses", "3. Recommendations"],
+        );
+    }
+}
+
+#[test]
+fn the_dram_chase_and_the_random_branch_are_confirmed() {
+    require!("perf", "valgrind");
+    let project = Project::with("controls.c");
+    let mut server = project.unprivileged_server();
+    for profiler in ["callgrind", "cachegrind"] {
+        let chase = confirmed(&mut server, &format!("dram_chase {}", beyond_the_cache()), profiler);
+        assert!(chase.contains(&"memory_bound chase".into()) && !chase.iter().any(|cause| cause.starts_with("branch")));
+        assert_eq!(confirmed(&mut server, "random", profiler), ["branch_mispredict branchy"]);
+    }
+}
+
+#[test]
+fn no_other_control_is_confirmed() {
+    require!("perf", "valgrind");
+    let project = Project::with("controls.c");
+    let mut server = project.server();
+    for control in ["l1_chase", "l1_vector", "divide", "sorted", "periodic"] {
+        assert_eq!(confirmed(&mut server, control, "callgrind"), [""; 0], "{control}");
+    }
+}
+
+#[test]
+fn each_rule_fires_where_it_must_and_not_on_its_look_alike() {
+    require!("perf");
+    let project = Project::new();
+    project.build("controls.c", "-O2 -g -fno-tree-vectorize");
+    let mut server = project.server();
+    for (kind, fires, look_alikes) in [
+        ("vectorize", "dot", &["recurrence", "smear", "l1_vector", "divide"][..]),
+        ("memory_bound", "strided", &["l1_chase", "l1_vector", "divide"]),
+        ("misaligned", "misaligned", &["l1_vector"]),
+        ("allocation", "churn", &["copy"]),
+        ("copying", "copy", &["churn"]),
+        ("contention", "contention", &["one_lock"]),
+    ] {
+        assert!(kinds(&sample(&mut server, fires)).contains(&kind), "{fires} gave no {kind}");
+        for control in look_alikes {
+            let result = sample(&mut server, control);
+            assert!([kind, "flat_profile"].iter().all(|kind| !kinds(&result).contains(kind)), "{control} gave {kind}");
+        }
+    }
+}
+
+#[test]
+fn kernel_time_is_reported_to_any_user() {
+    require!("perf");
+    let project = Project::with("shapes.c");
+    for mut server in [project.server(), project.unprivileged_server()] {
+        assert!(kinds(&server.sample("./shapes syscalls", 0.5, &[])).contains(&"kernel"));
+        assert!(!kinds(&server.sample("./shapes inlined", 0.2, &[])).contains(&"kernel"));
+    }
+}
+
+#[test]
+fn an_even_profile_has_no_single_target() {
+    require!("perf");
+    let project = Project::new();
+    let functions: String = (0..25).map(|n| format!("KEPT int even_{n}(void) {{ SPIN(15); return {n}; }}\n")).collect();
+    let calls: String = (0..25).map(|n| format!("even_{n}();\n")).collect();
+    project.write("even.c", format!("#include \"spin.h\"\n{functions}int main(void) {{ {calls} }}"));
+    project.build("even.c", "-O2 -g");
+    assert_eq!(kinds(&project.server().sample("./even", 0.4, &[])), ["flat_profile"]);
+}
