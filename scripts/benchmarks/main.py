@@ -6,9 +6,10 @@ import sys
 from accuracy import accuracy
 from analysis import analysis
 from harness import project
+from memory import memory
 from server import overhead, startup
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in [startup, overhead, accuracy, analysis]}
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in [startup, overhead, accuracy, analysis, memory]}
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
     sys.exit(f"No benchmark {', '.join(unknown)}. There are: {', '.join(BENCHMARKS)}.")

@@ -1,12 +1,14 @@
 //! Questions asked of a profile. Nothing here touches a file or a process.
 
 pub mod advice;
+pub mod allocation_sites;
 pub mod annotation;
 pub mod call_tree;
 pub mod calls;
 pub mod costs;
 pub mod counts;
 pub mod diff;
+pub mod growth;
 pub mod health;
 pub mod lines;
 pub mod loops;

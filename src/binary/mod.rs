@@ -2,6 +2,7 @@
 
 pub mod aarch64;
 pub mod address_space;
+pub mod allocator;
 pub mod build_facts;
 pub mod catalog;
 mod cfi;

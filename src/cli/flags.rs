@@ -20,7 +20,9 @@ pub fn subcommand(tool: &'static Tool) -> Command {
 fn add_flags(mut command: Command) -> Command {
     let Ok(tool) = crate::tools::find(&command.get_name().replace('-', "_")) else { return command };
     let schema = (tool.input_schema)();
-    for (name, property) in properties(&schema) {
+    // What follows `--` must be the last positional argument.
+    let (commands, others): (Vec<_>, Vec<_>) = properties(&schema).partition(|(name, _)| *name == "command");
+    for (name, property) in others.into_iter().chain(commands) {
         let unflagged = Arg::new(name.clone()).value_name(name.to_uppercase()).help(description(property));
         command = match name.as_str() {
             "estimate" => command

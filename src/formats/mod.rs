@@ -1,8 +1,12 @@
 //! Capture formats: bytes to model. A format is known by its content, never by its file name.
 
 pub mod callgrind;
+pub mod dhat;
+pub mod massif;
+pub mod memcheck;
 pub mod perf_data;
 pub mod text;
+pub mod valgrind_frames;
 
 use std::fs::File;
 use std::io::Read;
@@ -21,6 +25,9 @@ pub enum Format {
     Empty,
     PerfData,
     Callgrind,
+    Memcheck,
+    Massif,
+    Dhat,
 }
 
 impl Format {
@@ -30,29 +37,48 @@ impl Format {
         }
         let mut head = Vec::new();
         File::open(path).and_then(|file| file.take(64 << 10).read_to_end(&mut head)).doing("read", path)?;
-        if head.is_empty() {
-            Ok(Self::Empty)
-        } else if perf_data::recognises(&head) {
-            Ok(Self::PerfData)
-        } else if callgrind::recognises(String::from_utf8_lossy(&head).trim_start_matches('\u{feff}'))
-            && !head.contains(&0)
-        {
-            Ok(Self::Callgrind)
-        } else if head.starts_with(b"\x7fELF") {
-            Err(Error::format(
-                path,
-                "it is a program, not a capture. To profile it, call `cpu_sampler` with it as `command`.",
-            ))
+        let text = String::from_utf8_lossy(&head);
+        let text = text.trim_start_matches('\u{feff}');
+        let refuse = |why: &str| Err(Error::format(path, why));
+        match () {
+            _ if head.is_empty() => Ok(Self::Empty),
+            _ if perf_data::recognises(&head) => Ok(Self::PerfData),
+            _ if head.starts_with(b"\x7fELF") => {
+                refuse("it is a program, not a capture. Pass it as `command`, to `cpu_sampler` for one.")
+            }
+            _ if memcheck::recognises(text) => Ok(Self::Memcheck),
+            _ if dhat::recognises(text) => Ok(Self::Dhat),
+            _ if massif::recognises(text) => Ok(Self::Massif),
+            _ if callgrind::recognises(text) && !head.contains(&0) => Ok(Self::Callgrind),
+            _ if text.contains("== Memcheck, a memory error detector") => {
+                refuse("it is Memcheck's text log. Record with --xml=yes --xml-file=FILE, or pass `command`.")
+            }
+            _ => refuse(
+                "it is in no format that fermiscope knows: perf.data, Callgrind, Cachegrind, Memcheck XML, Massif or DHAT.",
+            ),
+        }
+    }
+
+    /// An error that names the right tool, unless that is `tool`.
+    pub fn require_tool(self, tool: &str, path: &Path) -> Result<Self> {
+        let reader = match self {
+            Self::Empty => tool,
+            Self::PerfData | Self::Callgrind => "perf_analyzer",
+            Self::Memcheck => "memcheck",
+            Self::Massif | Self::Dhat => "massif",
+        };
+        if reader == tool {
+            Ok(self)
         } else {
-            Err(Error::format(
-                path,
-                "it is in no format that fermiscope knows. Pass perf.data, or a file from Callgrind or Cachegrind.",
-            ))
+            Err(Error::format(path, format!("it is {self:?} output. Pass it to `{reader}` as `file`.")))
         }
     }
 
     pub fn read_profile(self, path: &Path, search: &Search) -> Result<Symbolized> {
         match self {
+            Self::Memcheck | Self::Massif | Self::Dhat => {
+                Err(Error::internal("a memory capture was read as a profile"))
+            }
             Self::Empty => Ok(Symbolized { profile: Default::default(), binaries: Vec::new() }),
             Self::PerfData => perf_data::read(path, search),
             Self::Callgrind => {

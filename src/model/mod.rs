@@ -3,6 +3,7 @@
 pub mod builder;
 pub mod code;
 pub mod execution;
+pub mod memory;
 pub mod notice;
 pub mod ownership;
 pub mod profile;

@@ -38,6 +38,7 @@ pub enum Code {
     EventSubstituted,
     SourceChanged,
     Overcounted,
+    SeveralProcesses,
     /// Saved by a later release.
     #[serde(other)]
     Unknown,

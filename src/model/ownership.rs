@@ -73,3 +73,10 @@ pub fn is_language_runtime(module_path: &str) -> bool {
 pub fn is_rust_library(source_path: &str) -> bool {
     source_path.starts_with("/rustc/") || source_path.starts_with("/rust/deps/")
 }
+
+pub const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "fish", "ash"];
+/// Programs that only start the one that does the work.
+pub const LAUNCHERS: [&str; 24] = [
+    "env", "time", "timeout", "nice", "nohup", "taskset", "stdbuf", "xargs", "sudo", "setsid", "cargo", "make",
+    "cmake", "ctest", "ninja", "npm", "npx", "yarn", "uv", "poetry", "go", "bazel", "mvn", "gradle",
+];

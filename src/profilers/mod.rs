@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::process::control::Control;
+use valgrind::memory::{MemoryTool, Mode};
 
 /// `Err` says how the known answer was missed, and what to do.
 pub type SmokeOutcome = std::result::Result<(), String>;
@@ -39,6 +40,12 @@ pub const BACKENDS: &[Backend] = &[
     Backend { name: "perf", locate: || Ok(Box::new(perf::Perf::locate()?)) },
     Backend { name: "callgrind", locate: || Ok(Box::new(valgrind::counting::Counter::callgrind(false)?)) },
     Backend { name: "cachegrind", locate: || Ok(Box::new(valgrind::counting::Counter::cachegrind()?)) },
+    Backend { name: "memcheck", locate: || Ok(Box::new(MemoryTool::locate(Mode::Memcheck(Default::default()))?)) },
+    Backend {
+        name: "massif",
+        locate: || Ok(Box::new(MemoryTool::locate(Mode::Massif { stacks: false, pages: false })?)),
+    },
+    Backend { name: "dhat", locate: || Ok(Box::new(MemoryTool::locate(Mode::Dhat)?)) },
 ];
 
 /// The packages that provide a program, by family of distribution.

@@ -22,9 +22,22 @@ pub mod counts {
     pub const CALLS: u64 = 1000;
 }
 
+/// `LEAKS` loses `LEAKED_BYTES`, and then `PEAKS` briefly holds `PEAK_BYTES`.
+pub mod heap {
+    pub const NAME: &str = "heap";
+    pub const LEAKS: &str = "smoke_leak";
+    pub const LEAKED_BYTES: u64 = 12_340;
+    pub const PEAKS: &str = "smoke_peak";
+    pub const PEAK_BYTES: u64 = 1_000_000;
+}
+
 pub fn main(workload: &str) -> ExitCode {
     match workload {
         cpu::NAME => smoke_split(),
+        heap::NAME => {
+            smoke_leak();
+            smoke_peak();
+        }
         counts::NAME => vec![0; 1024 * counts::CALLS as usize].chunks_mut(1024).for_each(smoke_counted),
         _ => return ExitCode::from(2),
     }
@@ -66,6 +79,18 @@ fn smoke_split() {
 #[inline(never)]
 fn smoke_counted(block: &mut [u8]) {
     block[512] = black_box(1);
+}
+
+#[inline(never)]
+fn smoke_leak() {
+    for _ in 0..10 {
+        std::mem::forget(black_box(vec![1u8; heap::LEAKED_BYTES as usize / 10]));
+    }
+}
+
+#[inline(never)]
+fn smoke_peak() {
+    black_box(vec![1u8; heap::PEAK_BYTES as usize]);
 }
 
 /// Checks a sampled profile of the `cpu` workload.

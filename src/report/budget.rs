@@ -25,6 +25,11 @@ pub struct Omitted {
 }
 
 impl Omitted {
+    /// For a call that lists the rows in another form, from the first.
+    pub fn listed_by(field: &str, count: usize, tool: &str, arguments: Value) -> Self {
+        Self { field: field.into(), count, tool: Some(tool.into()), arguments: Some(arguments) }
+    }
+
     /// `arguments` get the `offset` of the first row that was left out.
     pub fn paged(field: &str, shown_until: usize, total: usize, tool: &str, mut arguments: Value) -> Self {
         arguments["offset"] = shown_until.into();
@@ -117,7 +122,7 @@ fn shorten_a_list(result: &mut Value, excess: usize) -> bool {
     match notes.iter_mut().find(|note| note["field"] == field) {
         Some(note) => {
             note["count"] = (note["count"].as_u64().unwrap_or(0) + cut as u64).into();
-            if let Some(offset) = note["arguments"]["offset"].as_u64() {
+            if let Some(offset) = note.pointer("/arguments/offset").and_then(Value::as_u64) {
                 note["arguments"]["offset"] = offset.saturating_sub(cut as u64).into();
             }
         }

@@ -1,6 +1,7 @@
 //! Presentation: text, pictures, and the size that a result may have.
 
 pub mod budget;
+pub mod chart;
 pub mod flame;
 pub mod table;
 pub mod text;

@@ -6,6 +6,8 @@ mod doctor;
 mod execution_counts;
 mod import;
 mod inspect;
+mod massif;
+mod memcheck;
 mod perf_analyzer;
 pub mod pipeline;
 mod profile;
@@ -13,6 +15,7 @@ pub mod reference;
 mod resolve_gate;
 mod runs;
 pub mod schema;
+mod subject;
 mod under_valgrind;
 mod workload;
 
@@ -29,6 +32,8 @@ use pipeline::findings::Findings;
 pub const TOOLS: &[&Tool] = &[
     &cpu_sampler::TOOL,
     &perf_analyzer::TOOL,
+    &memcheck::TOOL,
+    &massif::TOOL,
     &execution_counts::TOOL,
     &inspect::TOOL,
     &resolve_gate::TOOL,

@@ -79,7 +79,7 @@ fn call(call: &Call, raw: Value) -> Result<Value> {
     if let Some(withheld) = import.withheld(store) {
         return withheld;
     }
-    let format = Format::detect(&import.path)?;
+    let format = Format::detect(&import.path)?.require_tool(TOOL.name, &import.path)?;
     let supplied: Vec<_> = arguments.binaries.iter().map(|path| store.resolve(path)).collect();
     if let Some(missing) = supplied.iter().find(|path| !path.exists()) {
         return Err(Error::argument(

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use super::pipeline;
+use super::subject::Subject;
 use super::workload::Workload;
+use crate::binary::allocator::unseen_allocator;
 use crate::binary::build_facts::BuildFacts;
 use crate::binary::elf::Binary;
 use crate::error::Result;
@@ -13,6 +15,7 @@ use crate::model::notice::Code;
 use crate::model::ownership::is_foreign;
 use crate::process::control::Control;
 use crate::process::plan::Plan;
+use crate::profilers::valgrind::memory::MemoryTool;
 use crate::profilers::valgrind::{self, DWARF_REMEDY, Logs};
 use crate::store::run::Run;
 use crate::store::{Store, files};
@@ -36,6 +39,43 @@ pub fn execute(
         files::share(&log, false);
     }
     outcome.map(drop)
+}
+
+/// Runs the command under `tool`, or fetches the file.
+pub fn measure_memory(
+    subject: &Subject,
+    tool: Option<&MemoryTool>,
+    store: &Store,
+    run: &mut Run,
+    control: &Control,
+) -> Result<()> {
+    match (subject, tool) {
+        (Subject::File(import), _) => import.fetch(store, run),
+        (Subject::Command(workload), Some(tool)) => {
+            let plan = tool.plan(workload.plan(&run.folder), &run.folder);
+            execute(run, &plan, control, |folder, pid| tool.captures(folder, pid))
+        }
+        (Subject::Command(_), None) => Err(crate::error::Error::internal("a command without a profiler")),
+    }
+}
+
+/// False, with the fault noted, if one of the user's programs allocates where Valgrind cannot see it. Valgrind
+/// itself would report no errors and an empty heap.
+pub fn check_intercepted(logs: &Logs, observation: &mut Observation) -> bool {
+    let programs: std::collections::BTreeMap<&String, _> = logs
+        .images
+        .iter()
+        .filter(|image| !image.is_ignored && !image.is_fork)
+        .map(|image| (&image.path, image))
+        .collect();
+    let blind = programs.values().find_map(|image| {
+        let (name, binary) = (image.name(), Binary::open(image.path.as_ref()).ok()?);
+        if !binary.elf.has_section(".interp") {
+            return Some(format!("{name} is linked statically, so Valgrind cannot see its allocations. Link it dynamically: no -static, and for Rust a -gnu target."));
+        }
+        unseen_allocator(&binary).map(|allocator| format!("{name} allocates through {allocator}, which Valgrind does not see. Build it with the system allocator for this run."))
+    });
+    blind.map(|message| observation.faults.push(Code::NothingIntercepted.says(message))).is_none()
 }
 
 pub fn logs(run: &Run) -> Logs {

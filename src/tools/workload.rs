@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use crate::error::{Error, Result};
 use crate::gate::workload_checks::Expectation;
+use crate::model::ownership::{LAUNCHERS, SHELLS};
 use crate::model::units::clip;
 use crate::process::plan::{Launch, Plan};
 use crate::store::record::CommandRecord;
@@ -17,12 +18,6 @@ use crate::store::secrets::{Secrets, looks_secret};
 use crate::store::{Store, files};
 
 const DEFAULT_TIMEOUT_S: f64 = 600.0;
-
-const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "fish", "ash"];
-const LAUNCHERS: [&str; 24] = [
-    "env", "time", "timeout", "nice", "nohup", "taskset", "stdbuf", "xargs", "sudo", "setsid", "cargo", "make",
-    "cmake", "ctest", "ninja", "npm", "npx", "yarn", "uv", "poetry", "go", "bazel", "mvn", "gradle",
-];
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub struct RunArguments {

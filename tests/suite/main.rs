@@ -11,6 +11,8 @@ mod execution_counts;
 mod gate;
 mod inspect;
 mod lines;
+mod massif;
+mod memcheck;
 mod perf_analyzer;
 mod processes;
 mod protocol;

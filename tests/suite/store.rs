@@ -117,3 +117,20 @@ fn a_damaged_or_newer_run_harms_no_other() {
     assert_mentions(&server.error("runs", json!({"run": "torn"})), &["damaged"]);
     assert_mentions(&server.error("runs", json!({"run": "newer"})), &["Upgrade"]);
 }
+
+/// Never regenerate `tests/saved-v1`: it stands for what users already have.
+#[test]
+fn runs_saved_in_format_1_open_whole() {
+    let project = Project::new();
+    project.shell(concat!("cp -r '", env!("CARGO_MANIFEST_DIR"), "/tests/saved-v1' tool-outputs"));
+    let mut server = project.server();
+    let mut reports = String::new();
+    for name in ["sampled", "checked", "heap"] {
+        let result = server.call("resolve_gate", json!({"run": name, "explanation": "Saved while stopped."}));
+        assert_eq!(result["gate"]["status"], "explained");
+        assert!(!rows(&server.call("inspect", json!({"run": name, "view": "source"}))["lines"]).is_empty());
+        reports += &project.read(text(&result["saved"]["report"]));
+    }
+    assert_eq!(server.call("runs", json!({"run": "released"}))["hotspots"][0]["function"], "sum_columns");
+    insta::assert_snapshot!(reports);
+}

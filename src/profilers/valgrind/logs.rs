@@ -1,48 +1,11 @@
 //! Valgrind's own messages: the only sign that a run checked less than it seems to.
 
 use std::path::Path;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
+use super::files::LOG_PREFIX;
+use super::images::{self, Image};
 use crate::model::execution::Execution;
 use crate::model::units::clip;
-
-pub const PREFIX: &str = "valgrind.";
-/// The end of a name that Valgrind may open again.
-pub const FRESH: &str = ".new";
-
-/// Runs `work`, which runs Valgrind with its files in `folder`.
-///
-/// After an `exec` Valgrind starts again with the same process id, and would overwrite what it had found so far.
-/// So each file is moved aside, still open, soon after it appears. Starting again takes far longer than a turn here.
-pub fn keeping_files_apart<T>(folder: &Path, work: impl FnOnce() -> T) -> T {
-    let (done, is_done) = mpsc::channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            loop {
-                let is_last = is_done.recv_timeout(Duration::from_millis(10)) != Err(RecvTimeoutError::Timeout);
-                for entry in folder.read_dir().into_iter().flatten().flatten() {
-                    let name = entry.file_name();
-                    let Some((stem, extension)) =
-                        name.to_str().and_then(|name| name.strip_suffix(FRESH)?.rsplit_once('.'))
-                    else {
-                        continue;
-                    };
-                    let free = (1..)
-                        .map(|image| folder.join(format!("{stem}.{image}.{extension}")))
-                        .find(|path| !path.exists());
-                    let _ = free.map(|free| std::fs::rename(entry.path(), free));
-                }
-                if is_last {
-                    return;
-                }
-            }
-        });
-        let outcome = work();
-        drop(done);
-        outcome
-    })
-}
 
 #[derive(Default)]
 pub struct Logs {
@@ -52,25 +15,44 @@ pub struct Logs {
     pub lacks_debug_info: bool,
     /// The first process replaced itself with another program.
     pub first_process_did_exec: bool,
+    /// Known only for the memory tools.
+    pub images: Vec<Image>,
 }
 
 pub const DWARF_REMEDY: &str = "Rebuild with -gdwarf-4, or install Valgrind 3.20 or newer.";
 
 impl Logs {
     pub fn read(folder: &Path, execution: &Execution) -> Self {
-        let names = super::outputs(folder, PREFIX, execution.pid);
-        let texts = names.iter().filter_map(|name| std::fs::read(folder.join(name)).ok());
-        let mut text: String = texts.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect();
+        let names = super::outputs(folder, LOG_PREFIX, execution.pid);
+        let read =
+            |name: &String| String::from_utf8_lossy(&std::fs::read(folder.join(name)).unwrap_or_default()).into_owned();
+        let logs: Vec<(&str, String)> = names.iter().map(|name| (name.as_str(), read(name))).collect();
+        // The lines that repeat the command are the user's text, and no sign of anything.
+        let is_valgrinds = |line: &&str| !line.contains("== Command: ") && !line.contains("--    --");
+        let mut text: String =
+            logs.iter().flat_map(|(_, log)| log.split_inclusive('\n')).filter(is_valgrinds).collect();
         // What goes wrong before the log is open is said on stderr.
         text.extend(
             execution.stderr.tail.lines().filter(|line| line.starts_with("valgrind: ")).map(|line| format!("{line}\n")),
         );
         Self {
+            images: images::of(folder, &logs, execution.pid),
             trouble: diagnose(&text),
             lacks_debug_info: text.contains("unhandled dwarf2")
                 || text.contains("Serious error when reading debug info"),
-            first_process_did_exec: names.contains(&format!("{PREFIX}{}.2.log", execution.pid)),
+            first_process_did_exec: names.contains(&format!("{LOG_PREFIX}{}.2.log", execution.pid)),
         }
+    }
+
+    /// The program that wrote the capture `TOOL.PID.N.…`, or `TOOL.PID.…` at its process's end.
+    pub fn image_of(&self, capture: &str) -> Option<&Image> {
+        let (pid, number) = images::pid_and_number(capture)?;
+        self.images.iter().rfind(|image| image.pid == pid && number.is_none_or(|number| number == image.number))
+    }
+
+    pub fn ignored_programs(&self) -> Vec<String> {
+        let ignored = self.images.iter().filter(|image| image.is_ignored).map(|image| image.name().to_owned());
+        ignored.collect::<std::collections::BTreeSet<_>>().into_iter().take(10).collect()
     }
 }
 

@@ -1,12 +1,16 @@
 //! Valgrind: what its tools share.
 
 pub mod counting;
+mod files;
+mod images;
 mod logs;
+pub mod memory;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub use logs::{DWARF_REMEDY, Logs, keeping_files_apart};
+pub use files::keeping_files_apart;
+pub use logs::{DWARF_REMEDY, Logs};
 
 use super::{Packages, SmokeOutcome, file_fingerprint, smoke_workloads};
 use crate::error::Result;
@@ -66,7 +70,10 @@ impl Valgrind {
         let fixed = ["--command-line-only=yes", "--trace-children=yes", "--vgdb=no"].map(str::to_owned);
         let mut argv: Vec<String> =
             [self.path.to_string_lossy().into_owned()].into_iter().chain(fixed).chain(flags).collect();
-        argv.push(format!("--log-file={}", output_pattern(folder, &format!("{}%p.log{}", logs::PREFIX, logs::FRESH))));
+        let writes_xml = argv.iter().any(|flag| flag == "--xml=yes");
+        let log =
+            if writes_xml { files::SHARED_LOG.into() } else { format!("{}%p.log{}", files::LOG_PREFIX, files::FRESH) };
+        argv.push(format!("--log-file={}", output_pattern(folder, &log)));
         argv.push(plan.launch.program.to_string_lossy().into());
         argv.extend(plan.launch.argv.drain(1..));
         plan.launch = Launch { program: self.path.clone(), argv, ..plan.launch };

@@ -208,7 +208,7 @@ impl Viewer<'_> {
     pub(super) fn timeline(&self, samples: &[&Sample], out: &mut Inspection) -> Result<()> {
         let times = || samples.iter().map(|sample| sample.time);
         let (start, end) = times().min().zip(times().max()).filter(|(start, end)| start < end).ok_or_else(|| {
-            Error::argument("view", "these costs have no times, so no timeline. A `cpu_sampler` run has them.")
+            Error::argument("view", "these costs have no times, so no timeline. A `cpu_sampler` run has them, and a `massif` run's own result has its timeline.")
         })?;
         let width = (end - start) / self.page.size as u64 + 1;
         let mut slices = vec![Vec::new(); self.page.size];

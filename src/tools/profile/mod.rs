@@ -23,7 +23,7 @@ use crate::model::profile::{Profile, Series};
 use crate::model::units::clip;
 use crate::store::Store;
 use crate::store::run::Run;
-use crate::store::sources::SourcePolicy;
+use crate::store::sources::{SourcePolicy, Sources};
 
 pub const DEFAULT_TOP: usize = 10;
 
@@ -57,7 +57,20 @@ pub fn keep(
         profile.modules[module.index()].kept = Some(record.kept.clone());
         run.record.binaries.push(record);
     }
-    let sources = store.keep_sources(&profile, policy, recorded_at)?;
+    keep_sources(store, run, &profile, policy, recorded_at, observation)?;
+    run.save_profile(&profile)?;
+    Ok(profile)
+}
+
+fn keep_sources(
+    store: &Store,
+    run: &mut Run,
+    profile: &Profile,
+    policy: &SourcePolicy,
+    recorded_at: SystemTime,
+    observation: &mut Observation,
+) -> Result<()> {
+    let sources = store.keep_sources(profile, policy, recorded_at)?;
     if !sources.edited.is_empty() {
         observation.warnings.push(Code::SourceChanged.says(format!(
             "{}: edited after the program was built, so line numbers and text may not match. Rebuild and measure again.",
@@ -65,8 +78,22 @@ pub fn keep(
         )));
     }
     run.record.sources = sources.records;
-    run.save_profile(&profile)?;
-    Ok(profile)
+    Ok(())
+}
+
+/// For a capture that names its own code. Also returns, by file, whether it is the user's own. The caller saves the
+/// profile once it has added its series.
+pub fn keep_without_binaries(
+    store: &Store,
+    run: &mut Run,
+    profile: Profile,
+    policy: &SourcePolicy,
+    recorded_at: SystemTime,
+    observation: &mut Observation,
+) -> Result<(Profile, Vec<bool>)> {
+    keep_sources(store, run, &profile, policy, recorded_at, observation)?;
+    let is_own = Sources::new(store, &profile, &run.record.sources).is_own;
+    Ok((profile, is_own))
 }
 
 pub fn choose_series<'a>(profile: &'a Profile, metric: Option<&str>) -> Result<&'a Series> {

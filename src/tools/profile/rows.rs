@@ -7,7 +7,7 @@ use super::SavedProfile;
 use crate::analysis::annotation::Annotated;
 use crate::analysis::costs::{Costs, FunctionCost};
 use crate::analysis::lines::LineCost;
-use crate::model::profile::SourceLine;
+use crate::model::profile::{FunctionId, NodeId, Profile, SourceLine};
 use crate::model::units::Amount;
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
@@ -121,5 +121,39 @@ impl InstructionRow {
             place: Place::of(saved, source.copied()),
             text: annotated.text(index),
         }
+    }
+}
+
+/// The end of a stack that a block or a fault is blamed on.
+#[derive(Serialize, JsonSchema)]
+pub struct Site {
+    pub function: String,
+    #[serde(flatten)]
+    pub place: Place,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+}
+
+/// The line, or without one the function. A template's instances share a line.
+pub type SiteKey = Result<SourceLine, FunctionId>;
+
+pub fn site_key(profile: &Profile, stack: NodeId) -> SiteKey {
+    let location = &profile[profile[stack].location];
+    location.source.ok_or(location.function)
+}
+
+impl Site {
+    pub fn of(saved: &SavedProfile<'_>, stack: NodeId) -> Self {
+        let location = &saved.profile[saved.profile[stack].location];
+        Self {
+            function: saved.name(location.function),
+            place: Place::of(saved, location.source),
+            text: location.source.and_then(|line| saved.sources.text(line)),
+        }
+    }
+
+    /// `` `parse` at app.c:12 ``
+    pub fn label(&self) -> String {
+        format!("`{}`{}", self.function, self.place.suffix())
     }
 }

@@ -107,7 +107,7 @@ impl Project {
             self.shell(&format!("cp '{built}' .fermiscope"));
         }
         let mut command = self.command_at(&copy);
-        command.uid(NOBODY).gid(NOBODY).env("HOME", self.folder.path()).env("PATH", "/usr/local/bin:/usr/bin:/bin");
+        command.uid(NOBODY).gid(NOBODY).env("HOME", self.folder.path());
         command
     }
 

@@ -1,0 +1,95 @@
+//! Gives each program that runs under Valgrind a log and a report of its own: `NAME.PID.N.EXT` for the Nth program
+//! of a process.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use rustix::fs::{CWD, FileType, Mode, mknodat};
+
+pub const LOG_PREFIX: &str = "valgrind.";
+/// The end of a name that Valgrind may open again.
+pub const FRESH: &str = ".new";
+/// After a fork Valgrind reopens either its log or its XML file, never both, and two processes would then mix
+/// their XML. So Memcheck's log is this one pipe, whose lines we sort by process.
+pub const SHARED_LOG: &str = "shared-log.pipe";
+const LARGEST_SHARED_LOG: usize = 256 << 20;
+
+/// Runs `work`, which runs Valgrind with its files in `folder`.
+pub fn keeping_files_apart<T>(folder: &Path, work: impl FnOnce() -> T) -> T {
+    let shared = folder.join(SHARED_LOG);
+    // Where pipes cannot be made, Valgrind makes a plain file, which serves for one process.
+    let is_pipe = mknodat(CWD, &shared, FileType::Fifo, Mode::RUSR | Mode::WUSR, 0).is_ok();
+    let mut pipe = File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(&shared).ok();
+    let (done, is_done) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let mut log = Vec::new();
+            let mut is_last = false;
+            while !is_last {
+                is_last = is_done.recv_timeout(Duration::from_millis(10)) != Err(RecvTimeoutError::Timeout);
+                move_fresh_files_aside(folder);
+                // This ends with "would block", and keeps what it read.
+                let _ = pipe.as_mut().map(|pipe| pipe.read_to_end(&mut log));
+                log.truncate(LARGEST_SHARED_LOG);
+            }
+            let log = if is_pipe { log } else { fs::read(&shared).unwrap_or_default() };
+            let _ = fs::remove_file(&shared);
+            split_shared_log(folder, &String::from_utf8_lossy(&log));
+        });
+        let outcome = work();
+        drop(done);
+        outcome
+    })
+}
+
+/// After an `exec` Valgrind starts again with the same process id, and would overwrite what it had found so far.
+/// So each file is moved, still open, soon after it appears. Starting again takes far longer than a turn here.
+fn move_fresh_files_aside(folder: &Path) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let Some((stem, extension)) = name.to_str().and_then(|name| name.strip_suffix(FRESH)?.rsplit_once('.')) else {
+            continue;
+        };
+        let free = (1..).map(|image| folder.join(format!("{stem}.{image}.{extension}"))).find(|path| !path.exists());
+        let _ = free.map(|free| fs::rename(entry.path(), free));
+    }
+}
+
+/// Lines start with `==PID==` or `--PID--`. One without belongs with the line before it.
+fn split_shared_log(folder: &Path, log: &str) {
+    let mut by_process: BTreeMap<u32, Vec<String>> = BTreeMap::new();
+    let mut pid = 0;
+    for line in log.split_inclusive('\n') {
+        pid = line
+            .split(['=', '-'])
+            .nth(2)
+            .and_then(|digits| digits.parse().ok())
+            .filter(|_| line.starts_with(['=', '-']))
+            .unwrap_or(pid);
+        let programs = by_process.entry(pid).or_default();
+        match programs.last_mut() {
+            Some(text) if !(line.ends_with("-- Valgrind options:\n") && text.contains("-- Valgrind options:\n")) => {
+                *text += line
+            }
+            _ => programs.push(line.into()),
+        }
+    }
+    let mut reports: BTreeMap<u32, usize> = BTreeMap::new();
+    for (pid, _) in super::outputs(folder, "memcheck.", 0).iter().filter_map(|name| super::images::pid_and_number(name))
+    {
+        *reports.entry(pid).or_default() += 1;
+        by_process.entry(pid).or_default();
+    }
+    for (pid, programs) in by_process {
+        // A forked process has a report, and no start of its own in the log.
+        let silent = reports.get(&pid).map_or(0, |count| count.saturating_sub(programs.len()));
+        for (text, number) in std::iter::repeat_n(String::new(), silent).chain(programs).zip(1..) {
+            let _ = fs::write(folder.join(format!("{LOG_PREFIX}{pid}.{number}.log")), text);
+        }
+    }
+}

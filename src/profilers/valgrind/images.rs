@@ -1,0 +1,92 @@
+//! Which programs ran under Valgrind, from its verbose logs.
+
+use std::io::Read;
+use std::path::Path;
+
+use crate::model::ownership::{LAUNCHERS, SHELLS, is_foreign};
+
+/// A process between its start or an `exec` and the next.
+#[derive(Clone, Debug)]
+pub struct Image {
+    pub pid: u32,
+    /// Counts from 1 within the process.
+    pub number: u32,
+    pub path: String,
+    /// It is a copy of its parent, heap and all.
+    pub is_fork: bool,
+    /// A shell or system program that ran beside the one that the user means.
+    pub is_ignored: bool,
+    command: String,
+}
+
+impl Image {
+    pub fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+/// From `valgrind.1234.2.log` or `massif.1234.out`.
+pub fn pid_and_number(name: &str) -> Option<(u32, Option<u32>)> {
+    let mut numbers = name.split('.').skip(1).map(|part| part.parse().ok());
+    Some((numbers.next()??, numbers.next().flatten()))
+}
+
+fn command_in(text: &str) -> Option<String> {
+    text.lines().find_map(|line| line.split_once("Command: ")).map(|(_, command)| command.into())
+}
+
+fn parse(folder: &Path, name: &str, log: &str) -> Option<Image> {
+    let (pid, number) = pid_and_number(name).and_then(|(pid, number)| Some((pid, number?)))?;
+    let loaded: Vec<&str> =
+        log.lines().filter_map(|line| line.split_once("-- Reading syms from ")).map(|(_, path)| path).collect();
+    let is_tool = |path: &&str| {
+        ["/memcheck-", "/massif-", "/dhat-"].iter().any(|tool| path.contains(tool)) && path.ends_with("-linux")
+    };
+    // When Memcheck writes XML, the command is there.
+    let in_xml = || {
+        let mut head = Vec::new();
+        std::fs::File::open(folder.join(format!("memcheck.{pid}.{number}.xml")))
+            .ok()?
+            .take(4096)
+            .read_to_end(&mut head)
+            .ok()?;
+        command_in(&String::from_utf8_lossy(&head))
+    };
+    Some(Image {
+        pid,
+        number,
+        path: loaded
+            .iter()
+            .find(|path| !is_tool(path) && !path.contains("/ld-linux"))
+            .copied()
+            .unwrap_or_default()
+            .into(),
+        is_fork: !loaded.iter().any(is_tool) && number == 1,
+        is_ignored: false,
+        command: command_in(log).or_else(in_xml).unwrap_or_default(),
+    })
+}
+
+/// `logs` are file names with their text.
+pub fn of(folder: &Path, logs: &[(&str, String)], first_pid: u32) -> Vec<Image> {
+    let mut images: Vec<Image> = logs.iter().filter_map(|(name, log)| parse(folder, name, log)).collect();
+    images.iter_mut().filter(|image| image.pid == first_pid).for_each(|image| image.is_fork = false);
+    let started: Vec<Image> = images.iter().filter(|image| !image.is_fork).cloned().collect();
+    let is_wrapper =
+        |image: &Image| is_foreign(&image.path) && SHELLS.iter().chain(&LAUNCHERS).any(|name| *name == image.name());
+    let has_users = started.iter().any(|image| !is_foreign(&image.path) && !image.path.is_empty());
+    let has_more_than_wrappers = started.iter().any(|image| !is_wrapper(image));
+    for image in &mut images {
+        if image.is_fork {
+            image.path = started
+                .iter()
+                .find(|parent| parent.command == image.command)
+                .map(|parent| parent.path.clone())
+                .unwrap_or_default();
+        }
+        // The command itself counts even if it is the system's: Python may load the user's extension.
+        let is_helper = has_users && is_foreign(&image.path) && image.pid != first_pid;
+        image.is_ignored = is_helper || (is_wrapper(image) && has_more_than_wrappers);
+    }
+    images
+}
