@@ -53,14 +53,14 @@ async def session(folder: Path, prefix: Sequence[str] = ()) -> AsyncIterator[Ses
         yield Session(client)
 
 
-def output(argv: Sequence[str], folder: Path) -> str:
-    return subprocess.run(argv, cwd=folder, check=True, capture_output=True, text=True).stdout
+def output(argv: Sequence[str], folder: Path, given: str = "") -> str:
+    return subprocess.run(argv, cwd=folder, input=given, check=True, capture_output=True, text=True).stdout
 
 
 def cost(argv: Sequence[str], folder: Path) -> tuple[float, float]:
     """Seconds and peak MiB. GNU time starts the program, as our own memory would count in a child of ours."""
     start = time.perf_counter()
-    subprocess.run(["/usr/bin/time", "-f", "%M", "-o", "peak.txt", *argv], cwd=folder, capture_output=True)
+    subprocess.run(["/usr/bin/time", "-f", "%M", "-o", "peak.txt", *argv], cwd=folder, capture_output=True, check=False)
     return time.perf_counter() - start, int((folder / "peak.txt").read_text().split()[-1]) / 1024
 
 

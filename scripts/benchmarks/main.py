@@ -4,10 +4,11 @@ import asyncio
 import sys
 
 from accuracy import accuracy
-from analysis import analysis
 from harness import project
 from memory import memory
 from server import overhead, startup
+
+from analysis import analysis
 
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in [startup, overhead, accuracy, analysis, memory]}
 

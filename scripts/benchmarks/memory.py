@@ -27,5 +27,7 @@ async def memory(folder: Path) -> None:
                     # Valgrind's own time in this very run: a second run would differ by more than we add.
                     own = json.loads((folder / result["saved"]["record"]).read_text())["execution"]["usage"]["wall_s"]
                     extra.append(seconds - own)
-                print(f"{name}, {tool} {arguments.get('mode', '')}: {own:.1f} s in Valgrind; we add {spread(extra[1:])}")
+                print(
+                    f"{name}, {tool} {arguments.get('mode', '')}: {own:.1f} s in Valgrind; we add {spread(extra[1:])}"
+                )
                 print(f"  {result['gate']['status']}, {len(json.dumps(result))} B: {result['summary']}")

@@ -1,7 +1,6 @@
 """What the server itself costs."""
 
 import json
-import subprocess
 import time
 from pathlib import Path
 
@@ -15,7 +14,7 @@ async def startup(folder: Path) -> None:
     times = []
     for _ in range(20):
         start = time.perf_counter()
-        reply = subprocess.run(["./fermiscope"], cwd=folder, input=request, capture_output=True, text=True).stdout
+        reply = output(["./fermiscope"], folder, request)
         times.append(1e3 * (time.perf_counter() - start))
     tools = [{k: t[k] for k in ["name", "description", "inputSchema"]} for t in json.loads(reply)["result"]["tools"]]
     print(f"start, tools/list and exit: {spread(times, 'ms')}")

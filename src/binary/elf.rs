@@ -47,13 +47,22 @@ struct Segment {
 
 impl Elf {
     pub fn open(path: &Path) -> io::Result<Self> {
+        Self::open_mapping_above(path, MAP_ABOVE)
+    }
+
+    /// For a copy that nothing rewrites. Mapping it reads only the pages that are used.
+    pub fn open_kept(path: &Path) -> io::Result<Self> {
+        Self::open_mapping_above(path, 0)
+    }
+
+    fn open_mapping_above(path: &Path, limit: u64) -> io::Result<Self> {
         // Paths come from captures, and opening a FIFO would block.
         let metadata = path.metadata()?;
         if !metadata.is_file() {
             return Err(io::Error::other("not a regular file"));
         }
         let mut file = File::open(path)?;
-        let bytes = if metadata.len() > MAP_ABOVE {
+        let bytes = if metadata.len() > limit {
             Bytes::Mapped(map(&file)?)
         } else {
             let mut bytes = Vec::with_capacity(metadata.len() as usize);

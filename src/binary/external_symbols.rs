@@ -1,5 +1,6 @@
 //! Names for code that is in no file we can read: the kernel's and a JIT's.
 
+use std::ops::Range;
 use std::path::Path;
 
 use super::catalog::Origin;
@@ -8,9 +9,10 @@ use super::symbols::{Symbol, SymbolTable};
 /// The running kernel's functions, if it is the one that the capture saw.
 #[derive(Default)]
 pub struct KernelSymbols {
-    text: String,
-    /// What to add to an address of today to get the capture's.
-    shift: u64,
+    /// All names, one after the other.
+    names: String,
+    /// Each function's address in the capture, and its place in `names`.
+    functions: Vec<(u64, Range<usize>)>,
 }
 
 impl KernelSymbols {
@@ -26,23 +28,27 @@ impl KernelSymbols {
         };
         let text = std::fs::read_to_string("/proc/kallsyms").unwrap_or_default();
         let now = text.lines().filter_map(kallsyms_line).find(|(.., name)| name == anchor).map(|(address, ..)| address);
-        match now {
-            // Users without the right see every address as zero.
-            Some(now @ 1..) if *then != 0 => Self { shift: then.wrapping_sub(now), text },
-            _ => Self::default(),
+        // Users without the right see every address as zero.
+        let Some(now) = now.filter(|&now| now != 0 && *then != 0) else { return Self::default() };
+        let shift = then.wrapping_sub(now);
+        let mut symbols = Self::default();
+        // Modules load anywhere, so their names hold only within one boot.
+        let lines = text.lines().filter(|line| shift == 0 || !line.ends_with(']')).filter_map(kallsyms_line);
+        for (address, _, name) in lines.filter(|(_, kind, _)| matches!(*kind, "t" | "T" | "w" | "W")) {
+            let start = symbols.names.len();
+            symbols.names += name;
+            symbols.functions.push((address.wrapping_add(shift), start..symbols.names.len()));
         }
+        symbols
     }
 
     pub fn table(&self) -> SymbolTable<'_> {
-        // Modules load anywhere, so their names hold only within one boot.
-        let lines = self.text.lines().filter(|line| self.shift == 0 || !line.ends_with(']'));
-        let functions = lines.filter_map(kallsyms_line).filter(|(_, kind, _)| matches!(*kind, "t" | "T" | "w" | "W"));
-        let symbol = |(address, _, name): (u64, _, _)| {
-            let start = address.wrapping_add(self.shift);
-            // No sizes are given. The next symbol ends each, and this bounds the last before a gap.
-            Symbol { range: start..start.saturating_add(1 << 17), name }
+        // No sizes are given. The next symbol ends each, and this bounds the last before a gap.
+        let symbol = |(start, name): &(u64, Range<usize>)| Symbol {
+            range: *start..start.saturating_add(1 << 17),
+            name: &self.names[name.clone()],
         };
-        SymbolTable::from_list(functions.map(symbol).collect())
+        SymbolTable::from_list(self.functions.iter().map(symbol).collect())
     }
 }
 

@@ -94,8 +94,8 @@ impl Format {
 fn add_named_function(builder: &mut ProfileBuilder, module: ModuleId, name: &str) -> FunctionId {
     if name.is_empty() || name == "???" || name.starts_with("0x") {
         let object = Some(builder.profile[module].name()).filter(|object| !object.is_empty()).unwrap_or("unknown");
-        let name = if name.starts_with("0x") {
-            format!("{object}+0x{}", name[2..].trim_start_matches('0'))
+        let name = if let Some(digits) = name.strip_prefix("0x") {
+            format!("{object}+0x{}", digits.trim_start_matches('0'))
         } else {
             format!("[{object}]")
         };

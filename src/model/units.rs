@@ -36,7 +36,7 @@ fn with_thousands(value: f64) -> String {
     let whole = text.find('.').unwrap_or(text.len());
     let mut out = String::from(if value < 0.0 { "-" } else { "" });
     for (index, digit) in text.char_indices() {
-        if index > 0 && index < whole && (whole - index) % 3 == 0 {
+        if index > 0 && index < whole && (whole - index).is_multiple_of(3) {
             out.push(',');
         }
         out.push(digit);

@@ -71,7 +71,7 @@ pub fn read(path: &Path, search: &Search) -> Result<Symbolized> {
     if let [only] = &mut reader.series[..] {
         only.samples.reserve_exact(survey.samples_seen);
     }
-    records::for_each(&file, data, big_endian, true, |record| _ = reader.add(&record)).doing("read", path)?;
+    records::for_each(&file, data, big_endian, true, |record| reader.add(&record)).doing("read", path)?;
 
     let unreadable = reader.unreadable;
     let mut symbolized = reader.finish();

@@ -78,8 +78,10 @@ pub fn for_each(
         let header = window.get(offset, HEADER_SIZE, ahead)?.and_then(|bytes| parse_header(bytes, big_endian));
         let Some((kind, misc, size @ HEADER_SIZE..)) = header else { return Ok(false) };
         let skips = kind == SAMPLE && !with_samples;
-        // After one large sample, the next record is probably another to skip.
-        ahead = if skips && size > 4096 { 256 } else { WINDOW };
+        // Among large samples, reading ahead would only fetch what is about to be skipped.
+        if skips {
+            ahead = if size > 4096 { 128 } else { WINDOW };
+        }
         let wanted = if skips { 0 } else { size - HEADER_SIZE };
         let Some(rest) = window.get(offset + HEADER_SIZE as u64, wanted, ahead)? else { return Ok(false) };
         let mut body = Bytes { rest, big_endian };

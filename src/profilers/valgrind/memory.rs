@@ -33,6 +33,9 @@ pub enum Mode {
     Dhat,
 }
 
+/// Stacks, each with its bytes.
+type Blocks = Vec<(NodeId, u64)>;
+
 #[derive(Clone)]
 pub struct MemoryTool {
     valgrind: Valgrind,
@@ -89,7 +92,7 @@ impl MemoryTool {
     }
 
     /// The blocks in a smoke test's capture, and the bytes that the function with the known answer must have.
-    fn read_known(&self, path: &Path, frames: &mut Frames) -> Result<(Vec<(NodeId, u64)>, &'static str, u64)> {
+    fn read_known(&self, path: &Path, frames: &mut Frames) -> Result<(Blocks, &'static str, u64)> {
         Ok(match self.mode {
             Mode::Memcheck(_) => {
                 let leaks = memcheck::read(text::open(path)?, frames).leaks;

@@ -159,6 +159,29 @@ pub fn from_file(path: &Path, observation: &mut Observation) -> Result<Found> {
     Ok(Some((gathered, frames.finish())))
 }
 
+/// Bytes and blocks.
+type LeakSums = FxHashMap<(LeakKind, NodeId), (u64, u64)>;
+
+fn sum_leaks(leaks: &[Leak]) -> LeakSums {
+    let mut sums = LeakSums::default();
+    for leak in leaks {
+        let (bytes, blocks) = sums.entry((leak.kind, leak.stack)).or_default();
+        (*bytes, *blocks) = (*bytes + leak.bytes, *blocks + leak.blocks);
+    }
+    sums
+}
+
+fn subtract_leaks(report: &mut Report, mut known: LeakSums) {
+    for leak in &mut report.leaks {
+        let (bytes, blocks) = known.entry((leak.kind, leak.stack)).or_default();
+        for (own, known) in [(&mut leak.bytes, bytes), (&mut leak.blocks, blocks)] {
+            (*own, *known) = (own.saturating_sub(*known), known.saturating_sub(*own));
+        }
+    }
+    report.leaks.retain(|leak| leak.bytes > 0);
+    report.leak_totals.clear();
+}
+
 pub fn from_run(store: &Store, run: &mut Run, workload: &Workload, observation: &mut Observation) -> Result<Found> {
     let logs = under_valgrind::logs(run);
     let execution = run.record.execution.clone().unwrap_or_default();
@@ -177,7 +200,7 @@ pub fn from_run(store: &Store, run: &mut Run, workload: &Workload, observation: 
         ..Gathered::default()
     };
     // A forked child starts with a copy of its parent's heap, and reports the parent's leaks again.
-    let mut inherited: FxHashMap<u32, FxHashMap<(LeakKind, NodeId), (u64, u64)>> = FxHashMap::default();
+    let mut inherited: FxHashMap<u32, LeakSums> = FxHashMap::default();
     let last_image: FxHashMap<u32, usize> =
         reports.iter().enumerate().map(|(index, report)| (report.pid, index)).collect();
     let was_ended_by_us = execution.ending != Ending::Exited || execution.leftovers > 0;
@@ -186,22 +209,9 @@ pub fn from_run(store: &Store, run: &mut Run, workload: &Workload, observation: 
         if image.is_some_and(|image| image.is_ignored) {
             continue;
         }
-        let mut own: FxHashMap<_, (u64, u64)> = FxHashMap::default();
-        for leak in &report.leaks {
-            let (bytes, blocks) = own.entry((leak.kind, leak.stack)).or_default();
-            (*bytes, *blocks) = (*bytes + leak.bytes, *blocks + leak.blocks);
-        }
-        if let Some(mut parents) =
-            inherited.get(&report.parent_pid).filter(|_| image.is_some_and(|image| image.is_fork)).cloned()
-        {
-            for leak in &mut report.leaks {
-                let (bytes, blocks) = parents.entry((leak.kind, leak.stack)).or_default();
-                let shared = ((*bytes).min(leak.bytes), (*blocks).min(leak.blocks));
-                (leak.bytes, leak.blocks, *bytes, *blocks) =
-                    (leak.bytes - shared.0, leak.blocks - shared.1, *bytes - shared.0, *blocks - shared.1);
-            }
-            report.leaks.retain(|leak| leak.bytes > 0);
-            report.leak_totals.clear();
+        let own = sum_leaks(&report.leaks);
+        if let Some(parents) = inherited.get(&report.parent_pid).filter(|_| image.is_some_and(|image| image.is_fork)) {
+            subtract_leaks(&mut report, parents.clone());
         }
         inherited.insert(report.pid, own);
         // Only an `exec` may cut a report short, and then another follows it.

@@ -52,12 +52,22 @@ pub fn keep(
     observation: &mut Observation,
 ) -> Result<Profile> {
     let Symbolized { mut profile, binaries } = read;
-    for (module, binary) in binaries {
-        let record = store.keep_binary(&profile[module].path, &binary)?;
+    // Both are mostly copying, and take about as long.
+    let (records, sources) = std::thread::scope(|scope| {
+        let keep_all = || {
+            binaries
+                .iter()
+                .map(|(module, binary)| store.keep_binary(&profile[*module].path, binary))
+                .collect::<Result<Vec<_>>>()
+        };
+        let copying = scope.spawn(keep_all);
+        let sources = keep_sources(store, run, &profile, policy, recorded_at, observation);
+        (copying.join(), sources)
+    });
+    run.record.binaries = sources.and(records.map_err(|_| Error::internal("copying the binaries panicked"))?)?;
+    for ((module, _), record) in binaries.iter().zip(&run.record.binaries) {
         profile.modules[module.index()].kept = Some(record.kept.clone());
-        run.record.binaries.push(record);
     }
-    keep_sources(store, run, &profile, policy, recorded_at, observation)?;
     run.save_profile(&profile)?;
     Ok(profile)
 }
