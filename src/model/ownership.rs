@@ -1,7 +1,11 @@
 //! Which files are the user's own, and which came with the system, the toolchain or a package manager.
 
 /// Caches and toolchains, which may lie anywhere, even inside a project.
-const FOREIGN_FOLDERS: [&str; 16] = [
+const FOREIGN_FOLDERS: [&str; 19] = [
+    // Valgrind's replacements for `malloc` and `memcpy`, wherever it was built.
+    "/vg_replace_",
+    "/vgpreload_",
+    "/conda-bld/",
     "/.cargo/registry/",
     "/.cargo/git/",
     "/cargo/registry/",

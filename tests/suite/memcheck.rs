@@ -86,7 +86,10 @@ fn cpp_and_rust_faults_are_at_the_users_line_and_a_static_is_labelled() {
         let program = format!("./{}", source.split('.').next().unwrap());
         for command in [json!([program, "leak"]), json!(["sh", "-c", format!("{program} leak")])] {
             let result = check_with(&mut server, command, json!({}));
-            assert_eq!(kinds_counts_and_lines(&result), [json!([kind, 1, project.line_of(source, marker)])]);
+            // Newer versions also report the size that a wrong `delete` passes.
+            let line = project.line_of(source, marker);
+            assert_eq!(kinds_counts_and_lines(&result)[0], json!([kind, 1, line]));
+            assert!(rows(&result["errors"]).iter().all(|error| error["line"] == line));
             assert_eq!([&result["leaks"]["definite_bytes"], &result["leaks"]["indirect_bytes"]], leaked);
             assert_eq!(
                 (text(&result["leak_sites"][0]["file"]), &result["leak_sites"][0]["line"]),
