@@ -3,6 +3,7 @@
 //! Its interfaces are the MCP tools and the command line. The library's only public item is their entry point.
 
 mod analysis;
+mod bench;
 mod binary;
 mod cli;
 mod error;

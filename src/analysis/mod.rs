@@ -14,3 +14,5 @@ pub mod lines;
 pub mod loops;
 pub mod matching;
 pub mod recurrence;
+pub mod scaling;
+pub mod statistics;

@@ -140,7 +140,7 @@ fn exit_status(result: &Value) -> u8 {
     match (&*text(&result["state"]), &*text(&result["gate"]["status"]), &*text(&result["verdict"])) {
         ("failed" | "cancelled", ..) => FAILED,
         (_, "stopped" | "invalid", _) => HELD_BY_GATE,
-        (.., "errors" | "slower" | "output_differs") => FOUND_FAULTS,
+        (.., "errors" | "slower" | "mixed" | "output_differs") => FOUND_FAULTS,
         (.., "incomplete") => FAILED,
         _ => 0,
     }

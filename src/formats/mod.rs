@@ -5,6 +5,7 @@ pub mod dhat;
 pub mod massif;
 pub mod memcheck;
 pub mod perf_data;
+pub mod perf_stat;
 pub mod text;
 pub mod valgrind_frames;
 

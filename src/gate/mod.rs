@@ -81,7 +81,8 @@ impl Quantity {
             Unit::Seconds => 0.01,
             Unit::Bytes => 1024.0,
             Unit::Count => 1.0,
-            Unit::Nanoseconds | Unit::Ratio => 0.001,
+            Unit::Nanoseconds => 0.2,
+            Unit::Ratio => 0.001,
         };
         let (estimated, actual) = (self.estimated.max(floor), self.actual.max(floor));
         estimated.max(actual) / estimated.min(actual)

@@ -38,6 +38,13 @@ pub enum Code {
     EventSubstituted,
     SourceChanged,
     Overcounted,
+    Outliers,
+    Drift,
+    OutputVaries,
+    MachineChanged,
+    FlagsChanged,
+    SameBinary,
+    OptimizedAway,
     SeveralProcesses,
     /// Saved by a later release.
     #[serde(other)]

@@ -11,6 +11,7 @@ use crate::model::execution::Output;
 
 pub struct Attached {
     pub pid: u32,
+    ends_on_interrupt: bool,
     commands: Option<ChildStdin>,
     messages: JoinHandle<Output>,
 }
@@ -41,7 +42,12 @@ impl Attached {
             let _ = stderr.by_ref().take(1500).read_to_end(&mut head);
             Output { tail: String::from_utf8_lossy(&head).into_owned(), ..drain(stderr, None, None) }
         });
-        let mut attached = Self { pid: child.id(), commands: child.stdin.take(), messages };
+        let mut attached = Self {
+            pid: child.id(),
+            ends_on_interrupt: observer.ends_on_interrupt,
+            commands: child.stdin.take(),
+            messages,
+        };
         attached.send("ping");
         Ok(attached)
     }
@@ -49,6 +55,14 @@ impl Attached {
     pub fn send(&mut self, command: &str) {
         // A perf that has already left has nothing to be told.
         let _ = self.commands.as_mut().map(|pipe| pipe.write_all(format!("{command}\n").as_bytes()));
+    }
+
+    pub fn stop(&mut self) {
+        if self.ends_on_interrupt {
+            super::tree::signal_group(self.pid, rustix::process::Signal::INT);
+        } else {
+            self.send("stop");
+        }
     }
 
     pub fn into_messages(self) -> String {

@@ -69,4 +69,6 @@ pub struct Observer {
     pub argv: Vec<String>,
     /// The command starts with its events off, and they go on after this long.
     pub delay_s: Option<f64>,
+    /// `perf stat` ignores the `stop` command.
+    pub ends_on_interrupt: bool,
 }

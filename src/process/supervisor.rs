@@ -58,6 +58,9 @@ fn supervise(plan: &Plan) -> io::Result<Execution> {
     } else {
         plan.launch.command()?
     };
+    // Naming a group, even our own, makes this a real fork. A child that borrowed our memory until its exec would
+    // report our peak as its own.
+    command.gid(rustix::process::getegid().as_raw());
     command.process_group(0).stdout(stdout_end).stderr(stderr_end);
     let busy_before = machine::busy_cpu_s();
     let started = Instant::now();
@@ -223,7 +226,7 @@ impl Watch<'_> {
             None if planned.is_some() => Ending::Planned,
             None => Ending::TimedOut,
         };
-        self.observer.iter_mut().for_each(|observer| observer.send("stop"));
+        self.observer.iter_mut().for_each(Attached::stop);
         let wall_s = self.state.workload_ended.unwrap_or_else(Instant::now).duration_since(started).as_secs_f64();
         // The usual case, in which nothing is left, then needs no scan of /proc.
         self.wait_until(Instant::now() + Duration::from_millis(2), |state| state.no_children_left);

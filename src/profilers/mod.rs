@@ -38,6 +38,7 @@ pub struct Backend {
 /// What `doctor` tries.
 pub const BACKENDS: &[Backend] = &[
     Backend { name: "perf", locate: || Ok(Box::new(perf::Perf::locate()?)) },
+    Backend { name: "perf-stat", locate: || Ok(Box::new(perf::stat::Stat(perf::Perf::locate()?))) },
     Backend { name: "callgrind", locate: || Ok(Box::new(valgrind::counting::Counter::callgrind(false)?)) },
     Backend { name: "cachegrind", locate: || Ok(Box::new(valgrind::counting::Counter::cachegrind()?)) },
     Backend { name: "memcheck", locate: || Ok(Box::new(MemoryTool::locate(Mode::Memcheck(Default::default()))?)) },

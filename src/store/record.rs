@@ -71,7 +71,7 @@ pub struct Record {
     pub machine: Machine,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CommandRecord {
     pub argv: Vec<String>,

@@ -1,6 +1,9 @@
 //! The tools, and the registry through which both front ends call them.
 
 mod arguments;
+mod baseline;
+mod compare;
+mod counters;
 mod cpu_sampler;
 mod doctor;
 mod execution_counts;
@@ -8,6 +11,7 @@ mod import;
 mod inspect;
 mod massif;
 mod memcheck;
+mod microbench;
 mod perf_analyzer;
 pub mod pipeline;
 mod profile;
@@ -16,6 +20,7 @@ mod resolve_gate;
 mod runs;
 pub mod schema;
 mod subject;
+mod timings;
 mod under_valgrind;
 mod workload;
 
@@ -34,7 +39,11 @@ pub const TOOLS: &[&Tool] = &[
     &perf_analyzer::TOOL,
     &memcheck::TOOL,
     &massif::TOOL,
+    &baseline::TOOL,
+    &compare::TOOL,
     &execution_counts::TOOL,
+    &counters::TOOL,
+    &microbench::TOOL,
     &inspect::TOOL,
     &resolve_gate::TOOL,
     &runs::TOOL,

@@ -128,6 +128,23 @@ impl Workload {
         }
     }
 
+    /// With `value` in the place of each `{}`.
+    pub fn with_value(&self, value: Option<u64>) -> Self {
+        let mut filled = self.clone();
+        if let Some(value) = value {
+            let Launch { argv, env, .. } = &mut filled.launch;
+            argv.iter_mut().chain(env.values_mut()).for_each(|word| *word = word.replace("{}", &value.to_string()));
+        }
+        filled
+    }
+
+    /// With these in the place of the program's arguments.
+    pub fn with_arguments(&self, arguments: &[String]) -> Self {
+        let mut changed = self.clone();
+        changed.launch.argv.splice(1.., arguments.iter().cloned());
+        changed
+    }
+
     fn program_name(&self) -> String {
         self.launch.program.file_name().unwrap_or_default().to_string_lossy().into()
     }

@@ -4,7 +4,10 @@
 
 mod advice;
 mod bad_input;
+mod baseline;
 mod command_line;
+mod compare;
+mod counters;
 mod doctor;
 mod documentation;
 mod execution_counts;
@@ -13,6 +16,7 @@ mod inspect;
 mod lines;
 mod massif;
 mod memcheck;
+mod microbench;
 mod perf_analyzer;
 mod processes;
 mod protocol;

@@ -34,6 +34,11 @@ fn the_record_is_full_and_no_file_holds_a_secret() {
     assert_mentions(&report, &["Why?", "in_main", "shapes.c:"]);
     assert!(!report.contains(project.path("").to_str().unwrap()));
     assert_eq!(project.shell("git ls-files --others --exclude-standard tool-outputs").lines().count(), 2);
+
+    // A weak password that is also part of the program's path costs no names.
+    project.shell("cp shapes postgres");
+    let weak = project.server().sample_with("./postgres inlined", 0.2, json!({"env": {"DB_PASSWORD": "postgres"}, "name": "../first"}));
+    assert_eq!(weak["hotspots"][0]["function"], "main");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Linux perf.
 
 mod permissions;
+pub mod stat;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -71,7 +72,7 @@ impl Perf {
             format!("--mmap-pages={}", permissions::buffer_pages()),
             format!("--output={}", capture.display()),
         ]);
-        Observer { argv, delay_s: sampling.delay_s }
+        Observer { argv, delay_s: sampling.delay_s, ends_on_interrupt: false }
     }
 
     /// perf's complaint in a sentence or two, with the remedy.

@@ -71,7 +71,7 @@ pub(super) fn view(
         None if rows.is_empty() => "and no function changed".into(),
         None => "and no function changed by more than sampling noise".into(),
     };
-    let caveat = if series.sampled { " One run of each is no proof of a gain on a noisy machine." } else { "" };
+    let caveat = if series.sampled { " One run of each is no proof of a gain: use `compare`." } else { "" };
     out.summary =
         format!("{} went from {} to {}, {largest}.{caveat}", metric.base_name(), show(before.total), show(after.total));
     let mut files = BTreeMap::new();

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::workload::{Labels, Workload};
 use super::{Call, Tool};
-use crate::error::{Error, Result, catch_panic};
+use crate::error::{Error, IoContext, Result, catch_panic};
 use crate::gate::{Observation, Smoke, Status, workload_checks};
 use crate::model::execution::{Ending, Execution};
 use crate::model::notice::Code;
@@ -117,17 +117,9 @@ fn conduct(call: &Call, run: &mut Run, workload: Option<&Workload>, experiment: 
         }
         control.check()?;
         control.enter(if workload.is_some() { "measuring" } else { "reading the capture" });
-        let measured = experiment.measure(store, run, control);
-        let sealed = seal_files(store, run, workload);
-        measured.and(sealed)?;
-        control.check()?;
-        if let (Some(workload), Some(execution)) =
-            (workload, run.record.execution.as_ref().filter(|e| e.ending != Ending::NotStarted))
-        {
-            workload_checks::check_outcome(&mut observation, execution, &workload.expectation);
-        }
-        control.enter("analysing");
-        experiment.observe(store, run, &mut observation)?;
+        let observed = measure_and_observe(call, run, workload, experiment, &mut observation);
+        // Only now, as masking a secret could also change a path that the capture needs.
+        observed.and(seal_files(store, run, workload))?;
         if observation.doubts_the_profiler() && run.record.gate.smoke == Smoke::Cached {
             smoke_failure = smoke_test(call, run, experiment, false)?;
         }
@@ -141,6 +133,28 @@ fn conduct(call: &Call, run: &mut Run, workload: Option<&Workload>, experiment: 
         store.mark_capture(&store.resolve(&imported.path), run)?;
     }
     conclude(store, run)
+}
+
+fn measure_and_observe(call: &Call, run: &mut Run, workload: Option<&Workload>, experiment: &mut dyn Experiment, observation: &mut Observation) -> Result<()> {
+    let measured = experiment.measure(&call.store, run, &call.control);
+    if let Some(secrets) = workload.map(Workload::secrets) {
+        let tails = run.record.execution.iter_mut().flat_map(|execution| [&mut execution.stdout.tail, &mut execution.stderr.tail]);
+        for text in tails.chain(run.record.profiler.iter_mut().flat_map(|profiler| &mut profiler.argv)) {
+            *text = secrets.mask_text(text);
+        }
+    }
+    measured?;
+    call.control.check()?;
+    // A profiler may have lost its output without saying so.
+    if files::is_disk_full(&run.folder) {
+        return Err(Error::disk_full(&run.folder));
+    }
+    let execution = run.record.execution.as_ref().filter(|execution| execution.ending != Ending::NotStarted);
+    if let Some((workload, execution)) = workload.zip(execution) {
+        workload_checks::check_outcome(observation, execution, &workload.expectation);
+    }
+    call.control.enter("analysing");
+    experiment.observe(&call.store, run, observation)
 }
 
 /// Returns the reason if it failed.
@@ -171,18 +185,9 @@ fn seal_files(store: &Store, run: &mut Run, workload: Option<&Workload>) -> Resu
     for name in run.record.captures.iter().map(String::as_str).chain(["stdout.txt", "stderr.txt"]) {
         let path = run.path(name);
         if path.exists() {
-            crate::error::IoContext::doing(secrets.mask_file(&path), "write", &path)?;
+            secrets.mask_file(&path).doing("write", &path)?;
             files::share(&path, false);
         }
-    }
-    for output in run.record.execution.iter_mut().flat_map(|execution| [&mut execution.stdout, &mut execution.stderr]) {
-        output.tail = secrets.mask_text(&output.tail);
-    }
-    for word in run.record.profiler.iter_mut().flat_map(|profiler| &mut profiler.argv) {
-        *word = secrets.mask_text(word);
-    }
-    if files::is_disk_full(&run.folder) {
-        return Err(Error::disk_full(&run.folder));
     }
     run.record.captures.iter().take(8).try_for_each(|name| store.mark_capture(&run.path(name), run))
 }

@@ -142,10 +142,11 @@ fn without_analysis(store: &Store, run: &Run) -> Findings {
         ),
         (State::Cancelled, _) => {
             let reader = match record.tool.as_str() {
-                "memcheck" | "massif" => &record.tool,
-                _ => "perf_analyzer",
+                tool @ ("memcheck" | "massif") => Some(tool),
+                "cpu_sampler" | "execution_counts" => Some("perf_analyzer"),
+                _ => None,
             };
-            let read = |name| {
+            let read = |(reader, name): (&str, &String)| {
                 NextCall::new(
                     reader,
                     json!({"file": store.show(run.path(name))}),
@@ -154,7 +155,7 @@ fn without_analysis(store: &Store, run: &Run) -> Findings {
             };
             (
                 "The run was cancelled, and its processes were ended.".into(),
-                record.captures.first().map(|name| read(name)).into_iter().collect(),
+                reader.zip(record.captures.first()).map(read).into_iter().collect(),
             )
         }
         (State::Failed, _) => (format!("The run failed. {}", record.error.as_deref().unwrap_or_default()), Vec::new()),

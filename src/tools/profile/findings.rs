@@ -40,6 +40,9 @@ pub struct ProfileFields {
     /// The share of wall time in which at least one thread was on a CPU.
     #[serde(skip_serializing_if = "Option::is_none")]
     running_percent: Option<f64>,
+    /// How much longer this run took than the median of a `baseline` of the same command and build.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    overhead_percent: Option<f64>,
     /// The capture's other events, for `metric`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     other_metrics: Vec<OtherMetric>,
@@ -84,6 +87,7 @@ pub fn analyse(store: &Store, run: &Run) -> Result<Findings> {
         stacks_complete_percent: health::stacks_complete_percent(&costs),
         elapsed_s: window.map(|window| significant(window.wall_s, 4)),
         running_percent: window.map(|window| decimals(health::running_percent(Some(series), &window), 1)),
+        overhead_percent: crate::tools::timings::overhead_percent(store, run),
         other_metrics: others
             .map(|other| OtherMetric {
                 name: other.metric.name.clone(),

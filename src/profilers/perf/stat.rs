@@ -1,0 +1,75 @@
+//! `perf stat`.
+
+use std::path::Path;
+
+use super::Perf;
+use crate::error::Result;
+use crate::formats::perf_stat;
+use crate::process::control::Control;
+use crate::process::machine::read;
+use crate::process::plan::{Launch, Observer, Plan};
+use crate::process::{self};
+use crate::profilers::{Profiler, SmokeOutcome, smoke_workloads};
+
+pub const HARDWARE_EVENTS: [&str; 6] =
+    ["cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses"];
+pub const TOP_DOWN_EVENTS: [&str; 4] = ["topdown-retiring", "topdown-bad-spec", "topdown-fe-bound", "topdown-be-bound"];
+
+pub struct Stat(pub Perf);
+
+impl Stat {
+    pub fn observer(&self, output: &Path) -> Observer {
+        let mut events =
+            format!("task-clock,page-faults,context-switches,cpu-migrations,{}", HARDWARE_EVENTS.join(","));
+        let has_top_down =
+            |pmu: &&str| Path::new(&format!("/sys/bus/event_source/devices/{pmu}/events/topdown-be-bound")).exists();
+        if let Some(pmu) = ["cpu", "cpu_core"].into_iter().find(has_top_down) {
+            // They count only in a group that `slots` leads.
+            let group: Vec<String> =
+                ["slots"].iter().chain(&TOP_DOWN_EVENTS).map(|event| format!("{pmu}/{event}/")).collect();
+            events += &format!(",{{{}}}", group.join(","));
+        }
+        let words = [
+            &*self.0.path.to_string_lossy(),
+            "stat",
+            "--control",
+            "fd:0,1",
+            "-x;",
+            "-e",
+            &events,
+            "-o",
+            &output.to_string_lossy(),
+        ]
+        .map(str::to_owned);
+        Observer { argv: words.into(), delay_s: None, ends_on_interrupt: true }
+    }
+}
+
+impl Profiler for Stat {
+    fn name(&self) -> &'static str {
+        "perf-stat"
+    }
+
+    fn fingerprint(&self) -> String {
+        self.0.fingerprint()
+    }
+
+    fn version(&self) -> String {
+        self.0.version()
+    }
+
+    fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
+        let output = scratch.join("stat.csv");
+        let launch = Launch::of_self(&[smoke_workloads::SUBCOMMAND, smoke_workloads::cpu::NAME]);
+        let execution = process::execute_whole(
+            &Plan { observer: Some(self.observer(&output)), ..Plan::new(launch, 60.0) },
+            control,
+        )?;
+        Ok(match perf_stat::read(&read(&output)).get("task-clock") {
+            // In a virtual machine this clock also runs while the host has taken the core away.
+            Some(clock) if (1.1e8..1.2e9).contains(&clock.value) => Ok(()),
+            Some(clock) => Err(format!("It counted 120 ms of work as {} ms.", clock.value / 1e6)),
+            None => Err(self.0.explain(&execution.observer_failure.unwrap_or_default())),
+        })
+    }
+}

@@ -1,0 +1,347 @@
+//! Runs both sides in randomised pairs, and checks that they give the same answer.
+
+use std::path::Path;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::Arguments;
+use super::old_build::OldBuild;
+use crate::analysis::statistics::{self, ERROR_RATE_PER_LOOK, LOOKS, Speedup, Verdict};
+use crate::bench::programs;
+use crate::bench::timer::{Timer, trial};
+use crate::error::{Error, IoContext, Result};
+use crate::gate::{Observation, Quantity};
+use crate::model::execution::{Ending, Execution, Usage};
+use crate::model::notice::{Code, Notice};
+use crate::model::units::{Unit, clip};
+use crate::process::control::Control;
+use crate::process::plan::Plan;
+use crate::profilers::Profiler;
+use crate::profilers::valgrind::counting::Counter;
+use crate::store::run::Run;
+use crate::store::{Store, files};
+use crate::tools::baseline::went_well;
+use crate::tools::pipeline::{Experiment, smoke};
+use crate::tools::workload::Workload;
+
+pub const FILE: &str = "pairs.json";
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outcome {
+    pub cases: Vec<Case>,
+    /// How the new build's answer differs.
+    pub difference: Option<String>,
+    /// What was compared.
+    pub checked: Vec<String>,
+    /// Old, new.
+    pub instructions: Option<(f64, f64)>,
+    /// The smallest change that counts, as a fraction.
+    pub threshold: f64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Case {
+    pub input: String,
+    /// Old, new.
+    pub pairs: Vec<(Usage, Usage)>,
+}
+
+impl Outcome {
+    /// Several inputs share the error rate.
+    pub fn speedup_of(&self, case: &Case) -> Option<Speedup> {
+        let walls: Vec<(f64, f64)> = case.pairs.iter().map(|(old, new)| (old.wall_s, new.wall_s)).collect();
+        statistics::speedup(&walls, ERROR_RATE_PER_LOOK / self.cases.len() as f64)
+    }
+
+    /// The geometric mean over the inputs.
+    pub fn overall(&self) -> Option<Speedup> {
+        let all: Vec<Speedup> = self
+            .cases
+            .iter()
+            .map(|case| self.speedup_of(case))
+            .collect::<Option<_>>()
+            .filter(|_| self.difference.is_none())?;
+        let mean = |part: fn(&Speedup) -> f64| {
+            statistics::mean(&all.iter().map(|speedup| part(speedup).ln()).collect::<Vec<_>>()).exp()
+        };
+        Some(Speedup { estimate: mean(|s| s.estimate), low: mean(|s| s.low), high: mean(|s| s.high) })
+    }
+}
+
+pub struct Comparison {
+    pub arguments: Arguments,
+    pub old: OldBuild,
+    pub new: Workload,
+    pub prepare: Option<Plan>,
+    pub check: Option<Plan>,
+    pub counter: Option<Counter>,
+    pub outcome: Outcome,
+    pub warnings: Vec<Notice>,
+}
+
+/// One input, ready to run.
+struct Sides {
+    old: Plan,
+    new: Plan,
+    /// The old side's stdout, while that has never varied.
+    expected: Option<String>,
+}
+
+impl Comparison {
+    fn cases(&self, folder: &Path, old_folder: &Path) -> Vec<(String, Sides)> {
+        let sides = |change: &dyn Fn(&Workload) -> Workload| Sides {
+            old: change(&self.old.workload).plan(old_folder),
+            new: change(&self.new).plan(folder),
+            expected: None,
+        };
+        if self.arguments.inputs.is_empty() {
+            let by_value = |value: Option<u64>| {
+                (
+                    value.map(|value| value.to_string()).unwrap_or_default(),
+                    sides(&|workload| workload.with_value(value)),
+                )
+            };
+            return self.old.timings.cases.iter().map(|case| by_value(case.value)).collect();
+        }
+        self.arguments
+            .inputs
+            .iter()
+            .map(|input| (clip(&input.join(" "), 100), sides(&|workload| workload.with_arguments(input))))
+            .collect()
+    }
+
+    fn require_old(&self, execution: Execution) -> Result<Execution> {
+        if went_well(&execution, &self.old.workload) {
+            return Ok(execution);
+        }
+        let cause = format!(
+            "the old version no longer runs as it did: it {}. {}",
+            execution.describe_exit(),
+            clip(&execution.stderr.tail, 400)
+        );
+        Err(Error::argument("baseline", format!("{cause} Check the files that it needs, or take a new baseline.")))
+    }
+
+    fn run_old(&self, sides: &Sides, control: &Control) -> Result<Execution> {
+        self.require_old(trial(self.prepare.as_ref(), &sides.old, control)?)
+    }
+
+    /// Notes a difference in the new side's answer. False if the comparison cannot go on.
+    fn accept(&mut self, sides: &mut Sides, new: &Execution, control: &Control) -> Result<bool> {
+        if new.ending == Ending::TimedOut {
+            return Ok(false);
+        }
+        if !went_well(new, &self.new) {
+            let how =
+                if new.stdout.has_expected { new.describe_exit() } else { "did not print `expect_output`".into() };
+            self.outcome.difference = Some(format!("The new build {how}. {}", clip(new.stderr.tail.trim(), 300)));
+        } else if sides.expected.as_ref().is_some_and(|expected| *expected != new.stdout.sha256) {
+            // Output that holds a rounded time may have been the same twice by chance.
+            let again: Vec<Execution> = (0..4).map(|_| self.run_old(sides, control)).collect::<Result<_>>()?;
+            sides.expected.take_if(|expected| again.iter().any(|old| old.stdout.sha256 != *expected));
+            let ends =
+                [&again[0], new].map(|side| clip(side.stdout.tail.trim().lines().last().unwrap_or_default(), 150));
+            self.outcome.difference = sides
+                .expected
+                .as_ref()
+                .map(|_| format!("stdout differs. The old ends with {:?}, and the new with {:?}.", ends[0], ends[1]));
+        }
+        Ok(self.outcome.difference.is_none())
+    }
+
+    /// The digest of each file to compare, if the run that began at `since` wrote it.
+    fn written(&self, store: &Store, before: &[Option<std::time::SystemTime>]) -> Vec<Option<String>> {
+        let changed = self.arguments.files.iter().zip(self.modified(store)).zip(before);
+        changed
+            .map(|((name, now), before)| files::sha256_of_file(&store.resolve(name)).ok().filter(|_| now != *before))
+            .collect()
+    }
+
+    fn modified(&self, store: &Store) -> Vec<Option<std::time::SystemTime>> {
+        self.arguments
+            .files
+            .iter()
+            .map(|name| store.resolve(name).metadata().and_then(|file| file.modified()).ok())
+            .collect()
+    }
+
+    /// An untimed pair that also makes the checks which are too slow for every pair.
+    fn warm_up(&mut self, store: &Store, run: &mut Run, sides: &mut Sides, control: &Control) -> Result<bool> {
+        let before = self.modified(store);
+        let (old, loaded) = programs::trace(self.prepare.as_ref(), &sides.old, &run.folder, control)?;
+        let old = self.require_old(old)?;
+        self.old.check_loaded(store, &loaded)?;
+        let old_files = self.written(store, &before);
+        if let Some((name, _)) = self.arguments.files.iter().zip(&old_files).find(|(_, digest)| digest.is_none()) {
+            return Err(Error::argument(
+                "files",
+                format!("the old version did not write {name}. Paths start at the project."),
+            ));
+        }
+        let compares_stdout = self.arguments.check_output.unwrap_or(self.check.is_none());
+        sides.expected = Some(old.stdout.sha256).filter(|_| compares_stdout && self.old.timings.output_is_stable);
+
+        let before = self.modified(store);
+        // File times move in ticks, and a quick run might not get a new one.
+        std::thread::sleep(std::time::Duration::from_millis(if before.is_empty() { 0 } else { 20 }));
+        let new = trial(self.prepare.as_ref(), &sides.new, control)?;
+        let differing = self
+            .arguments
+            .files
+            .iter()
+            .zip(self.written(store, &before).into_iter().zip(old_files))
+            .find(|(_, (new, old))| new != old);
+        let differing = differing.map(|(name, _)| format!("{name} differs, or was not written."));
+        let verdict = self
+            .check
+            .as_ref()
+            .map(|check| trial(None, check, control))
+            .transpose()?
+            .filter(|check| check.exit_code != Some(0));
+        let goes_on = self.accept(sides, &new, control)?;
+        run.record.execution = Some(new);
+        if goes_on {
+            self.outcome.difference = differing.or(verdict
+                .map(|check| format!("`check` {}. {}", check.describe_exit(), clip(check.stderr.tail.trim(), 300))));
+        }
+        Ok(goes_on && self.outcome.difference.is_none())
+    }
+
+    fn is_finished(&self, pairs: usize, started: Instant) -> bool {
+        if let Some(runs) = self.arguments.runs {
+            return pairs >= runs;
+        }
+        let verdicts = || {
+            self.outcome
+                .cases
+                .iter()
+                .map(|case| self.outcome.speedup_of(case).map(|speedup| speedup.verdict(self.outcome.threshold)))
+        };
+        let is_settled = LOOKS.contains(&pairs)
+            && verdicts().all(|verdict| verdict.is_some_and(|verdict| verdict != Verdict::Inconclusive));
+        let is_late = started.elapsed().as_secs_f64() > self.arguments.budget_s.unwrap_or(30.0);
+        is_settled || pairs >= LOOKS[LOOKS.len() - 1] || (is_late && verdicts().all(|verdict| verdict.is_some()))
+    }
+
+    fn run_pairs(&mut self, run: &mut Run, all: &mut [Sides], control: &Control) -> Result<()> {
+        let started = Instant::now();
+        for pairs in 0.. {
+            if self.is_finished(pairs, started) {
+                break;
+            }
+            control.enter(format!("timing pair {}", pairs + 1));
+            for (index, sides) in all.iter_mut().enumerate() {
+                let old_first = fastrand::bool().then(|| self.run_old(sides, control)).transpose()?;
+                let new = trial(self.prepare.as_ref(), &sides.new, control)?;
+                let old = old_first.map_or_else(|| self.run_old(sides, control), Ok)?;
+                sides.expected.take_if(|expected| *expected != old.stdout.sha256);
+                let goes_on = self.accept(sides, &new, control)?;
+                self.outcome.cases[index].pairs.extend(goes_on.then_some((old.usage, new.usage)));
+                run.record.execution = Some(new);
+                if !goes_on {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn count_instructions(
+        &self,
+        store: &Store,
+        sides: &Sides,
+        scratch: &Path,
+        control: &Control,
+    ) -> Result<Option<(f64, f64)>> {
+        let Some(counter) = self.counter.as_ref().filter(|_| self.outcome.difference.is_none()) else {
+            return Ok(None);
+        };
+        if smoke::test(store, counter, control, true)?.failure.is_some() {
+            return Ok(None);
+        }
+        let count = |plan: &Plan| {
+            let folder = tempfile::tempdir_in(scratch).doing("create a folder in", scratch)?;
+            let counted = trial(
+                self.prepare.as_ref(),
+                &counter.plan(Plan { output_folder: None, ..plan.clone() }, folder.path()),
+                control,
+            )?;
+            let profile = Counter::read(folder.path(), &counter.captures(folder.path(), counted.pid))?.profile;
+            Ok::<_, Error>(
+                profile.default_series().map(|series| series.total()).filter(|_| went_well(&counted, &self.new)),
+            )
+        };
+        Ok(count(&sides.old)?.zip(count(&sides.new)?))
+    }
+}
+
+impl Experiment for Comparison {
+    fn profiler(&self) -> Option<&dyn Profiler> {
+        Some(&Timer)
+    }
+
+    fn measure(&mut self, store: &Store, run: &mut Run, control: &Control) -> Result<()> {
+        let stage = tempfile::tempdir_in(&run.folder).doing("create a folder in", &run.folder)?;
+        self.warnings = self.old.differences(store, &self.new);
+        self.old.restore(store, stage.path())?;
+        let (inputs, mut all): (Vec<String>, Vec<Sides>) = self.cases(&run.folder, stage.path()).into_iter().unzip();
+        self.outcome.cases = inputs.into_iter().map(|input| Case { input, pairs: Vec::new() }).collect();
+        let mut goes_on = true;
+        for sides in &mut all {
+            goes_on = goes_on && self.warm_up(store, run, sides, control)?;
+        }
+        if goes_on {
+            self.run_pairs(run, &mut all, control)?;
+        }
+        // A command like `cargo run` may itself have rebuilt what the old side uses.
+        self.old.check_files(store)?;
+        let in_place = self
+            .old
+            .run
+            .record
+            .binaries
+            .first()
+            .filter(|binary| store.resolve(&binary.path) == self.old.workload.launch.program);
+        if in_place.is_some_and(|binary| !store.is_unchanged(binary)) {
+            return Err(Error::unavailable("The program was rebuilt during the comparison.", "Compare again."));
+        }
+        self.outcome.instructions = self.count_instructions(store, &all[0], stage.path(), control)?;
+        let has_stdout = all.iter().all(|sides| sides.expected.is_some());
+        let checks = [
+            (true, "exit status"),
+            (has_stdout, "stdout"),
+            (self.new.expectation.output.is_some(), "expect_output"),
+            (!self.arguments.files.is_empty(), "files"),
+            (self.check.is_some(), "check"),
+        ];
+        self.outcome.checked =
+            checks.iter().filter(|(is_made, _)| *is_made).map(|(_, name)| (*name).to_owned()).collect();
+        if goes_on && !has_stdout && self.arguments.check_output.unwrap_or(self.check.is_none()) {
+            let checked = self.outcome.checked.join(" and ");
+            self.warnings.push(Code::OutputVaries.says(format!("The baseline's own stdout varies, so only {checked} was checked. Give `expect_output`, `files` or `check`.")));
+        }
+        if let Ok(binary) = crate::binary::elf::Binary::open(&self.new.launch.program) {
+            run.record.binaries.push(store.keep_binary(&self.new.launch.program.to_string_lossy(), &binary)?);
+        }
+        self.outcome.difference =
+            self.outcome.difference.take().map(|text| self.new.secrets().mask_text(text.trim_end()));
+        run.record.captures.push(FILE.into());
+        run.write_json(FILE, &self.outcome)
+    }
+
+    fn observe(&mut self, _: &Store, _: &mut Run, observation: &mut Observation) -> Result<()> {
+        observation.warnings.append(&mut self.warnings);
+        if let Some(found) = self.outcome.overall() {
+            observation.compare(&Quantity::new(
+                "speedup",
+                Unit::Ratio,
+                self.arguments.estimate.speedup,
+                found.estimate,
+            ));
+        }
+        Ok(())
+    }
+}

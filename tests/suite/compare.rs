@@ -1,0 +1,116 @@
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn take_baseline(server: &mut Server, command: Value, mut arguments: Value) {
+    (arguments["command"], arguments["name"], arguments["runs"], arguments["estimate"]) =
+        (command, json!("it"), json!(3), json!({"seconds": 0.04}));
+    assert_eq!(server.call("baseline", arguments)["gate"]["status"], "passed");
+}
+
+fn comparing(mut arguments: Value) -> Value {
+    (arguments["baseline"], arguments["estimate"], arguments["wait_s"]) =
+        (json!("it"), json!({"speedup": 1.5}), json!(600));
+    arguments
+}
+
+fn started(flags: &str) -> (Project, Server) {
+    let project = Project::new();
+    project.build("answer.c", flags);
+    let mut server = project.unprivileged_server();
+    take_baseline(&mut server, json!(["./answer"]), json!({}));
+    (project, server)
+}
+
+#[test]
+fn a_rebuild_in_place_is_set_against_the_kept_build() {
+    require!("valgrind");
+    let (project, mut server) = started("-O2 -g -DMS=40");
+    let same = server.call("compare", comparing(json!({"threshold_percent": 40})));
+    assert!(same["verdict"] == "no_difference" && warns(&same, "same_binary"));
+
+    project.build("answer.c", "-O1 -g -DMS=10");
+    let faster = server.call("compare", comparing(json!({"instructions": true})));
+    assert_eq!(json!([faster["verdict"], faster["checked"]]), json!(["faster", ["exit status", "stdout"]]));
+    assert!(
+        1.0 < number(&faster["speedup_low"])
+            && number(&faster["speedup_high"]) < 8.0
+            && warns(&faster, "flags_changed")
+    );
+    assert!(number(&faster["instructions"]["old"]) > 1e5 && faster["memory_change_percent"].is_number());
+
+    project.build("answer.c", "-O2 -g -DMS=90");
+    let output = project.cli("compare it --speedup 1 --threshold-percent 10");
+    assert!(output.status.code() == Some(4) && output.stdout.starts_with(b"Slower"));
+}
+
+#[test]
+fn a_faster_wrong_answer_is_no_gain() {
+    let (project, mut server) = started("-O2 -DMS=40");
+    project.build("answer.c", "-O2 -DMS=10 -DANSWER=41");
+    let mut verdict = |arguments| text(&server.call("compare", comparing(arguments))["verdict"]).to_owned();
+    assert_eq!(verdict(json!({})), "output_differs");
+    assert_eq!(verdict(json!({"check_output": false, "files": ["out.txt"]})), "output_differs");
+    assert_eq!(verdict(json!({"check": ["grep", "-q", "42", "out.txt"]})), "output_differs");
+    assert_eq!(verdict(json!({"check_output": false, "command": ["false"]})), "output_differs");
+    assert_eq!(verdict(json!({"check": ["grep", "-q", "41", "out.txt"]})), "faster");
+
+    take_baseline(&mut server, json!(["./answer"]), json!({"env": {"PRINT_TIME": "1"}}));
+    let varying = server.call("compare", comparing(json!({"runs": 8})));
+    assert!(warns(&varying, "output_varies") && varying["checked"] == json!(["exit status"]));
+}
+
+#[test]
+fn a_gain_on_one_input_and_a_loss_on_another_is_mixed() {
+    let (project, mut server) = started("-O2 -DMS=30");
+    project.build("answer.c", "-O2 -DMS=10 -DOTHER_MS=70");
+    let result = server.call("compare", comparing(json!({"inputs": [["1"], ["other"]]})));
+    assert_eq!((text(&result["verdict"]), column(&result["inputs"], "verdict")), ("mixed", vec!["faster", "slower"]));
+}
+
+#[test]
+fn a_rebuilt_library_is_kept_too_or_the_comparison_is_refused() {
+    let project = Project::new();
+    let build_library = |ms: u32| {
+        project.shell(&format!("cc -O2 -shared -fPIC -DLIBRARY -DIS_LIBRARY -DMS={ms} answer.c -o libwork.so"))
+    };
+    project.build("answer.c", "-DMS=1");
+    let mut server = project.server();
+    for (link, can_replace) in [
+        ("-Wl,-rpath,'$ORIGIN'", true),
+        ("-Wl,--enable-new-dtags,-rpath,$PWD", true),
+        ("-Wl,--disable-new-dtags,-rpath,$PWD", false),
+    ] {
+        build_library(40);
+        project.build("answer.c", &format!("-O2 -DLIBRARY -L. -lwork {link}"));
+        take_baseline(&mut server, json!(["./answer"]), json!({}));
+        build_library(10);
+        if can_replace {
+            assert_eq!(server.call("compare", comparing(json!({})))["verdict"], "faster");
+        } else {
+            assert_mentions(&server.error("compare", comparing(json!({}))), &["cannot be run again", "libwork.so"]);
+        }
+    }
+}
+
+#[test]
+fn new_is_never_compared_with_new() {
+    let (project, mut server) = started("-O2 -DMS=20");
+    take_baseline(&mut server, json!(["sh", "-c", "./answer; true"]), json!({}));
+    assert_mentions(&server.error("compare", comparing(json!({}))), &["on both sides", "answer itself as `command`"]);
+    project.build("answer.c", "-O2 -DMS=10");
+    assert_mentions(
+        &server.error("compare", comparing(json!({"command": ["./answer"]}))),
+        &["answer, which its command starts, has been rebuilt"],
+    );
+
+    project.write_script("run.sh", "sleep 0.02");
+    take_baseline(&mut server, json!(["./run.sh"]), json!({}));
+    project.write_script("run.sh", "true");
+    assert_mentions(&server.error("compare", comparing(json!({}))), &["run.sh has changed"]);
+
+    project.write("input.txt", "one");
+    take_baseline(&mut server, json!(["./answer", "2", "input.txt"]), json!({}));
+    project.write("input.txt", "two");
+    assert_mentions(&server.error("compare", comparing(json!({}))), &["input.txt has changed"]);
+}
