@@ -11,7 +11,10 @@ from timing import false_alarms, small_gain, stopwatch
 
 from analysis import analysis
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in [startup, overhead, accuracy, analysis, memory, stopwatch, false_alarms, small_gain]}
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for benchmark in [startup, overhead, accuracy, analysis, memory, stopwatch, false_alarms, small_gain]
+}
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
     sys.exit(f"No benchmark {', '.join(unknown)}. There are: {', '.join(BENCHMARKS)}.")

@@ -3,7 +3,7 @@
 use object::{Object, ObjectSymbol};
 
 use super::elf::{Binary, Elf};
-use super::symbols::SymbolTable;
+use super::symbols::{Slot, Slots, SymbolTable, stub_around, stub_target};
 use super::{decode, names};
 use crate::model::code::Flow;
 
@@ -29,16 +29,58 @@ pub fn unseen_allocator(binary: &Binary) -> Option<&'static str> {
     by_name.or_else(|| has_self_contained_rust_allocator(binary).then_some("a #[global_allocator] of its own"))
 }
 
-/// One that calls nothing at all cannot be a wrapper around `malloc`.
+/// Whether Rust's allocator can be followed through all its calls, and none of them is to `malloc`.
 fn has_self_contained_rust_allocator(binary: &Binary) -> bool {
-    let symbols = SymbolTable::of(binary);
+    const MOST_FUNCTIONS: usize = 200;
+    let (elf, symbols) = (&binary.elf, SymbolTable::of(binary));
     let mut entries = symbols.iter().filter(|symbol| symbol.name.contains("__rust_alloc"));
-    entries.find(|symbol| names::of_symbol(symbol.name).short.ends_with("__rust_alloc")).is_some_and(|symbol| {
-        let code = decode::instructions(&binary.elf, &symbol.range);
-        let leaves = |flow: Flow| {
-            matches!(flow, Flow::Call(_) | Flow::IndirectJump)
-                || flow.target().is_some_and(|target| !symbol.range.contains(&target))
-        };
-        !code.is_empty() && !code.iter().any(|instruction| leaves(instruction.flow))
-    })
+    let Some(entry) = entries.find(|symbol| names::of_symbol(symbol.name).short.ends_with("__rust_alloc")) else {
+        return false;
+    };
+    let slots = Slots::of(elf);
+    let mut functions = vec![entry];
+    for next in 0..MOST_FUNCTIONS {
+        let Some(function) = functions.get(next).copied() else { return true };
+        let code = decode::instructions(elf, &function.range);
+        let mut has_read_table = false;
+        for instruction in &code {
+            // Position-independent code calls through a table, with or without a stub.
+            let slot = instruction
+                .memory
+                .filter(|access| access.registers().next().is_none())
+                .and_then(|access| slots.get(access.displacement as u64));
+            has_read_table |= slot.is_some();
+            let callee = match (instruction.flow, slot) {
+                (_, Some(Slot::Import(name))) => Slot::Import(name),
+                (_, Some(Slot::Address(address))) | (Flow::Call(Some(address)) | Flow::Jump(address), _) => {
+                    Slot::Address(address)
+                }
+                // A pointer from anywhere but the table could lead anywhere.
+                (Flow::Call(None), None) if !has_read_table => return false,
+                _ => continue,
+            };
+            let (name, symbol) = match callee {
+                Slot::Import(name) => (name, None),
+                Slot::Address(address) => match symbols.find(address) {
+                    Some(symbol) => (symbol.name.into(), Some(symbol)),
+                    None => (
+                        stub_around(elf, address)
+                            .and_then(|stub| stub_target(elf, &stub, &symbols))
+                            .unwrap_or_default(),
+                        None,
+                    ),
+                },
+            };
+            if ["malloc", "calloc", "posix_memalign", "aligned_alloc", "memalign"].contains(&name.as_str()) {
+                return false;
+            }
+            functions.extend(symbol.filter(|symbol| {
+                !name.contains("panic") && !functions.iter().any(|known| known.range == symbol.range)
+            }));
+        }
+        if code.is_empty() {
+            return false;
+        }
+    }
+    false
 }

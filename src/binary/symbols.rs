@@ -111,12 +111,33 @@ pub fn stub_target(elf: &Elf, stub: &Range<u64>, symbols: &SymbolTable<'_>) -> O
             (stub.start & !0xfff).wrapping_add_signed(i64::from(pages) * 4096 + i64::from((ldr >> 10) & 0xfff) * 8)
         }
     };
-    let object = elf.object()?;
-    let (_, relocation) = object.dynamic_relocations()?.find(|(address, _)| *address == slot)?;
-    match relocation.target() {
-        RelocationTarget::Symbol(index) => {
-            Some(object.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name().ok()?.into())
-        }
-        _ => Some(symbols.find(relocation.addend() as u64)?.name.into()),
+    match Slots::of(elf).get(slot)? {
+        Slot::Import(name) => Some(name),
+        Slot::Address(address) => Some(symbols.find(address)?.name.into()),
+    }
+}
+
+/// What the dynamic linker puts in a pointer.
+pub enum Slot {
+    Import(String),
+    Address(u64),
+}
+
+pub struct Slots<'a>(Option<object::File<'a>>);
+
+impl<'a> Slots<'a> {
+    pub fn of(elf: &'a Elf) -> Self {
+        Self(elf.object())
+    }
+
+    pub fn get(&self, slot: u64) -> Option<Slot> {
+        let object = self.0.as_ref()?;
+        let (_, relocation) = object.dynamic_relocations()?.find(|(address, _)| *address == slot)?;
+        Some(match relocation.target() {
+            RelocationTarget::Symbol(index) => {
+                Slot::Import(object.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name().ok()?.into())
+            }
+            _ => Slot::Address(relocation.addend() as u64),
+        })
     }
 }

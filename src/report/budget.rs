@@ -75,20 +75,30 @@ pub fn fit(mut result: Value) -> Value {
             return candidate;
         }
         // One huge string must not push out every row.
-        let clipped = clip_strings(&mut result, longest_text);
-        if !clipped && !shorten_a_list(&mut result, size - LIMIT) {
-            if longest_text < 30 {
-                return candidate;
-            }
-            // A call cannot be shortened and still work.
-            let dropped = result["next"]
-                .as_array_mut()
-                .and_then(|calls| Some(calls.remove(calls.iter().position(|call| json_size(call) > 1500)?)));
-            if dropped.is_none() {
-                longest_text /= 2;
-            }
+        let has_shrunk = clip_strings(&mut result, longest_text)
+            || drop_a_long_call(&mut result)
+            || shorten_a_list(&mut result, size - LIMIT);
+        match longest_text {
+            _ if has_shrunk => {}
+            ..30 => return candidate,
+            _ => longest_text /= 2,
         }
     }
+}
+
+/// A call cannot be shortened and still work.
+fn drop_a_long_call(result: &mut Value) -> bool {
+    let is_long = |call: &Value| json_size(call) > 1500;
+    if let Some(calls) = result.get_mut("next").and_then(Value::as_array_mut)
+        && let Some(index) = calls.iter().position(is_long)
+    {
+        calls.remove(index);
+        note_cut(result, "next", 1);
+        return true;
+    }
+    let notes = result.get_mut("omitted").and_then(Value::as_array_mut).into_iter().flatten();
+    let long = notes.filter(|note| is_long(note)).find_map(Value::as_object_mut);
+    long.is_some_and(|note| note.shift_remove("tool").and(note.shift_remove("arguments")).is_some())
 }
 
 fn clip_strings(value: &mut Value, limit: usize) -> bool {
@@ -117,8 +127,16 @@ fn shorten_a_list(result: &mut Value, excess: usize) -> bool {
     let Some(rows) = list.as_array_mut() else { return false };
     let cut = (rows.len() * excess.min(size) / size / 2).clamp(1, rows.len() - 1);
     rows.truncate(rows.len() - cut);
+    note_cut(result, &field, cut);
+    true
+}
 
-    let Some(notes) = fields.entry("omitted").or_insert(json!([])).as_array_mut() else { return false };
+fn note_cut(result: &mut Value, field: &str, cut: usize) {
+    let Some(notes) =
+        result.as_object_mut().and_then(|fields| fields.entry("omitted").or_insert(json!([])).as_array_mut())
+    else {
+        return;
+    };
     match notes.iter_mut().find(|note| note["field"] == field) {
         Some(note) => {
             note["count"] = (note["count"].as_u64().unwrap_or(0) + cut as u64).into();
@@ -128,7 +146,6 @@ fn shorten_a_list(result: &mut Value, excess: usize) -> bool {
         }
         None => notes.push(json!({"field": field, "count": cut})),
     }
-    true
 }
 
 #[cfg(test)]
@@ -144,6 +161,13 @@ mod tests {
         assert!(shown > 50 && json_size(&fitted) <= LIMIT && text::render(&fitted).len() <= LIMIT);
         assert_eq!(fitted["omitted"][0]["count"], 700 - shown);
         assert_eq!(fitted["omitted"][0]["arguments"]["offset"], shown);
+    }
+
+    #[test]
+    fn a_huge_call_goes_before_any_row_does() {
+        let next = [json!({"tool": "t", "arguments": {"command": ["x".repeat(9000)]}})];
+        let fitted = fit(json!({"rows": [1, 2, 3], "next": next}));
+        assert_eq!(fitted, json!({"rows": [1, 2, 3], "next": [], "omitted": [{"field": "next", "count": 1}]}));
     }
 
     #[test]

@@ -35,7 +35,8 @@ fn a_known_cost_is_timed_kept_and_later_set_beside_a_profile() {
 fn threads_give_a_serial_fraction() {
     let project = Project::new();
     let command = ["sh", "-c", "sleep 0.$((100 + 400 / {}))"];
-    let arguments = json!({"command": command, "estimate": {"seconds": 0.15}, "values": [1, 2, 4, 8], "threads": true, "runs": 3});
+    let arguments =
+        json!({"command": command, "estimate": {"seconds": 0.15}, "values": [1, 2, 4, 8], "threads": true, "runs": 3});
     assert_near(&project.server().call("baseline", arguments)["scaling"]["serial_fraction"], 0.2, 0.05);
 }
 

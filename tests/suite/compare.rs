@@ -54,6 +54,7 @@ fn a_faster_wrong_answer_is_no_gain() {
     assert_eq!(verdict(json!({"check": ["grep", "-q", "42", "out.txt"]})), "output_differs");
     assert_eq!(verdict(json!({"check_output": false, "command": ["false"]})), "output_differs");
     assert_eq!(verdict(json!({"check": ["grep", "-q", "41", "out.txt"]})), "faster");
+    assert_eq!(verdict(json!({"check": ["grep", "-q", "42", "out.txt"], "command": ["true"]})), "output_differs");
 
     take_baseline(&mut server, json!(["./answer"]), json!({"env": {"PRINT_TIME": "1"}}));
     let varying = server.call("compare", comparing(json!({"runs": 8})));
@@ -113,4 +114,10 @@ fn new_is_never_compared_with_new() {
     take_baseline(&mut server, json!(["./answer", "2", "input.txt"]), json!({}));
     project.write("input.txt", "two");
     assert_mentions(&server.error("compare", comparing(json!({}))), &["input.txt has changed"]);
+    let other_flags = json!({"command": ["./answer", "3"], "inputs": [["1"]]});
+    assert_mentions(&server.error("compare", comparing(other_flags)), &["`inputs`"]);
+
+    take_baseline(&mut server, json!(["grep", "-rh", "", "--include=in*.txt"]), json!({}));
+    project.write("input.txt", "three");
+    assert_mentions(&server.error("compare", comparing(json!({"runs": 8}))), &["no longer prints"]);
 }

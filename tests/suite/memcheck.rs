@@ -123,6 +123,8 @@ fn a_crash_an_exec_a_kill_a_failure_and_a_time_out_are_never_clean() {
     }
     assert_eq!(check_with(&mut server, json!(["./faults", "fail"]), json!({"expect_exit": 2}))["verdict"], "clean");
 
+    assert_eq!(check_with(&mut server, json!(["sh", "-c", "./typo | cat"]), json!({}))["verdict"], "incomplete");
+
     let late = check_with(&mut server, json!(["./faults", "forever"]), json!({"timeout_s": 4}));
     assert_eq!(reasons(&late), ["timed_out"]);
     assert_eq!(
@@ -219,4 +221,30 @@ fn ten_thousand_distinct_errors_still_give_a_small_result() {
         rows(&result["errors"]).len() as f64 + number(&row(&result["omitted"], "field", "errors")["count"]),
         10_000.0
     );
+}
+
+#[test]
+fn a_users_library_counts_inside_a_system_program() {
+    require!("valgrind");
+    let project = faults();
+    project.write("hook.c", "#include <stdlib.h>\n__attribute__((constructor)) static void hook(void) { ((volatile char *)malloc(1))[1] = 0; }");
+    project.build("hook.c", "-g -w -shared -fPIC");
+    let script = "./faults clean; LD_PRELOAD=$LD_PRELOAD:$PWD/hook cat /dev/null; true";
+    assert_eq!(
+        check_with(&mut project.server(), json!(["sh", "-c", script]), json!({}))["errors"][0]["file"],
+        "hook.c"
+    );
+}
+
+#[test]
+fn a_rust_allocator_of_the_programs_own_is_not_clean() {
+    require!("valgrind");
+    let project = Project::new();
+    let mut server = project.server();
+    for flags in ["-g", "-O -g"] {
+        project.build("bump.rs", flags);
+        assert_eq!(reasons(&check(&mut server, "./bump")), ["nothing_intercepted"], "{flags}");
+        project.build("bump.rs", &format!("{flags} --cfg counting"));
+        assert_eq!(check(&mut server, "./bump")["verdict"], "errors", "{flags}");
+    }
 }

@@ -37,7 +37,11 @@ fn the_record_is_full_and_no_file_holds_a_secret() {
 
     // A weak password that is also part of the program's path costs no names.
     project.shell("cp shapes postgres");
-    let weak = project.server().sample_with("./postgres inlined", 0.2, json!({"env": {"DB_PASSWORD": "postgres"}, "name": "../first"}));
+    let weak = project.server().sample_with(
+        "./postgres inlined",
+        0.2,
+        json!({"env": {"DB_PASSWORD": "postgres"}, "name": "../first"}),
+    );
     assert_eq!(weak["hotspots"][0]["function"], "main");
 }
 

@@ -16,6 +16,8 @@ pub struct Image {
     pub is_fork: bool,
     /// A shell or system program that ran beside the one that the user means.
     pub is_ignored: bool,
+    /// It is the user's program, or loaded a library of the user's.
+    pub has_users_code: bool,
     command: String,
 }
 
@@ -63,6 +65,7 @@ fn parse(folder: &Path, name: &str, log: &str) -> Option<Image> {
             .into(),
         is_fork: !loaded.iter().any(is_tool) && number == 1,
         is_ignored: false,
+        has_users_code: loaded.iter().any(|path| !is_foreign(path) && !is_tool(path)),
         command: command_in(log).or_else(in_xml).unwrap_or_default(),
     })
 }
@@ -74,18 +77,14 @@ pub fn of(folder: &Path, logs: &[(&str, String)], first_pid: u32) -> Vec<Image> 
     let started: Vec<Image> = images.iter().filter(|image| !image.is_fork).cloned().collect();
     let is_wrapper =
         |image: &Image| is_foreign(&image.path) && SHELLS.iter().chain(&LAUNCHERS).any(|name| *name == image.name());
-    let has_users = started.iter().any(|image| !is_foreign(&image.path) && !image.path.is_empty());
+    let has_users = started.iter().any(|image| image.has_users_code);
     let has_more_than_wrappers = started.iter().any(|image| !is_wrapper(image));
     for image in &mut images {
-        if image.is_fork {
-            image.path = started
-                .iter()
-                .find(|parent| parent.command == image.command)
-                .map(|parent| parent.path.clone())
-                .unwrap_or_default();
+        if let Some(parent) = started.iter().find(|parent| image.is_fork && parent.command == image.command) {
+            image.path.clone_from(&parent.path);
+            image.has_users_code |= parent.has_users_code;
         }
-        // The command itself counts even if it is the system's: Python may load the user's extension.
-        let is_helper = has_users && is_foreign(&image.path) && image.pid != first_pid;
+        let is_helper = has_users && !image.has_users_code && is_foreign(&image.path) && image.pid != first_pid;
         image.is_ignored = is_helper || (is_wrapper(image) && has_more_than_wrappers);
     }
     images

@@ -120,6 +120,12 @@ fn call(call: &Call, mut raw: Value) -> Result<Value> {
             "runs with a planned end all take the same time. Compare a fixed amount of work.",
         ));
     }
+    if !arguments.inputs.is_empty() && new.launch.argv.get(1..) != old_command.get(1..) {
+        return Err(Error::argument(
+            "inputs",
+            "they replace the arguments on both sides, and the two commands differ in those. Take a baseline for each input.",
+        ));
+    }
     let prepare: Option<Vec<String>> = parse(&baseline.record.arguments["prepare"])?;
     let labels = arguments.labels.clone();
     let default_name = baseline.record.name.clone();

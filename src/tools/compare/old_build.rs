@@ -62,16 +62,29 @@ impl OldBuild {
         let old = Self { timings: run.read_json(timings::FILE)?, run, workload, is_same_command };
         old.check_files(store)?;
 
-        let name = old.workload.launch.program.file_name().unwrap_or_default().to_string_lossy();
-        let is_interpreter = INTERPRETERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
-        if is_same_command
-            && (is_interpreter
-                || old.workload.wrapper().is_some()
-                || interpreter_line(&old.workload.launch.program).is_some())
-        {
+        if let Some(name) = old.interpreter().filter(|_| is_same_command) {
             return Err(refuse(format!("`{name}` would run whatever is on disk now, on both sides. {}", old.remedy())));
         }
         Ok(old)
+    }
+
+    /// The command's name, if it runs code that we could not keep.
+    fn interpreter(&self) -> Option<String> {
+        let program = &self.workload.launch.program;
+        let name = program.file_name()?.to_string_lossy();
+        let is_known = INTERPRETERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
+        (is_known || self.workload.wrapper().is_some() || interpreter_line(program).is_some()).then(|| name.into())
+    }
+
+    /// An error if the old side, on the baseline's own input, no longer prints what it printed then.
+    pub fn check_output(&self, sha256: &str) -> Result<()> {
+        // A baseline of very few runs cannot know that its output is stable.
+        let is_known =
+            self.timings.output_is_stable && self.timings.cases.last().is_some_and(|case| case.runs.len() >= 3);
+        if !is_known || sha256 == self.timings.output_sha256 {
+            return Ok(());
+        }
+        Err(refuse("it no longer prints what it did, so something that it reads has changed. Restore that, take a new baseline, or set `check_output` to false.".into()))
     }
 
     fn is_replaceable(&self, binary: &BinaryRecord) -> bool {
@@ -184,6 +197,11 @@ impl OldBuild {
             notices.push(
                 Code::SameBinary.says("Both sides are the same build. If you meant to test a change, rebuild first."),
             );
+        }
+        if let Some(name) = self.interpreter().filter(|_| self.workload.launch.program == new.launch.program) {
+            notices.push(Code::WrapperProcess.says(format!(
+                "On both sides `{name}` runs the files that are on disk now. Only the difference between the two commands is measured, and no edit to code that they share."
+            )));
         }
         notices
     }

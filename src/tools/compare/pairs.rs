@@ -1,7 +1,8 @@
 //! Runs both sides in randomised pairs, and checks that they give the same answer.
 
-use std::path::Path;
-use std::time::Instant;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -90,6 +91,18 @@ struct Sides {
     expected: Option<String>,
 }
 
+/// Runs `work`, and returns the digests of those of `paths` that it wrote.
+fn written<T>(paths: &[PathBuf], work: impl FnOnce() -> Result<T>) -> Result<(T, BTreeMap<PathBuf, String>)> {
+    let modified =
+        |path: &PathBuf| path.metadata().ok().filter(|file| file.is_file()).and_then(|file| file.modified().ok());
+    let before: Vec<_> = paths.iter().map(modified).collect();
+    // File times move in ticks, and a quick run might not get a new one.
+    std::thread::sleep(Duration::from_millis(if paths.is_empty() { 0 } else { 20 }));
+    let outcome = work()?;
+    let changed = paths.iter().zip(before).filter(|(path, before)| modified(path) != *before);
+    Ok((outcome, changed.filter_map(|(path, _)| Some((path.clone(), files::sha256_of_file(path).ok()?))).collect()))
+}
+
 impl Comparison {
     fn cases(&self, folder: &Path, old_folder: &Path) -> Vec<(String, Sides)> {
         let sides = |change: &dyn Fn(&Workload) -> Workload| Sides {
@@ -152,50 +165,33 @@ impl Comparison {
         Ok(self.outcome.difference.is_none())
     }
 
-    /// The digest of each file to compare, if the run that began at `since` wrote it.
-    fn written(&self, store: &Store, before: &[Option<std::time::SystemTime>]) -> Vec<Option<String>> {
-        let changed = self.arguments.files.iter().zip(self.modified(store)).zip(before);
-        changed
-            .map(|((name, now), before)| files::sha256_of_file(&store.resolve(name)).ok().filter(|_| now != *before))
-            .collect()
-    }
-
-    fn modified(&self, store: &Store) -> Vec<Option<std::time::SystemTime>> {
-        self.arguments
-            .files
-            .iter()
-            .map(|name| store.resolve(name).metadata().and_then(|file| file.modified()).ok())
-            .collect()
-    }
-
     /// An untimed pair that also makes the checks which are too slow for every pair.
     fn warm_up(&mut self, store: &Store, run: &mut Run, sides: &mut Sides, control: &Control) -> Result<bool> {
-        let before = self.modified(store);
-        let (old, loaded) = programs::trace(self.prepare.as_ref(), &sides.old, &run.folder, control)?;
+        let compared: Vec<PathBuf> = self.arguments.files.iter().map(|name| store.resolve(name)).collect();
+        // `check` would pass on a file that the old side wrote and the new one left alone.
+        let words = self.check.iter().flat_map(|check| check.launch.argv.iter().chain(&sides.new.launch.argv));
+        let named = words.flat_map(|word| word.split([' ', '='])).map(|word| sides.new.launch.cwd.join(word));
+        let watched: Vec<PathBuf> = compared.iter().cloned().chain(named).collect();
+
+        let ((old, loaded), old_files) =
+            written(&watched, || programs::trace(self.prepare.as_ref(), &sides.old, &run.folder, control))?;
         let old = self.require_old(old)?;
         self.old.check_loaded(store, &loaded)?;
-        let old_files = self.written(store, &before);
-        if let Some((name, _)) = self.arguments.files.iter().zip(&old_files).find(|(_, digest)| digest.is_none()) {
+        if let Some(path) = compared.iter().find(|path| !old_files.contains_key(*path)) {
             return Err(Error::argument(
                 "files",
-                format!("the old version did not write {name}. Paths start at the project."),
+                format!("the old version did not write {}. Paths start at the project.", store.show(path)),
             ));
         }
         let compares_stdout = self.arguments.check_output.unwrap_or(self.check.is_none());
         sides.expected = Some(old.stdout.sha256).filter(|_| compares_stdout && self.old.timings.output_is_stable);
 
-        let before = self.modified(store);
-        // File times move in ticks, and a quick run might not get a new one.
-        std::thread::sleep(std::time::Duration::from_millis(if before.is_empty() { 0 } else { 20 }));
-        let new = trial(self.prepare.as_ref(), &sides.new, control)?;
-        let differing = self
-            .arguments
-            .files
-            .iter()
-            .zip(self.written(store, &before).into_iter().zip(old_files))
-            .find(|(_, (new, old))| new != old);
-        let differing = differing.map(|(name, _)| format!("{name} differs, or was not written."));
-        let verdict = self
+        let (new, new_files) = written(&watched, || trial(self.prepare.as_ref(), &sides.new, control))?;
+        let differing = old_files.iter().find_map(|(path, old)| match new_files.get(path) {
+            None => Some(format!("{} was not written.", store.show(path))),
+            Some(new) => (new != old && compared.contains(path)).then(|| format!("{} differs.", store.show(path))),
+        });
+        let failed = self
             .check
             .as_ref()
             .map(|check| trial(None, check, control))
@@ -204,7 +200,7 @@ impl Comparison {
         let goes_on = self.accept(sides, &new, control)?;
         run.record.execution = Some(new);
         if goes_on {
-            self.outcome.difference = differing.or(verdict
+            self.outcome.difference = differing.or(failed
                 .map(|check| format!("`check` {}. {}", check.describe_exit(), clip(check.stderr.tail.trim(), 300))));
         }
         Ok(goes_on && self.outcome.difference.is_none())
@@ -295,6 +291,11 @@ impl Experiment for Comparison {
         }
         if goes_on {
             self.run_pairs(run, &mut all, control)?;
+        }
+        if let Some(printed) =
+            all.last().and_then(|sides| sides.expected.as_ref()).filter(|_| goes_on && self.arguments.inputs.is_empty())
+        {
+            self.old.check_output(printed)?;
         }
         // A command like `cargo run` may itself have rebuilt what the old side uses.
         self.old.check_files(store)?;

@@ -218,9 +218,16 @@ pub fn from_run(store: &Store, run: &mut Run, workload: &Workload, observation: 
         if !report.is_whole && last_image[&report.pid] == index && logs.trouble.is_none() {
             gathered.gaps.push(format!("Process {} was killed (by SIGKILL, or for lack of memory) before its leaks were checked. Let it exit or end on SIGTERM.", report.pid));
         }
-        report
+        let ours = report
             .fatal_signal
             .take_if(|(signal, _)| was_ended_by_us && matches!(signal.as_str(), "SIGTERM" | "SIGVTALRM"));
+        let profile = &frames.builder.profile;
+        let is_loading = |node| profile.module_of(profile.function_at(node)).name().starts_with("ld-");
+        if ours.is_some_and(|(_, stack)| profile.stack(stack).take(3).all(is_loading)) {
+            gathered.gaps.push(
+                "The program was still being loaded when it was ended. Valgrind is slow: raise `duration_s`.".into(),
+            );
+        }
         gathered.add(report, &frames);
     }
     if gathered.faults.is_empty()
@@ -242,6 +249,9 @@ pub fn from_run(store: &Store, run: &mut Run, workload: &Workload, observation: 
         _ => None,
     };
     gathered.gaps.extend(ending);
+    if let Some(wrapper) = workload.wrapper().filter(|_| !logs.images.iter().any(|image| image.has_users_code)) {
+        gathered.gaps.push(format!("`{wrapper}` ran only system programs, and none of yours. Read its output, or pass the program itself as `command`."));
+    }
     gathered.gaps.truncate(4);
     Ok(Some((gathered, frames.finish())))
 }

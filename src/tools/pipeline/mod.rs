@@ -135,10 +135,20 @@ fn conduct(call: &Call, run: &mut Run, workload: Option<&Workload>, experiment: 
     conclude(store, run)
 }
 
-fn measure_and_observe(call: &Call, run: &mut Run, workload: Option<&Workload>, experiment: &mut dyn Experiment, observation: &mut Observation) -> Result<()> {
+fn measure_and_observe(
+    call: &Call,
+    run: &mut Run,
+    workload: Option<&Workload>,
+    experiment: &mut dyn Experiment,
+    observation: &mut Observation,
+) -> Result<()> {
     let measured = experiment.measure(&call.store, run, &call.control);
     if let Some(secrets) = workload.map(Workload::secrets) {
-        let tails = run.record.execution.iter_mut().flat_map(|execution| [&mut execution.stdout.tail, &mut execution.stderr.tail]);
+        let tails = run
+            .record
+            .execution
+            .iter_mut()
+            .flat_map(|execution| [&mut execution.stdout.tail, &mut execution.stderr.tail]);
         for text in tails.chain(run.record.profiler.iter_mut().flat_map(|profiler| &mut profiler.argv)) {
             *text = secrets.mask_text(text);
         }
