@@ -108,7 +108,7 @@ pub fn analyse(_: &Store, run: &Run) -> Result<Findings> {
     });
     let describe = |cost: &Cost| {
         if cost.optimized_away {
-            "was optimised away".into()
+            "costs nothing measurable: it was optimised away, or hides in a cycle".into()
         } else {
             format!("takes {}", Unit::Nanoseconds.show(cost.nanoseconds))
         }
