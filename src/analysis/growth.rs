@@ -13,11 +13,11 @@ pub fn rise(history: &[(u64, u64)]) -> Option<u64> {
     }
     let top = *highs.last()?;
     let elapsed = |from: usize, to: usize| history[to].0.saturating_sub(history[from].0) as f64;
+    // Filling one large table can take most of the instructions, and then only the snapshots show the rest.
+    let lasts = elapsed(first, last) >= 0.1 * elapsed(0, history.len() - 1) || 3 * (last - first) >= history.len();
     // A container that doubles last grew at least halfway through its life. A table that is filled at the start,
     // and then only used, did not.
-    let keeps_rising = highs.len() >= 4
-        && elapsed(first, top) >= 0.3 * elapsed(first, last)
-        && elapsed(first, last) >= 0.1 * elapsed(0, history.len() - 1);
+    let keeps_rising = highs.len() >= 4 && elapsed(first, top) >= 0.3 * elapsed(first, last) && lasts;
     // While a container moves it holds both buffers, so a fall to under half is a real one.
     let holds_on = highs
         .windows(2)
@@ -30,6 +30,13 @@ pub fn rise(history: &[(u64, u64)]) -> Option<u64> {
 mod tests {
     fn grows(kib: &[u64]) -> bool {
         super::rise(&kib.iter().zip(0..).map(|(&kib, time)| (time, kib << 10)).collect::<Vec<_>>()).is_some()
+    }
+
+    #[test]
+    fn a_long_start_hides_no_growth() {
+        let history: Vec<(u64, u64)> =
+            [(0, 0)].into_iter().chain((1..20).map(|step| (1000 + step, step << 10))).collect();
+        assert_eq!(super::rise(&history), Some(18 << 10));
     }
 
     #[test]

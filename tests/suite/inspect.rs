@@ -69,7 +69,8 @@ fn threads_processes_and_time_windows_are_picked() {
 fn a_diff_is_in_absolute_cost_with_what_vanished_and_appeared() {
     require!("perf");
     let project = Project::with("split.c");
-    let mut server = project.server();
+    // Without kernel samples, of which a few come and go.
+    let mut server = project.unprivileged_server();
     let before = server.sample("./split 600", 0.6, &[]);
     project.shell("sed -i 's/^    sixty(ms);//; s/\\bten(/other(/' split.c");
     project.build("split.c", "-O2 -g");

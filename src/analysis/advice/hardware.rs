@@ -26,6 +26,9 @@ const NS_PER_L1_MISS: f64 = 25.0;
 /// predictor learnt the pattern; if far more, something else takes the time.
 const NS_PER_MISPREDICT: RangeInclusive<f64> = 4.0..=45.0;
 
+/// Of a loop's samples, a third to a half arrive right after a branch on random data, and 2% after a learnt one.
+const SHARE_AFTER_MISPREDICTS: f64 = 0.12;
+
 /// Adds advice and refuted suspicions. True if a cause was confirmed.
 pub fn judge(evidence: &Evidence<'_>, region: &Region<'_>, advised: &mut Advised) -> bool {
     let nanoseconds = region.cost * evidence.nanoseconds_per_unit().unwrap_or(1.0);
@@ -51,9 +54,11 @@ pub fn judge(evidence: &Evidence<'_>, region: &Region<'_>, advised: &mut Advised
         is_confirmed
     };
 
-    let verdict = counted
-        .filter(|(table, _)| table.has_branches)
-        .map(|(table, counts)| mispredicts(&counts, nanoseconds, table.is_measured));
+    let verdict = counted.filter(|(table, _)| table.has_branches).map(|(table, counts)| {
+        let (fits, figures) = mispredicts(&counts, nanoseconds, table.is_measured);
+        // A busy machine can slow a well-predicted loop until its figures fit. It cannot move the samples.
+        (fits && (table.is_measured || share_after_branches(region) >= SHARE_AFTER_MISPREDICTS), figures)
+    });
     let most_missed = counted.and_then(|(table, _)| {
         let branches = region
             .members
@@ -237,6 +242,17 @@ fn unpredictable_branch(region: &Region<'_>) -> Option<usize> {
         }
         _ => false,
     })
+}
+
+/// The share of samples on the first instruction after any conditional branch, the loop's header apart.
+fn share_after_branches(region: &Region<'_>) -> f64 {
+    let (annotated, header) = (region.annotated, region.cycle.as_ref().map(|cycle| cycle.body[0]));
+    let sides = region.members.iter().flat_map(|&index| match annotated.code[index].flow {
+        Flow::Branch(target) => [Some(index + 1), annotated.index_of(target)],
+        _ => [None, None],
+    });
+    let starts: std::collections::BTreeSet<usize> = sides.flatten().filter(|&start| Some(start) != header).collect();
+    starts.iter().filter_map(|&start| annotated.arrivals.get(start)).sum::<f64>() / region.cost
 }
 
 fn branch_advice(evidence: &Evidence<'_>, region: &Region<'_>, at: usize) -> Advice {
