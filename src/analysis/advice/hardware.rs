@@ -26,8 +26,8 @@ const NS_PER_L1_MISS: f64 = 25.0;
 /// predictor learnt the pattern; if far more, something else takes the time.
 const NS_PER_MISPREDICT: RangeInclusive<f64> = 4.0..=45.0;
 
-/// Of a loop's samples, a third to a half arrive right after a branch on random data, and 2% after a learnt one.
-const SHARE_AFTER_MISPREDICTS: f64 = 0.12;
+/// Of a loop's samples, a third to a half arrive right after a branch on random data, and a tenth or less after a learnt one.
+const SHARE_AFTER_MISPREDICTS: f64 = 0.18;
 
 /// Adds advice and refuted suspicions. True if a cause was confirmed.
 pub fn judge(evidence: &Evidence<'_>, region: &Region<'_>, advised: &mut Advised) -> bool {
