@@ -231,6 +231,12 @@ impl Series {
         Self { metric, sampled: false, skids: false, samples: Vec::new(), edges: Vec::new() }
     }
 
+    /// From stacks with their sums, in a capture that has one thread and no clock.
+    pub fn of_sums(metric: Metric, sums: Vec<(NodeId, u64)>) -> Self {
+        let sample = |(node, sum): (NodeId, u64)| Sample { node, thread: ThreadId::at(0), time: 0, weight: sum as f64 };
+        Self { samples: sums.into_iter().map(sample).collect(), ..Self::exact(metric) }
+    }
+
     pub fn total(&self) -> f64 {
         self.samples.iter().fold(0.0, |sum, sample| sum + sample.weight)
     }

@@ -87,6 +87,10 @@ struct Estimate {
 }
 
 impl Arguments {
+    fn compares_stdout(&self) -> bool {
+        self.check_output.unwrap_or(self.check.is_none())
+    }
+
     fn threshold(&self) -> f64 {
         self.threshold_percent.unwrap_or(2.0) / 100.0
     }

@@ -183,7 +183,7 @@ impl Comparison {
                 format!("the old version did not write {}. Paths start at the project.", store.show(path)),
             ));
         }
-        let compares_stdout = self.arguments.check_output.unwrap_or(self.check.is_none());
+        let compares_stdout = self.arguments.compares_stdout();
         sides.expected = Some(old.stdout.sha256).filter(|_| compares_stdout && self.old.timings.output_is_stable);
 
         let (new, new_files) = written(&watched, || trial(self.prepare.as_ref(), &sides.new, control))?;
@@ -320,7 +320,7 @@ impl Experiment for Comparison {
         ];
         self.outcome.checked =
             checks.iter().filter(|(is_made, _)| *is_made).map(|(_, name)| (*name).to_owned()).collect();
-        if goes_on && !has_stdout && self.arguments.check_output.unwrap_or(self.check.is_none()) {
+        if goes_on && !has_stdout && self.arguments.compares_stdout() {
             let checked = self.outcome.checked.join(" and ");
             self.warnings.push(Code::OutputVaries.says(format!("The baseline's own stdout varies, so only {checked} was checked. Give `expect_output`, `files` or `check`.")));
         }

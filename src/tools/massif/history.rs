@@ -9,7 +9,7 @@ use crate::analysis::costs::Tally;
 use crate::analysis::growth;
 use crate::formats::massif::Heap;
 use crate::model::memory::HeapSnapshot;
-use crate::model::profile::{Metric, NodeId, Profile, Sample, Series, ThreadId};
+use crate::model::profile::{Metric, NodeId, Profile, Series};
 use crate::model::units::Unit;
 use crate::tools::profile::rows::{SiteKey, site_key};
 
@@ -98,12 +98,6 @@ impl History {
             ("growth_bytes", self.growth(profile)),
             ("end_bytes", holders(self.snapshots.last())),
         ];
-        let sample =
-            |(node, bytes): (NodeId, u64)| Sample { node, thread: ThreadId::at(0), time: 0, weight: bytes as f64 };
-        all.map(|(name, held)| Series {
-            samples: held.into_iter().map(sample).collect(),
-            ..Series::exact(Metric::new(name, Unit::Bytes))
-        })
-        .into()
+        all.map(|(name, held)| Series::of_sums(Metric::new(name, Unit::Bytes), held)).into()
     }
 }

@@ -14,7 +14,7 @@ use crate::gate::Observation;
 use crate::model::execution::Ending;
 use crate::model::memory::{Fault, Leak, LeakKind};
 use crate::model::notice::Code;
-use crate::model::profile::{FunctionKind, Metric, NodeId, Profile, Sample, Series, ThreadId};
+use crate::model::profile::{FunctionKind, Metric, NodeId, Profile, Series};
 use crate::model::units::Unit;
 use crate::store::Store;
 use crate::store::run::Run;
@@ -100,15 +100,7 @@ impl Gathered {
         }
         self.leaks.iter_mut().for_each(|leak| leak.stack = blame.allocation(leak.stack));
         self.crash.iter_mut().for_each(|(_, stack)| *stack = blame.fault(*stack));
-        let series = |name: &str, unit, weights: Vec<(NodeId, u64)>| {
-            let samples = weights.into_iter().map(|(node, weight)| Sample {
-                node,
-                thread: ThreadId::at(0),
-                time: 0,
-                weight: weight as f64,
-            });
-            Series { samples: samples.collect(), ..Series::exact(Metric::new(name, unit)) }
-        };
+        let series = |name: &str, unit, sums| Series::of_sums(Metric::new(name, unit), sums);
         let leaked = |kinds: &[LeakKind]| {
             self.leaks.iter().filter(|leak| kinds.contains(&leak.kind)).map(|leak| (leak.stack, leak.bytes)).collect()
         };
