@@ -1,6 +1,6 @@
-//! Runs that the first release saved. Never regenerate `tests/saved-v1`: it stands for what users already have.
+//! Runs that releases saved in format 1. Never regenerate `tests/saved-v1`: it stands for what users already have.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -14,7 +14,7 @@ fn saved() -> Project {
 fn a_run_of_every_tool_opens_whole() {
     let project = saved();
     let mut server = project.server();
-    for name in ["timed", "secret", "faster", "split", "requests-read", "faulty"] {
+    for name in "timed secret faster split requests-read faulty script wrapped python node edited wrong".split(' ') {
         let result = server.call("runs", json!({"run": name}));
         let then = project.read_json(&json!(format!("tool-outputs/runs/{}/result.json", text(&result["run"]))));
         assert_eq!(result["summary"], then["summary"]);
@@ -38,6 +38,35 @@ fn a_run_of_every_tool_opens_whole() {
         project.shell("ls tool-outputs/runs/*/report.html | wc -l"),
         project.shell("ls tool-outputs/runs | wc -l")
     );
+}
+
+#[test]
+fn profiles_of_runtimes_and_comparisons_of_trees_are_analysed_again() {
+    let project = saved();
+    let mut server = project.server();
+    let mut release =
+        |name: &str| server.call("resolve_gate", json!({"run": name, "explanation": "Saved while stopped."}));
+    let [python, node, revision] = ["python-held", "node-held", "revision-held"].map(&mut release);
+    let place = |row: &Value| json!([row["function"], row["file"], row["line"]]);
+    assert_eq!(place(&python["targets"][0]), json!(["work", "pkg/work.py", 9]));
+    assert_eq!(place(&node["targets"][0]), json!(["work", "main.js", 3]));
+    assert_eq!(
+        json!([revision["verdict"], revision["edits"], revision["checked"], place(&revision["changed"][0])]),
+        json!(["faster", ["pkg/work.py"], ["exit status", "stdout"], ["work", "pkg/work.py", 9]])
+    );
+    assert_near(&revision["speedup"], 3.69, 0.01);
+    assert!(text(&revision["summary"]).starts_with("3.69× faster (95% interval"));
+    let page = server.call("export", json!({"run": "edited", "format": "html"}));
+    assert_mentions(&project.read(text(&page["path"])), &["SECONDS = 0.12", "SECONDS = 0.02"]);
+}
+
+#[test]
+fn a_kept_project_is_run_again_with_its_own_code_and_data() {
+    require!("/usr/bin/python3");
+    let project = saved();
+    project.write_script("run.sh", "echo 42 eight");
+    let call = json!({"baseline": "wrapped", "runs": 8, "estimate": {"speedup": 50}});
+    assert_mentions(text(&project.server().call("compare", call)["difference"]), &["\"42 seven\"", "\"42 eight\""]);
 }
 
 #[test]
