@@ -103,6 +103,7 @@ fn judge(call: &Call, run: &mut Run, start: Start) -> Result<()> {
         Start::Unbuilt(spec, workload) => {
             let built =
                 building::build(store, run, &workload, &Cache::in_place(store, &workload.launch.cwd)?, control)?;
+            run.learn_secrets(&store.project);
             let setup = choice::set_up(store, &spec, Some(Subject::Command(built.into())))?;
             (run.record.method, run.record.command) = (setup.method, setup.workload().map(|it| it.record(store)));
             setup
@@ -210,10 +211,12 @@ fn seal_files(store: &Store, run: &mut Run, workload: Option<&Workload>) -> Resu
     if workload.is_none() {
         return Ok(());
     }
-    for name in run.record.captures.iter().map(String::as_str).chain(OUTPUT_FILES.map(|(_, name)| name)) {
+    let certain = run.secrets.certain();
+    let captures = run.record.captures.iter().map(|name| (name.as_str(), &certain));
+    for (name, secrets) in captures.chain(OUTPUT_FILES.map(|(_, name)| (name, &run.secrets))) {
         let path = run.path(name);
         if path.exists() {
-            run.secrets.mask_file(&path).doing("write", &path)?;
+            secrets.mask_file(&path).doing("write", &path)?;
             files::share(&path, false);
         }
     }

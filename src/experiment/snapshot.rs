@@ -7,10 +7,11 @@ use super::workload::Workload;
 use crate::error::Result;
 use crate::process::opened::{self, Opened};
 use crate::store::Store;
+use crate::store::kinds;
 use crate::store::record::TreeRecord;
 use crate::store::run::Run;
 use crate::store::tree::files::{Role, Tree};
-use crate::store::tree::{kinds, root_for};
+use crate::store::tree::root_for;
 
 /// The tree before the command's first run, and what that run read from its build folders.
 pub struct Snapshot {

@@ -39,7 +39,7 @@ pub fn execute(
     run.record.captures = captures(&folder, pid);
     // A log quotes the command line.
     for log in valgrind::outputs(&folder, "valgrind.", pid).iter().map(|name| folder.join(name)) {
-        let _ = run.secrets.mask_file(&log);
+        let _ = run.secrets.certain().mask_file(&log);
         files::share(&log, false);
     }
     outcome.map(drop)

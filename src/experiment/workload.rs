@@ -99,6 +99,7 @@ impl Workload {
         let launch = Launch { program, argv: command.to_vec(), cwd, env: arguments.env.clone(), stdin };
         let load = load::of(store, arguments, &launch)?;
         let mut secrets = secrets_of(&launch, load.as_ref());
+        secrets.merge(secrets_beyond_project(store, &launch));
         secrets.learn(arguments.build.as_deref().unwrap_or_default());
         Ok(Self {
             secrets,
@@ -227,6 +228,14 @@ fn secrets_of(launch: &Launch, load: Option<&Load>) -> Secrets {
         secrets.merge(secrets_of(launch, None));
     }
     secrets
+}
+
+/// Those in the files that a command names, and around a folder that it runs in and that the project does not hold.
+fn secrets_beyond_project(store: &Store, launch: &Launch) -> Secrets {
+    let words = launch.argv.iter().chain(launch.env.values()).flat_map(|word| word.split([' ', '=']));
+    let named = words.map(|word| launch.cwd.join(word)).chain(launch.stdin.clone());
+    let is_inside = launch.cwd.canonicalize().is_ok_and(|cwd| cwd.starts_with(&store.project));
+    Secrets::in_files(if is_inside { Path::new("/") } else { &launch.cwd }, named)
 }
 
 /// The untimed command, in the workload's surroundings.

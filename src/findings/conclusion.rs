@@ -36,7 +36,7 @@ pub fn conclude(store: &Store, run: &mut Run) -> Result<()> {
         body = findings.report.take();
         run.write_json(answer::FILE, &findings)?;
     }
-    let report = full_report::render(&run.record, result::of(store, run)?, body);
+    let report = store.secrets().mask(&full_report::render(&run.record, result::of(store, run)?, body));
     run.write(result::REPORT, report.as_bytes())?;
     if run.record.state == State::Done {
         store.publish_report(&run.record, &report)?;

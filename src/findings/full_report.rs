@@ -6,7 +6,6 @@ use crate::model::units::command_line;
 use crate::report::table::{printable, printable_lines};
 use crate::report::{budget, text};
 use crate::store::record::Record;
-use crate::store::secrets::Secrets;
 
 pub fn heading(title: &str) -> String {
     format!("\n{}\n{}\n", printable(title), "=".repeat(title.chars().count().min(100)))
@@ -35,7 +34,7 @@ pub fn render(record: &Record, result: Value, body: Option<String>) -> String {
     out += &body.unwrap_or_default();
     out += &heading("Measurement");
     out += &text::render(&measurement(record));
-    Secrets::default().mask(&printable_lines(&(out + &text::render(&closing))))
+    printable_lines(&(out + &text::render(&closing)))
 }
 
 pub fn measurement(record: &Record) -> Value {

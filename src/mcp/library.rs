@@ -10,7 +10,6 @@ use crate::findings::result::REPORT;
 use crate::model::units::clip;
 use crate::skills;
 use crate::store::Store;
-use crate::store::secrets::Secrets;
 
 const SKILL_SCHEME: &str = "skill://";
 const RUN_PREFIX: &str = "fermiscope://runs/";
@@ -67,7 +66,7 @@ pub fn read(store: &Store, uri: &str) -> Result<ReadResourceResult, ErrorData> {
     let of_run = || {
         let id = uri.strip_prefix(RUN_PREFIX)?.strip_suffix(REPORT)?.strip_suffix('/')?;
         let report = std::fs::read_to_string(store.find_run("run", id).ok()?.path(REPORT)).ok()?;
-        Some((Secrets::default().mask(&report), "text/plain"))
+        Some((store.for_project(&store.project).secrets().mask(&report), "text/plain"))
     };
     let (text, kind) = of_skill().or_else(of_run).ok_or_else(|| {
         ErrorData::resource_not_found(

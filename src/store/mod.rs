@@ -2,6 +2,7 @@
 
 pub mod files;
 pub mod git;
+pub mod kinds;
 mod objects;
 pub mod provenance;
 pub mod prune;
@@ -17,6 +18,7 @@ pub mod tree;
 use std::fs::{File, TryLockError};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::error::{Error, IoContext, Result};
@@ -38,10 +40,12 @@ pub const USUAL_ROOT: &str = "tool-outputs";
 /// In the state folder: what we have built unasked.
 pub const BUILDS: &str = "builds";
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Store {
     pub project: PathBuf,
     pub root: PathBuf,
+    /// Those in the project's files: all, and the certain ones.
+    secrets: Arc<OnceLock<[Secrets; 2]>>,
 }
 
 impl Store {
@@ -52,7 +56,24 @@ impl Store {
         let project = project.canonicalize().doing("open the project", &project)?;
         let outputs = outputs.map(Path::to_owned).or_else(|| from_env("FERMISCOPE_OUTPUTS"));
         let root = project.join(outputs.unwrap_or(USUAL_ROOT.into()));
-        Ok(Self { root: root.canonicalize().unwrap_or(root), project })
+        Ok(Self { root: root.canonicalize().unwrap_or(root), project, secrets: Arc::default() })
+    }
+
+    /// With `project` as the project. It reads the secrets there afresh.
+    pub fn for_project(&self, project: &Path) -> Self {
+        Self { project: project.into(), root: self.root.clone(), secrets: Arc::default() }
+    }
+
+    fn secrets_in_files(&self) -> &[Secrets; 2] {
+        self.secrets.get_or_init(|| {
+            let all = Secrets::in_files(&self.project, []);
+            [all.clone(), all.certain()]
+        })
+    }
+
+    /// What is masked in all that is shown.
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets_in_files()[1]
     }
 
     /// A path from the caller, who counts from the project.
@@ -92,6 +113,8 @@ impl Store {
     pub fn create_run(&self, mut record: Record, spec: &Spec, mut secrets: Secrets) -> Result<Run> {
         record.call = spec.write();
         secrets.merge(Secrets::in_arguments(&record.call.arguments));
+        secrets.merge(self.secrets_in_files()[0].clone());
+        let secrets = secrets.beside(&record.call.arguments.to_string());
         record.withheld = Some(secrets.withhold(&mut record.call.arguments));
         let runs = self.folder("runs")?;
         // A lock on the folder itself needs no room on the disk, so `prune` can take it on a full one.

@@ -26,11 +26,12 @@ pub fn needs(record: &Record) -> Vec<String> {
     needs
 }
 
-/// The run's spec as it was given. The secrets come from `given`, a new call, and the server's environment.
-pub fn restore(record: &Record, given: &Spec) -> Result<Spec> {
+/// The run's spec as it was given. The secrets come from `given`, a new call, the server's environment and `in_files`.
+pub fn restore(record: &Record, given: &Spec, in_files: &Secrets) -> Result<Spec> {
     let given = &given.write().arguments;
-    let (mut restored, secrets, mut given_masked) =
+    let (mut restored, mut secrets, mut given_masked) =
         (record.call.arguments.clone(), Secrets::in_arguments(given), given.clone());
+    secrets.merge(in_files.clone());
     let in_given = secrets.withhold(&mut given_masked);
     let lacks = |name: &str| {
         let problem = format!("the baseline had the secret {name}, which was not saved. Give it again in `env`.");

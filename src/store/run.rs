@@ -102,6 +102,11 @@ impl Run {
         self.path(CANCEL)
     }
 
+    /// For files that were written since the run began, or that lie elsewhere than in the project.
+    pub fn learn_secrets(&mut self, folder: &Path) {
+        self.secrets.merge(Secrets::in_files(folder, []).beside(&self.record.call.arguments.to_string()));
+    }
+
     pub fn save(&mut self) -> Result<()> {
         self.record.mask(&self.secrets);
         self.write_json(RECORD, &self.record)

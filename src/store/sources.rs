@@ -169,6 +169,7 @@ impl Store {
 pub struct Sources {
     pub is_own: Vec<bool>,
     files: Vec<SourceFile>,
+    store: Store,
 }
 
 struct SourceFile {
@@ -191,7 +192,7 @@ impl Sources {
             }
         };
         let is_own = profile.files.iter().map(|recorded| by_name.contains_key(recorded.as_str())).collect();
-        Self { is_own, files: profile.files.iter().map(file).collect() }
+        Self { is_own, files: profile.files.iter().map(file).collect(), store: store.clone() }
     }
 
     pub fn path(&self, file: FileId) -> &str {
@@ -218,7 +219,7 @@ impl Sources {
     }
 
     pub fn indented_text(&self, line: SourceLine) -> Option<String> {
-        self.bytes(line).map(|text| clip(String::from_utf8_lossy(text).trim_end(), 200))
+        self.bytes(line).map(|text| clip(self.store.secrets().mask(&String::from_utf8_lossy(text)).trim_end(), 200))
     }
 
     pub fn text(&self, line: SourceLine) -> Option<String> {

@@ -57,7 +57,9 @@ impl Tool {
 
     /// The whole result. A front end fits it to its own budget.
     pub fn call(&self, call: &Call, mut arguments: Value) -> Result<Value> {
-        let secrets = Secrets::in_arguments(&arguments);
+        let call = &Call { store: call.store.for_project(&call.store.project), ..call.clone() };
+        let mut secrets = Secrets::in_arguments(&arguments);
+        secrets.merge(call.store.secrets().clone());
         let outcome = catch_panic(|| {
             let schema = (self.input_schema)();
             arguments::check(&schema, &mut arguments, "")?;
@@ -71,7 +73,7 @@ impl Tool {
             (self.call)(call, arguments)
         });
         let mut result = outcome.map_err(|error| error.reworded(|text| secrets.mask(text)))?;
-        Secrets::default().mask_fields(&mut result);
+        call.store.secrets().mask_fields(&mut result);
         Ok(result)
     }
 }

@@ -68,6 +68,31 @@ fn no_secret_of_a_call_reaches_a_file_or_a_result() {
 }
 
 #[test]
+fn a_value_of_the_projects_files_reaches_no_result_report_or_summary() {
+    require!("git", "/usr/bin/python3");
+    let project = Project::untimed();
+    project.write(".gitignore", ".env\nlocal.py\n");
+    project.write("app.py", "values = [line.strip().split('=')[1] for line in open('.env')]\n");
+    project.commit("Start");
+    project.write(".env", format!("PAYMENT_API_KEY={KEY}\nHOOK=h00k-of-the-app\n"));
+    project.write("app.py", project.read("app.py") + "SMTP_PASSWORD = 'in-the-s0urce'\nraise ValueError(values)\n");
+    let (mut server, command) = (project.server(), json!(["/usr/bin/python3", "app.py"]));
+    let compared = server.compare(json!({"revision": "main", "command": command, "name": "it"}));
+    assert_mentions(text(&compared["difference"]), &["ValueError: ['***', '***']"]);
+    let stopped = server.call("counters", json!({"command": command, "estimate": {"seconds": 0.02}}));
+    let error = server.error("baseline", json!({"command": ["true"], "prepare": command, "estimate": {"seconds": 1}}));
+    let summary = server.call("export", json!({"run": "it", "format": "markdown"}));
+    let said = [compared.to_string(), stopped.to_string(), error, summary.to_string()];
+    [KEY, "h00k-of-the-app", "in-the-s0urce"].iter().for_each(|secret| assert_kept_out(&project, &said, secret));
+
+    project.write("times.csv", format!("url,latency_ms\n{}", format!("/hook/{KEY},5\n/b,9\n").repeat(30)));
+    let read = server.call("latency", json!({"file": "times.csv", "name": "times"}));
+    for shown in [read.to_string(), project.read("tool-outputs/latency-times.txt")] {
+        assert!(shown.contains("/hook/***") && !shown.contains(KEY), "{shown}");
+    }
+}
+
+#[test]
 fn a_secret_in_a_file_of_times_is_masked_wherever_it_is_shown() {
     let project = Project::untimed();
     let urls = [format!("https://app:{KEY}@host/a"), format!("/b?page=2&access_token={KEY}")];

@@ -21,7 +21,10 @@ impl Comparison {
                 "did not print `expect_output`".into()
             };
             let hint = shell_hint(&sides.new.launch.argv).map(|hint| hint + " ").unwrap_or_default();
-            self.outcome.difference = Some(format!("The new build {how}. {hint}{}", clip(new.complaint().trim(), 300)));
+            self.outcome.difference = Some(format!(
+                "The new build {how}. {hint}{}",
+                clip(&new.complaint().split_whitespace().collect::<Vec<_>>().join(" "), 400)
+            ));
         } else if let Some(expected) =
             sides.expected.as_ref().filter(|it| !it.is_like(&new.answering().stdout, &sides.new))
         {

@@ -111,7 +111,7 @@ impl Comparison {
         let (sampler, mut shares) = (&choice.sampler, Shares::default());
         // To the policy, the copy is the project.
         let redirect = side.room.as_ref().map(|room| &room.redirect);
-        let view = Store { project: redirect.map_or(store.project.clone(), |it| it.copy.clone()), ..store.clone() };
+        let view = store.for_project(redirect.map_or(&store.project, |it| &it.copy));
         let policy = SourcePolicy::new(&view, &[], Some(&plan.launch.cwd))?;
         let started = Instant::now();
         for _ in 0..MOST_RUNS {

@@ -11,8 +11,8 @@ use crate::model::units::{clip, command_line};
 use crate::process::machine::Machine;
 use crate::runtimes::expected::interpreter_line;
 use crate::store::Store;
+use crate::store::kinds;
 use crate::store::secrets::{MASK, Secrets, looks_secret};
-use crate::store::tree::kinds;
 
 /// `then` is the baseline's machine. `given` are the old workload and the new, before any copying or building.
 pub fn warnings(store: &Store, then: Option<&Machine>, [old, new]: [&Side; 2], given: [&Workload; 2]) -> Vec<Notice> {

@@ -10,8 +10,8 @@ use super::side::Side;
 use crate::error::Result;
 use crate::model::units::clip;
 use crate::store::Store;
+use crate::store::kinds;
 use crate::store::secrets::Secrets;
-use crate::store::tree::kinds;
 
 pub const FILE: &str = "edits.json";
 const MOST_FILES: usize = 40;

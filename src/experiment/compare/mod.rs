@@ -73,7 +73,7 @@ pub fn set_up(store: &Store, spec: &Spec, task: &Compare) -> Result<Setup> {
     } else {
         let found = find_baseline(store, &task.baseline)?;
         let baseline = found.require_released("baseline")?;
-        let old = replay::restore(&baseline.record, spec)?;
+        let old = replay::restore(&baseline.record, spec, store.secrets())?;
         let old_command = old.command.as_deref().unwrap_or_default();
         let new = Workload::new(store, spec.command.as_deref().unwrap_or(old_command), &spec.run.or(&old.run))?;
         if !task.inputs.is_empty() && new.launch.argv.get(1..) != old_command.get(1..) {

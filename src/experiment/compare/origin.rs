@@ -17,9 +17,9 @@ use crate::experiment::workload::Workload;
 use crate::process::control::Control;
 use crate::process::plan::Plan;
 use crate::store::git::{Commit, Repository};
+use crate::store::kinds;
 use crate::store::run::Run;
 use crate::store::tree::files::Tree;
-use crate::store::tree::kinds;
 use crate::store::{BUILDS, Store};
 
 pub enum Origin {

@@ -22,7 +22,6 @@ use crate::report::html::{self, Details, Flame, Hotspots, Measurement};
 use crate::report::wording::lead::Heading;
 use crate::spec::Task;
 use crate::store::run::{Released, Run};
-use crate::store::secrets::Secrets;
 use crate::store::{Store, files};
 
 pub const FILE: &str = "report.html";
@@ -36,11 +35,11 @@ pub fn heading(run: &Run) -> Heading<'_> {
 
 /// The run's own result, fit to be shown to anyone.
 pub fn shown_result(store: &Store, run: &Run) -> Result<Value> {
-    Ok(budget::whole(masked(result::of(store, run)?)))
+    Ok(budget::whole(masked(store, result::of(store, run)?)))
 }
 
-fn masked(mut fields: Value) -> Value {
-    Secrets::default().mask_fields(&mut fields);
+fn masked(store: &Store, mut fields: Value) -> Value {
+    store.secrets().mask_fields(&mut fields);
     fields
 }
 
@@ -79,7 +78,7 @@ fn measurement(store: &Store, run: &Run) -> Measurement {
     }
     Measurement {
         commands: commands::all(run),
-        fields: masked(fields).as_object().cloned().unwrap_or_default(),
+        fields: masked(store, fields).as_object().cloned().unwrap_or_default(),
         outputs: Some(store.show(&store.root)).filter(|folder| folder != crate::store::USUAL_ROOT),
     }
 }

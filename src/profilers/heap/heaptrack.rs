@@ -60,7 +60,7 @@ impl HeapRecorder for Heaptrack {
             let (path, packed) = (folder.join(&name), format!("{name}.zst"));
             if path.metadata().is_ok_and(|file| file.len() > 0) {
                 // It quotes the command line.
-                secrets.mask_file(&path).doing("write", &path)?;
+                secrets.certain().mask_file(&path).doing("write", &path)?;
                 files::write_with(&folder.join(&packed), false, |out| {
                     zstd::stream::copy_encode(File::open(&path)?, out, 1)
                 })?;

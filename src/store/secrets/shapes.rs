@@ -17,6 +17,9 @@ const SHAPES: &[&str] = &[
     r"\x00--?[\w.-]*(?:NAME|(?i:token))(?:=([^\x00]+)|\x00([^-\x00][^\x00]*))",
     r#"(?:^|[\s"'`\x00])--?[\w.-]*(?:NAME|(?i:token))(?:=VALUE| ([^-\s\x00"'`&;][^\s\x00"'`&;]*)| VALUE_IN_QUOTES)"#,
     r"(?:NAME|TOKEN|_(?:KEY|AUTH|PAT|JWT)|;(?i:pwd))=VALUE",
+    // In source code, perhaps with a type. Only a literal is a secret there.
+    r#"(?:NAME|TOKEN|_token|_(?:KEY|PAT|JWT))["']?\]?(?:\[\d*\])?(?: ?: ?[\w&'<>\[\] ]+?)? *(?::?=|=>) *[bru]?VALUE_IN_QUOTES"#,
+    r#"#define +\w*(?:NAME|TOKEN|_KEY) +VALUE_IN_QUOTES|\btoken +:?= +["']([\w.~+/=-]{16,})["']"#,
     // After a colon a plain word is prose.
     r#"(?:NAME|"(?i:token))["']?: ?VALUE_IN_QUOTES|NAME: ([a-z]*[^a-z\s\x00"'`*][^\s\x00"'`]*)"#,
     r#"[?&](?i:[\w.-]*(?:token|signature)|sig|auth|jwt|pwd|pass|session|session_?id|sid)=([^\s\x00"'`&#]+)"#,
@@ -57,7 +60,7 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Secrets;
+    use super::super::known::Secrets;
     use super::*;
 
     #[test]
@@ -80,6 +83,13 @@ mod tests {
             "host=db password=*** user=app",
             "GET /items?page=2&access_token=***&sort=up",
             r#"{"user": "app", "password": "***"}"#,
+            r#"PAYMENT_API_KEY = "***""#,
+            "self.db_password   = '***'",
+            r#"os.environ["GITHUB_TOKEN"] = "***""#,
+            r#"const STRIPE_KEY: &'static str = "***";"#,
+            r#"char secret[] = "***";"#,
+            r#"apiKey := "***""#,
+            r#"#define DB_PASSWORD "***""#,
         ] {
             assert_eq!(Secrets::default().mask(&shown.replace(MASK, "hunter2")), shown);
         }
@@ -96,6 +106,7 @@ mod tests {
             "passwd: no debug information",
             "Token { token: next_token } secret::get secret.c:12 f(token=token)",
             "ffmpeg -pass 1; docker run -u 1000:1000",
+            r#"password = read(); token = "("; key = "name"; if secret == "x""#,
         ] {
             assert_eq!(Secrets::default().mask(text), text);
         }

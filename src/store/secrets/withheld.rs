@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{MASK, Secrets, joined, looks_secret};
+use super::known::{Secrets, joined, looks_secret};
+use super::shapes::MASK;
 use crate::model::notice::NextCall;
 
 /// The arguments that hold the caller's own words, and not a path or a choice.
@@ -89,14 +90,15 @@ impl Secrets {
 
     fn variables_in(&self, word: &str) -> Option<Vec<String>> {
         let text = joined(&[word.into()]);
-        let variable = |value: &str| self.0.iter().filter(|it| it.value == value).find_map(|it| it.variable.clone());
+        let variable =
+            |value: &str| self.known.iter().filter(|it| it.value == value).find_map(|it| it.variable.clone());
         self.find(&text).into_iter().map(|range| variable(&text[range])).collect()
     }
 
     pub fn fill(&self, masked: &str, variables: &[String]) -> Option<String> {
         let (first, rest) = masked.split_once(MASK).filter(|_| masked.matches(MASK).count() == variables.len())?;
         variables.iter().zip(rest.split(MASK)).try_fold(first.to_owned(), |text, (name, after)| {
-            Some(text + &self.0.iter().find(|known| known.variable.as_ref() == Some(name))?.value + after)
+            Some(text + &self.known.iter().find(|known| known.variable.as_ref() == Some(name))?.value + after)
         })
     }
 }

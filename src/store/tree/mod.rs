@@ -1,7 +1,6 @@
 //! A project's files at one moment, and as much of their content as it takes to run that version again.
 
 pub mod files;
-pub mod kinds;
 mod packs;
 mod scan;
 

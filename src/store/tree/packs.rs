@@ -88,7 +88,7 @@ impl Store {
         let (mut places, mut room_for_made, mut is_private) = (self.kept_earlier(&root), MOST_BYTES, false);
         let binaries: HashMap<PathBuf, &String> =
             binaries.iter().map(|it| (self.resolve(&it.path), &it.kept)).collect();
-        let holds_secret = secrets.detector();
+        let secrets = secrets.certain();
         for (path, entry) in tree.files.iter_mut().filter(|(_, entry)| entry.link.is_none()) {
             let (whole, bytes) = (tree.root.join(path), entry.stamp.bytes);
             let object = binaries.get(&whole).filter(|_| entry.role != Role::Dependency);
@@ -103,7 +103,7 @@ impl Store {
             }
             // What git tracks is no secret, though it may hold a weak password like `postgres`.
             let is_public = object.is_some() || !entry.is_untracked;
-            let Some(bytes) = fs::read(&whole).ok().filter(|bytes| is_public || !holds_secret(bytes)) else {
+            let Some(bytes) = fs::read(&whole).ok().filter(|bytes| is_public || !secrets.is_any_in(bytes)) else {
                 entry.role = Role::Shared;
                 continue;
             };

@@ -7,12 +7,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::files::{Entry, Role, Stamp, Tree};
-use super::kinds;
 use crate::model::ownership::is_foreign;
 use crate::model::units::Unit;
 use crate::process::plan::Launch;
 use crate::store::Store;
 use crate::store::git::Repository;
+use crate::store::kinds::{self, is_home};
 
 pub const MOST_BYTES: u64 = 256 << 20;
 pub const LARGEST_SOURCE: u64 = 16 << 20;
@@ -22,10 +22,6 @@ const MOST_OUTSIDE: usize = 20_000;
 /// Cargo puts programs as deep as `target/TRIPLE/release/examples`.
 const CACHE_DEPTH: usize = 3;
 const SEARCH_PATHS: [&str; 5] = ["PYTHONPATH", "NODE_PATH", "CLASSPATH", "PERL5LIB", "RUBYLIB"];
-
-fn is_home(folder: &Path) -> bool {
-    std::env::home_dir().is_some_and(|home| home == folder)
-}
 
 /// The folder that holds the code of a command which runs in `cwd`.
 pub fn root_for(store: &Store, cwd: &Path) -> PathBuf {

@@ -8,8 +8,9 @@ use std::time::{Duration, SystemTime};
 
 use super::redirect::Redirect;
 use crate::error::{IoContext, Result};
+use crate::store::kinds;
+use crate::store::tree::LARGEST_SOURCE;
 use crate::store::tree::files::{Entry, Role};
-use crate::store::tree::{LARGEST_SOURCE, kinds};
 
 const LARGEST_COPIED: u64 = 64 << 20;
 const LARGEST_REWRITTEN: u64 = 4 << 20;

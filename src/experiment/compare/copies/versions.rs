@@ -12,8 +12,9 @@ use crate::error::{Error, Result};
 use crate::experiment::workload::Workload;
 use crate::store::Store;
 use crate::store::git::Repository;
+use crate::store::kinds;
+use crate::store::tree::Packs;
 use crate::store::tree::files::{Entry, Role, Stamp, Tree};
-use crate::store::tree::{Packs, kinds};
 
 pub struct Versions {
     pub present: Tree,

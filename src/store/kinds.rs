@@ -84,6 +84,15 @@ pub fn is_build_cache(folder: &Path) -> bool {
     ["CACHEDIR.TAG", ".rustc_info.json"].iter().any(|sign| folder.join(sign).exists())
 }
 
+/// False for a folder that a tool fills.
+pub fn may_hold_own_files(folder: &Path) -> bool {
+    !is_bookkeeping(folder) && !is_dependency_folder(folder) && !is_build_cache(folder)
+}
+
+pub fn is_home(folder: &Path) -> bool {
+    std::env::home_dir().is_some_and(|home| home == folder)
+}
+
 pub fn is_build_folder(folder: &Path) -> bool {
     is_among(name(folder), "build builddir _build dist out obj target .gradle .next")
         || name(folder).starts_with("cmake-build-")
