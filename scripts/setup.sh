@@ -46,6 +46,8 @@ need() {
         clang-sanitizers) packages+=(libclang-rt-dev) ;;
         musl-gcc) packages+=(musl-tools) ;;
         debuginfod-find) packages+=(debuginfod) ;;
+        ab) packages+=(apache2-utils) ;;
+        redis-benchmark) packages+=(redis-tools) ;;
         xz) packages+=(xz-utils) ;;
         clang-openmp) packages+=(libomp-dev) ;;
         qemu-aarch64) packages+=(qemu-user) ;;

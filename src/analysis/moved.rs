@@ -6,16 +6,19 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::costs::Costs;
+use super::costs::{Costs, under};
 use super::lines::OwnCode;
 use super::moved_stacks::{self, MovedStacks, Stacks, Version};
 use super::own_tree::parts::Spot;
 use super::own_tree::{OwnTree, TINY};
 use super::picture;
 use super::vocabulary::Name;
+use super::waiting::focus;
 use crate::binary::names::{plain, plain_of};
-use crate::model::profile::{FunctionId, FunctionKind, Profile, SourceLine};
+use crate::model::ownership::is_language_runtime;
+use crate::model::profile::{FunctionId, FunctionKind, NodeId, Profile, Series, SourceLine};
 use crate::model::units::{clip, significant};
+use crate::model::waiting::WALL_OF_ALL;
 
 const MOST_ROWS: usize = 5;
 
@@ -35,6 +38,32 @@ pub struct Change {
 pub struct Source {
     pub shown: String,
     pub lines: Vec<Vec<u8>>,
+}
+
+/// What the figure that is to be explained covers.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    Whole,
+    /// A run of this many seconds, of which the threads that count may fill only a part.
+    Elapsed(f64),
+    /// What a harness times, which it runs in a function whose name holds this.
+    Iterations(&'a str),
+}
+
+impl Scope<'_> {
+    fn costs<'a>(self, profile: &'a Profile, series: &'a Series, in_own_code: &[bool]) -> Costs<'a> {
+        let Self::Iterations(name) = self else { return Costs::new(profile, series) };
+        let is_timed = under(profile, &Vec::from_iter(profile.functions.iter().map(|it| it.name.contains(name))));
+        let tests: [&dyn Fn(usize) -> bool; 2] = [&|at| is_timed[at] && in_own_code[at], &|at| in_own_code[at]];
+        let mut narrowed = tests.iter().map(|test| Costs::filtered(profile, series, |it| test(it.node.index())));
+        narrowed.find(|costs| costs.samples > 0).unwrap_or_else(|| Costs::new(profile, series))
+    }
+}
+
+/// By node: whether its stack has a line of the user's.
+fn in_own_code(profile: &Profile, is_own: &[bool]) -> Vec<bool> {
+    let own = OwnCode::new(profile, is_own);
+    profile.node_ids().map(|node| own.on_stack(node, profile[node].location).is_some()).collect()
 }
 
 /// A function's name and file.
@@ -59,9 +88,18 @@ struct Share {
 
 impl Shares {
     /// `sources` is by file.
-    pub fn add(&mut self, profile: &Profile, sources: &[Option<Source>]) {
+    pub fn add(&mut self, profile: &mut Profile, sources: &[Option<Source>], scope: Scope<'_>) {
+        let is_own = Vec::from_iter(sources.iter().map(Option::is_some));
+        let in_own_code = in_own_code(profile, &is_own);
+        if let Some(all) = profile.series_named(WALL_OF_ALL) {
+            let working = all.samples.iter().filter(|it| in_own_code[it.node.index()]);
+            let processes: BTreeSet<u32> = working.map(|it| profile[it.thread].pid).collect();
+            focus::add_series_of(profile, |pid| processes.is_empty() || processes.contains(&pid));
+        }
+        let profile = &*profile;
         let Some(series) = profile.default_series() else { return };
-        let (costs, is_own) = (Costs::new(profile, series), Vec::from_iter(sources.iter().map(Option::is_some)));
+        let costs = scope.costs(profile, series, &in_own_code);
+        let has_own_code = costs.sum_where(|leaf| in_own_code[leaf.index()]) > 0.0;
         let (own, names) =
             (OwnCode::new(profile, &is_own), Vec::from_iter(profile.functions.iter().map(Name::of_function)));
         let text = |at: SourceLine| {
@@ -76,7 +114,14 @@ impl Shares {
         let answering = |spent| tree.outwards(spent).find(|spot| !is_getter(spot)).unwrap_or(spent);
         let spots: FxHashMap<_, _> =
             tree.charges.iter().filter_map(|it| Some((it.leaf?, answering(it.spent)))).collect();
-        for (leaf, cost) in costs.leaves() {
+        let may_be_own = |node: NodeId| {
+            let location = &profile[profile[node].location];
+            location.source.is_none() || is_language_runtime(&profile.module_of(location.function).path)
+        };
+        // The rest is a launcher's, an idle pool's, or the start of a runtime. Without lines, any of it may be the user's.
+        let is_listed =
+            |leaf: NodeId| in_own_code[leaf.index()] || (!has_own_code && profile.stack(leaf).all(may_be_own));
+        for (leaf, cost) in costs.leaves().filter(|(leaf, _)| is_listed(*leaf)) {
             let spot = spots.get(&leaf);
             let routine = spot.map(|spot| tree.routine(spot.branch));
             let name = lasting_name(profile, routine.map_or_else(|| own.nearest_function(leaf), |it| it.function));
@@ -93,7 +138,9 @@ impl Shares {
         }
         let folded = profile.functions.iter().filter(|it| !it.aliases.is_empty());
         self.folded.extend(folded.map(|it| it.aliases.iter().cloned().chain([plain_of(it)]).collect()));
-        (self.total, self.samples) = (self.total + costs.total, self.samples + costs.samples);
+        let total = if let Scope::Elapsed(seconds) = scope { costs.total.max(seconds * 1e9) } else { costs.total };
+        self.stacks.add_unseen(total - costs.total);
+        (self.total, self.samples) = (self.total + total, self.samples + costs.samples);
     }
 
     fn time_of(&self, keys: &[&Key], whole: f64) -> (f64, f64) {
@@ -169,9 +216,10 @@ mod tests {
     #[test]
     fn a_library_counts_for_its_caller_and_an_untouched_function_is_not_listed() {
         let shares = |stacks: &[&str]| {
-            let (profile, mut shares) = (profile_of(stacks), Shares::default());
+            let (mut profile, mut shares) = (profile_of(stacks), Shares::default());
             let source = |file: &String| (file == "a.c").then(|| Source { shown: file.clone(), lines: Vec::new() });
-            shares.add(&profile, &profile.files.iter().map(source).collect::<Vec<_>>());
+            let sources: Vec<_> = profile.files.iter().map(source).collect();
+            shares.add(&mut profile, &sources, Scope::Whole);
             shares
         };
         let old = shares(&["main@a.c:9;find@a.c:3;strcmp@lib.c:1 600", "main@a.c:10;print@a.c:6 200"]);

@@ -55,6 +55,11 @@ pub fn time_of(share: f64, whole: f64, samples: u64) -> (f64, f64) {
 }
 
 impl Stacks {
+    /// Time that no stack accounts for.
+    pub fn add_unseen(&mut self, cost: f64) {
+        self.total += cost;
+    }
+
     pub fn add(
         &mut self,
         tree: &CallTree,

@@ -40,8 +40,10 @@ fn add_flags(mut command: Command) -> Command {
         };
     }
     let copy = Arg::new(REPORT_COPY).short('o').long("output").value_name("FILE").value_parser(value_parser!(PathBuf));
-    let strict =
-        Arg::new(STRICT).long(STRICT).action(ArgAction::SetTrue).help("Exit with 5 if the verdict is inconclusive");
+    let strict = Arg::new(STRICT)
+        .long(STRICT)
+        .action(ArgAction::SetTrue)
+        .help("Exit with 5 if the verdict is inconclusive, or a gain's answer could not be checked");
     command = command.args((tool.name == crate::tools::compare::TOOL.name).then_some(strict));
     command.args(tool.example_estimate.is_some().then(|| copy.help("Also write the full report to this file")))
 }

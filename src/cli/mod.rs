@@ -45,7 +45,7 @@ fn command() -> Command {
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .after_help(
-            "Exit status: 0 done, 1 failed, 2 usage, 3 held by the gate, 4 found memory errors or a regression, 5 inconclusive with --strict.",
+            "Exit status: 0 done, 1 failed, 2 usage, 3 held by the gate, 4 found memory errors or a regression, 5 inconclusive or unchecked with --strict.",
         )
         .arg(folder("project", "Where relative paths start [default: $CLAUDE_PROJECT_DIR, or here]"))
         .arg(folder("outputs", "Where runs are saved [default: $FERMISCOPE_OUTPUTS, or tool-outputs]"))
@@ -167,6 +167,7 @@ fn exit_status(result: &Value, is_strict: bool) -> u8 {
         (.., "errors" | "slower" | "mixed" | "output_differs") => FOUND_FAULTS,
         (.., "incomplete") => FAILED,
         (.., "inconclusive") if is_strict => INCONCLUSIVE,
+        (.., "faster") if is_strict && !result["unchecked"].is_null() => INCONCLUSIVE,
         _ => 0,
     }
 }

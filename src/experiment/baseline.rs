@@ -30,6 +30,7 @@ use crate::spec::timing::Baseline;
 use crate::store::Store;
 use crate::store::record::Method;
 use crate::store::run::Run;
+use crate::store::tree::files::Stamp;
 
 pub const TIMINGS: &str = "timings.json";
 
@@ -64,7 +65,7 @@ pub fn set_up(store: &Store, task: &Baseline, subject: Subject) -> Result<Setup>
     Setup::new(
         Method::Timing,
         subject,
-        Repetition { task: task.clone(), workload, prepare, timings: Timings::default(), not_kept: None },
+        Repetition { task: task.clone(), workload, prepare, timings: Timings::default(), not_kept: None, cache: None },
     )
 }
 
@@ -75,6 +76,8 @@ struct Repetition {
     timings: Timings,
     /// Why the project could not be kept.
     not_kept: Option<String>,
+    /// What the first run left that makes later ones quick.
+    cache: Option<String>,
 }
 
 impl Repetition {
@@ -113,8 +116,9 @@ impl Experiment for Repetition {
         build.add(store, &found, &run.record.inputs, began)?;
         (run.record.binaries, run.record.inputs, self.timings.libraries) =
             (build.binaries, build.inputs, build.libraries);
+        let (first_s, mut written) = (first.usage.wall_s, Vec::new());
         match snapshot.map_or_else(|why| Ok(Err(why)), |snapshot| snapshot.keep(store, run, &self.workload))? {
-            Ok(tree) => run.record.tree = Some(tree),
+            Ok(kept) => (run.record.tree, written) = (Some(kept.record), kept.written),
             Err(why) => self.not_kept = Some(why),
         }
         let mut last = first;
@@ -136,6 +140,12 @@ impl Experiment for Repetition {
         if let Some(case) = self.timings.cases.last_mut().filter(|case| case.runs.is_empty()) {
             case.runs.push(last.usage);
         }
+        let later_s = statistics::median(&self.timings.cases.last().map(Case::walls).unwrap_or_default());
+        let left = written.iter().find(|(path, then)| path.metadata().is_ok_and(|it| Stamp::from(&it) == *then));
+        self.cache = left.filter(|_| first_s > 2.0 * later_s + 0.05).map(|(path, _)| {
+            let [first, later] = [first_s, later_s].map(|it| Unit::Seconds.show(it));
+            format!("The untimed first run took {first} and wrote {}, and later ones take {later}. To time the work that this spares them, have `prepare` remove it.", store.show(path))
+        });
         self.timings.output_is_stable = outputs.iter().all(|digests| digests.len() <= 1);
         // With `values`, the untimed run may not have written them all.
         run.record.inputs.retain(|input| is_older(store, input, began));
@@ -168,6 +178,7 @@ impl Experiment for Repetition {
                 ),
             );
         }
+        self.cache.iter().for_each(|note| warn(Code::CachedResult, note.clone()));
         if let Some(change) = statistics::drift(&walls) {
             warn(
                 Code::Drift,
@@ -183,13 +194,13 @@ impl Experiment for Repetition {
         ));
         if let Some(harness) = harness {
             let remedy = if harness.is_read() { "`compare` uses its own figures." } else { OWN_FIGURE_REMEDY };
-            let name = harness.name;
+            let how = if harness.is_load() { "may run for a fixed time" } else { "runs for about a fixed time" };
             warn(
                 Code::TimedHarness,
-                format!("{name} runs for about a fixed time, so these times say little of your code. {remedy}"),
+                format!("{} {how}, so these times say little of your code. {remedy}", harness.name),
             );
         } else if !self.timings.output_is_stable {
-            warn(Code::OutputVaries, "stdout differs between runs, so `compare` cannot check it. Print timings to stderr, or give `expect_output`.".into());
+            warn(Code::OutputVaries, "stdout differs between runs, so `compare` can check only the lines that do not. Print timings on lines of their own.".into());
         }
         if let Some(why) =
             self.not_kept.as_ref().filter(|_| self.workload.interpreter().is_some() || self.workload.is_built)

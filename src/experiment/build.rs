@@ -73,10 +73,6 @@ impl Build {
         self.binaries.iter().filter(|binary| !self.can_be_copied(binary))
     }
 
-    pub fn is_rebuilt(&self, store: &Store) -> bool {
-        self.binaries.iter().any(|binary| self.can_be_copied(binary) && !store.is_unchanged(binary))
-    }
-
     pub fn rebuilt_child(&self, store: &Store) -> Option<&String> {
         self.started().find(|binary| !store.is_unchanged(binary)).map(|binary| &binary.path)
     }
@@ -97,9 +93,7 @@ impl Build {
                 stage.iter().chain(original.iter().filter(|part| *part != "/" && *part != "..")).collect();
             let (folder, object) = (copy.parent().unwrap_or(stage), store.object(&binary.kept));
             std::fs::create_dir_all(folder).doing("create", folder)?;
-            std::fs::hard_link(&object, &copy)
-                .or_else(|_| std::fs::copy(&object, &copy).map(drop))
-                .doing("restore", &object)?;
+            std::fs::copy(&object, &copy).doing("restore", &object)?;
             if binary.path == self.program {
                 launch.program = copy;
             } else {

@@ -4,7 +4,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::building::{self, Cache};
+use super::building::{self, Site};
 use super::choice::{self, Start};
 use super::setup::Experiment;
 use super::subject::Subject;
@@ -101,8 +101,7 @@ fn judge(call: &Call, run: &mut Run, start: Start) -> Result<()> {
     let mut setup = match start {
         Start::Ready(setup) => setup,
         Start::Unbuilt(spec, workload) => {
-            let built =
-                building::build(store, run, &workload, &Cache::in_place(store, &workload.launch.cwd)?, control)?;
+            let built = building::build(store, run, &workload, &Site::in_place(store, &workload.launch.cwd)?, control)?;
             run.learn_secrets(&store.project);
             let setup = choice::set_up(store, &spec, Some(Subject::Command(built.into())))?;
             (run.record.method, run.record.command) = (setup.method, setup.workload().map(|it| it.record(store)));

@@ -22,12 +22,12 @@ pub struct Fields {
     verdict: Verdict,
     #[serde(flatten)]
     interval: Option<Interval>,
-    /// Old CPU time over new, whatever decides the verdict.
+    /// Old CPU time over new, whatever decides the verdict. Under a load tool that counts requests, for one request.
     cpu_speedup: Option<f64>,
     /// What the verdict and `speedup` are about: `wall`, `cpu`, `memory` or `reported`.
     #[schemars(with = "String")]
     decided_by: Metric,
-    /// The benchmark harness that the command runs.
+    /// The benchmark harness or load tool whose figures must decide.
     harness: Option<String>,
     /// With `bisect`.
     first_bad: Option<FirstBad>,
@@ -48,6 +48,8 @@ pub struct Fields {
     memory_change_percent: Option<f64>,
     /// What had to be the same on both sides.
     checked: Vec<String>,
+    /// Why that does not show the answer to be the same.
+    unchecked: Option<String>,
     difference: Option<String>,
     /// With the warning `different_workload`, like `new_command`.
     old_command: Option<String>,
@@ -84,7 +86,7 @@ struct InputRow {
     verdict: Verdict,
     #[serde(flatten)]
     interval: Interval,
-    /// A run's wall time. With the metric `cpu` its CPU time, and under a harness one iteration's time.
+    /// A run's wall time. With the metric `cpu` its CPU time, and under a harness or a load tool one iteration's or request's.
     old_s: f64,
     new_s: f64,
     /// What `pattern` found. A time is in seconds.
@@ -126,6 +128,7 @@ pub fn analyse(run: &Released, task: &Compare) -> Result<Findings> {
     let (threshold, overall, verdict, pairs) =
         (outcome.threshold, outcome.overall(), outcome.verdict(), outcome.pairs());
     let (rows, cpu) = (if overall.is_some() { outcome.rows() } else { Vec::new() }, outcome.overall_by(Metric::Cpu));
+    let cpu = cpu.filter(|_| overall.is_some());
     let inputs: Vec<InputRow> = rows.iter().filter_map(|it| row(&outcome, it)).collect();
     let open = rows.iter().filter_map(|row| row.speedup).filter(|it| it.verdict(threshold) == Verdict::Inconclusive);
     let largest = inputs.iter().max_by_key(|row| row.old_rss_bytes);
@@ -153,6 +156,7 @@ pub fn analyse(run: &Released, task: &Compare) -> Result<Findings> {
             decimals(percent(row.new_rss_bytes as f64 - row.old_rss_bytes as f64, row.old_rss_bytes as f64), 1)
         }),
         checked: outcome.checked.clone(),
+        unchecked: outcome.unchecked.clone().filter(|_| overall.is_some()),
         difference: outcome.difference.clone(),
         instructions: outcome.instructions.map(|(old, new)| Instructions {
             old: Amount(old),
@@ -169,7 +173,7 @@ pub fn analyse(run: &Released, task: &Compare) -> Result<Findings> {
         true => "The two sides ran different workloads: a file that the command names has changed. ".into(),
         false => format!("The two sides ran different workloads: `{}` and `{}`. ", clip(old, 150), clip(new, 150)),
     });
-    let mut findings = Findings::new(summary(&fields, telling_cpu, &caveat.unwrap_or_default()), &fields)?;
+    let mut findings = Findings::new(summary(&fields, &outcome, telling_cpu, &caveat.unwrap_or_default()), &fields)?;
     let again = |task, why| next::repeat(run, Task::Compare(task), why);
     let on_cpu = Compare { metric: Some(Metric::Cpu), ..task.clone() };
     findings.next.extend(telling_cpu.map(|_| again(on_cpu, "Let CPU time decide, which other work disturbs less.")));
@@ -191,9 +195,13 @@ fn interval_in_words(gain: Gain, interval: &Interval, pairs: usize) -> String {
     format!("(95% interval {}, {pairs} pairs)", gain.interval(interval.speedup_low, interval.speedup_high))
 }
 
-fn summary(fields: &Fields, telling_cpu: Option<Speedup>, caveat: &str) -> String {
+fn summary(fields: &Fields, outcome: &Outcome, telling_cpu: Option<Speedup>, caveat: &str) -> String {
+    let cache = outcome.cache.as_ref().map(|note| format!("{note} ")).unwrap_or_default();
     let Some(interval) = &fields.interval else {
         return match (&fields.difference, &fields.harness) {
+            (None, _) if outcome.withheld.is_some() => {
+                format!("Inconclusive: {} {cache}", outcome.withheld.as_deref().unwrap_or_default()).trim_end().into()
+            }
             (Some(difference), _) => {
                 format!("The new build gives another answer, so its speed means nothing. {caveat}{difference}")
             }
@@ -206,6 +214,8 @@ fn summary(fields: &Fields, telling_cpu: Option<Speedup>, caveat: &str) -> Strin
         };
     };
     let (gain, by) = match (fields.decided_by, &fields.harness) {
+        (Metric::Wall, _) if outcome.is_per_request() => (Gain::Speed, " for each request".into()),
+        (Metric::Cpu, _) if outcome.is_per_request() => (Gain::Speed, " in CPU time for each request".into()),
         (Metric::Wall, _) => (Gain::Speed, String::new()),
         (Metric::Cpu, _) => (Gain::Speed, " in CPU time".into()),
         (Metric::Memory, _) => (Gain::Memory, " at the peak".into()),
@@ -245,7 +255,18 @@ fn summary(fields: &Fields, telling_cpu: Option<Speedup>, caveat: &str) -> Strin
         let interval = interval_in_words(Gain::Speed, &cpu.into(), fields.pairs);
         format!("In CPU time it is {} {interval}. ", Gain::Speed.show(cpu.estimate))
     });
-    format!("{lead} {caveat}{}{}Checked: {}.", cpu.unwrap_or_default(), cause(fields), fields.checked.join(", "))
+    let lead = match fields.unchecked.as_ref().filter(|_| fields.verdict == Verdict::Faster) {
+        Some(why) => {
+            format!("{}, but its answer could not be checked. {why} Give `check`.", lead.trim_end_matches('.'))
+        }
+        None => lead,
+    };
+    let with_names = |check: &String| match &outcome.checked_files {
+        Some(names) if check == "files" => format!("files ({names})"),
+        _ => check.clone(),
+    };
+    let checked = fields.checked.iter().map(with_names).collect::<Vec<_>>().join(", ");
+    format!("{lead} {caveat}{cache}{}{}Checked: {checked}.", cpu.unwrap_or_default(), cause(fields))
 }
 
 fn cause(fields: &Fields) -> String {

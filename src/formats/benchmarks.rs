@@ -1,8 +1,10 @@
-//! What benchmark harnesses print. They repeat a benchmark until some time has passed, so only their figures tell its speed.
+//! What benchmark harnesses and load tools print. Most run for a fixed time, so only their figures tell the speed.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
+
+use super::loads::{self, Served};
 
 pub const OWN_FIGURE_REMEDY: &str = "To compare, give `metric: \"reported\"` and a `pattern` for its figure.";
 
@@ -15,18 +17,54 @@ pub struct Harness {
     /// A regular expression that only its output matches.
     sign: &'static str,
     read: Option<fn(&str) -> Vec<Row>>,
+    /// Part of the name of the function in which it runs what it times.
+    pub iteration: &'static str,
+    /// If it prints its benchmarks in no fixed order: a variable, and the option in it that gives each a name of its own.
+    long_names: Option<(&'static str, &'static str)>,
+    /// For a load tool.
+    served: Option<fn(&str) -> Served>,
 }
 
 const fn unread(name: &'static str, sign: &'static str) -> Harness {
-    Harness { name, sign, read: None }
+    Harness { name, sign, read: None, iteration: "", long_names: None, served: None }
 }
 
-const HARNESSES: [Harness; 15] = [
-    Harness { name: "Criterion", sign: r"time: +\[[0-9.]+ [pnµum]?s ", read: Some(criterion) },
-    Harness { name: "Google Benchmark", sign: r"^Benchmark +Time +CPU +Iterations", read: Some(google) },
-    Harness { name: "go test -bench", sign: r"[0-9]\s+[0-9.]+ ns/op", read: Some(go) },
-    Harness { name: "pytest-benchmark", sign: r"^Name \(time in [num]?s\)", read: Some(pytest) },
-    Harness { name: "Rust's bench harness", sign: r"bench: +[0-9,.]+ ns/iter", read: Some(libtest) },
+const fn read(name: &'static str, sign: &'static str, read: fn(&str) -> Vec<Row>, iteration: &'static str) -> Harness {
+    Harness { read: Some(read), iteration, ..unread(name, sign) }
+}
+
+const fn load(
+    name: &'static str,
+    sign: &'static str,
+    read: fn(&str) -> Vec<Row>,
+    served: fn(&str) -> Served,
+) -> Harness {
+    Harness { read: Some(read), served: Some(served), ..unread(name, sign) }
+}
+
+const HARNESSES: [Harness; 19] = [
+    read("Criterion", r"time: +\[[0-9.]+ [pnµum]?s ", |text| numbered(criterion(text)), "Bencher"),
+    read(
+        "Google Benchmark",
+        r"^Benchmark +Time +CPU +Iterations",
+        |text| by_part(text, "^Benchmark +Time +CPU", google),
+        "BenchmarkInstance::Run",
+    ),
+    read("go test -bench", r"[0-9]\s+[0-9.]+ ns/op", |text| by_part(text, "^goos: ", go), "(*B).runN"),
+    Harness {
+        long_names: Some(("PYTEST_ADDOPTS", "--benchmark-name=long")),
+        ..read("pytest-benchmark", r"^Name \(time in [num]?s\)", pytest, "runner")
+    },
+    read("Rust's bench harness", r"bench: +[0-9,.]+ ns/iter", |text| numbered(libtest(text)), "ns_iter_inner"),
+    load("wrk", r"\d+ requests in [\d.]+\w+, [\d.]+\w?B read", |text| numbered(loads::http_rates(text)), loads::wrk),
+    load("hey", r"^  Slowest:\t", |text| numbered(loads::http_rates(text)), loads::hey),
+    load("ab", r"^This is ApacheBench", |text| numbered(loads::http_rates(text)), loads::ab),
+    load(
+        "redis-benchmark",
+        r#"requests per second, p50=|\d+ requests completed in |^"test","rps""#,
+        |text| numbered(loads::redis_rates(text)),
+        loads::redis,
+    ),
     unread("Google Benchmark", r#"^ +"cpu_time": |^name,iterations,real_time"#),
     unread("JMH", r"^# JMH version|^Benchmark .*Mode +Cnt +Score"),
     unread("timeit", r"loops?, best of [0-9]+: "),
@@ -61,12 +99,50 @@ impl Harness {
         self.read.is_some()
     }
 
+    pub fn is_load(&self) -> bool {
+        self.served.is_some()
+    }
+
+    pub fn served(&self, stdout: &str) -> Served {
+        self.served.map(|read| read(&without_colours(stdout))).unwrap_or_default()
+    }
+
+    /// A name that two benchmarks share, and how to ask for longer ones.
+    pub fn clash(&self, stdout: &str) -> Option<(String, (&'static str, &'static str))> {
+        let (rows, mut names) = (self.rows(stdout), std::collections::HashSet::new());
+        rows.into_iter().map(|row| row.0).find(|name| !names.insert(name.clone())).zip(self.long_names)
+    }
+
     /// A benchmark that was repeated has several rows.
     pub fn rows(&self, stdout: &str) -> Vec<Row> {
         let mut rows = self.read.map(|read| read(&without_colours(stdout))).unwrap_or_default();
         rows.retain(|(_, seconds)| seconds.is_finite() && *seconds > 0.0);
         rows
     }
+}
+
+/// For a harness that repeats no benchmark: a name that comes again is another's.
+fn numbered(mut rows: Vec<Row>) -> Vec<Row> {
+    let mut counts = std::collections::HashMap::new();
+    for (name, _) in &mut rows {
+        if let count @ 2.. = *counts.entry(name.clone()).and_modify(|it| *it += 1).or_insert(1) {
+            *name += &format!(" #{count}");
+        }
+    }
+    rows
+}
+
+/// Each program or package starts its part with `heading`. If there are several, a name says which it is from.
+fn by_part(text: &str, heading: &str, read: fn(&str) -> Vec<Row>) -> Vec<Row> {
+    let parts: Vec<&str> =
+        pattern(heading).iter().flat_map(|it| it.split(text)).filter(|it| !read(it).is_empty()).collect();
+    let named = |(index, part): (usize, &&str)| {
+        let package =
+            part.lines().find_map(|line| line.strip_prefix("pkg: ")).map_or(format!("#{}", index + 1), Into::into);
+        let prefix = if parts.len() > 1 { package + " " } else { String::new() };
+        read(part).into_iter().map(move |(name, seconds)| (format!("{prefix}{name}"), seconds))
+    };
+    parts.iter().enumerate().flat_map(named).collect()
 }
 
 pub fn seconds_in(unit: &str) -> Option<f64> {
@@ -172,6 +248,14 @@ mod tests {
             format!("{}: {}", found.map_or("none", |it| it.name), rows.join("; "))
         };
         insta::assert_snapshot!(outputs.map(describe).join("\n"));
+        let twice =
+            |at: usize, heading: &str| describe(&["a", "b"].map(|it| heading.replace("{}", it) + outputs[at]).concat());
+        assert!(twice(4, "").ends_with("sum = 1234.5 ns; sum #2 = 1234.5 ns"));
+        assert!(twice(1, "").contains("#1 BM_io = 3000000.0 ns; #2 BM_sum"));
+        let packages = "goos: linux\npkg: a\nBenchmarkX 1 2 ns/op\nBenchmarkX 1 3 ns/op\ngoos: linux\npkg: b\nBenchmarkX 1 4 ns/op\n";
+        assert!(describe(packages).ends_with("a BenchmarkX = 2.0 ns; a BenchmarkX = 3.0 ns; b BenchmarkX = 4.0 ns"));
+        let clash = |text: &str| harness(text).and_then(|it| it.clash(text)).map(|it| it.0);
+        assert_eq!([clash(outputs[3]), clash(&outputs[3].repeat(2))], [None, Some("test_a[one two]".into())]);
         assert!(HARNESSES.iter().all(|harness| pattern(harness.sign).is_some()));
     }
 }

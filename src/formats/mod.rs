@@ -21,6 +21,7 @@ pub mod instruments_text;
 mod jfr;
 mod jit;
 pub mod limits;
+pub mod loads;
 pub mod macos_sample;
 pub mod massif;
 pub mod memcheck;
@@ -35,6 +36,8 @@ mod printed_frames;
 pub mod profile_format;
 pub mod sanitizer;
 mod speedscope;
+pub mod sqlite;
+pub mod test_runners;
 #[cfg(test)]
 mod tests;
 pub mod text;

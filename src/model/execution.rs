@@ -107,6 +107,12 @@ impl Execution {
         self.load.as_deref().unwrap_or(self)
     }
 
+    /// The ends of what it and its load printed.
+    pub fn tails_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let of_load = self.load.iter_mut().flat_map(|load| [&mut load.stdout.tail, &mut load.stderr.tail]);
+        of_load.chain([&mut self.stdout.tail, &mut self.stderr.tail])
+    }
+
     /// The end of what was written to stderr by the one that failed.
     pub fn complaint(&self) -> &str {
         &if self.ending == Ending::Planned { self.answering() } else { self }.stderr.tail

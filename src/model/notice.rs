@@ -71,6 +71,8 @@ pub enum Code {
     SanitizedBuild,
     SourceMissing,
     ValgrindLimit,
+    SharedState,
+    CachedResult,
     /// Saved by a later release.
     #[serde(other)]
     Unknown,

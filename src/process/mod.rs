@@ -8,6 +8,7 @@ mod attach;
 pub mod control;
 mod drain;
 mod events;
+pub mod guard;
 pub mod hold;
 pub mod intercept;
 mod load_end;

@@ -1,4 +1,4 @@
-//! Sees which files are read while something runs. The kernel does not say by whom.
+//! Sees which files are opened while something runs. The kernel does not say by whom.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -11,7 +11,7 @@ pub struct Opened {
     pub is_partial: bool,
 }
 
-/// Runs `work`, and returns the files directly in `folders` that were read meanwhile.
+/// Runs `work`, and returns the files directly in `folders` that were opened meanwhile.
 #[cfg(target_os = "linux")]
 pub fn during<T>(folders: &BTreeSet<PathBuf>, work: impl FnOnce() -> T) -> (T, io::Result<Opened>) {
     use std::os::unix::ffi::OsStrExt;
@@ -27,7 +27,7 @@ pub fn during<T>(folders: &BTreeSet<PathBuf>, work: impl FnOnce() -> T) -> (T, i
         let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
         let mut watched = std::collections::HashMap::new();
         for folder in folders {
-            match inotify::add_watch(&events, folder, WatchFlags::CLOSE_NOWRITE) {
+            match inotify::add_watch(&events, folder, WatchFlags::OPEN) {
                 Ok(id) => _ = watched.insert(id, folder),
                 Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS) => {}
                 Err(error) => return Err(io::Error::from(error)),

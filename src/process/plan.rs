@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
+use super::guard::settings::Guard;
 use super::own::own_path;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -83,6 +84,8 @@ pub struct Plan {
     /// starts with `unsaved` for as long as they need.
     pub farewell_folder: Option<PathBuf>,
     pub load: Option<Load>,
+    /// It holds for the load too.
+    pub guard: Option<Guard>,
 }
 
 /// The subfolder of [`Plan::output_folder`] for the load's output.
@@ -124,6 +127,7 @@ impl Plan {
             hidden_output: None,
             farewell_folder: None,
             load: None,
+            guard: None,
         }
     }
 
@@ -136,6 +140,7 @@ impl Plan {
             duration_s: load.duration_s,
             expect_output: self.expect_output.clone(),
             digests_stdout: self.digests_stdout,
+            guard: self.guard.clone(),
             output_folder: self.output_folder.as_ref().map(|folder| folder.join(LOAD_FOLDER)),
             ..Self::new(load.launch.clone(), self.timeout_s)
         }

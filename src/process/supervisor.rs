@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::drain::{Without, drain};
 use super::events::{Event, listen_for_cancel};
+use super::guard::{self, settings::Guard};
 use super::observer::Attached;
 use super::own::own_command;
 use super::plan::Plan;
@@ -27,12 +28,21 @@ pub fn main() -> ExitCode {
     let mut line = String::new();
     let _ = io::stdin().read_line(&mut line);
     let Ok(plan) = serde_json::from_str::<Plan>(&line) else { return ExitCode::from(2) };
-    let outcome = plan.attach_to.map_or_else(|| supervise(&plan), |pid| super::attach::watch(&plan, pid));
-    let outcome = outcome.map_err(|error| {
-        let hint = if error.kind() == io::ErrorKind::NotFound { " (or the interpreter that it names)" } else { "" };
-        format!("Cannot start {}{hint}: {error}.", plan.launch.program.display())
+    let outcome = enter_guard(&plan).and_then(|_watcher| {
+        let outcome = plan.attach_to.map_or_else(|| supervise(&plan), |pid| super::attach::watch(&plan, pid));
+        outcome.map_err(|error| {
+            let hint = if error.kind() == io::ErrorKind::NotFound { " (or the interpreter that it names)" } else { "" };
+            format!("Cannot start {}{hint}: {error}.", plan.launch.program.display())
+        })
     });
     if serde_json::to_writer(io::stdout(), &outcome).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// What it returns must be kept until the run has ended.
+fn enter_guard(plan: &Plan) -> Result<impl Sized + use<>, String> {
+    let enter =
+        |it: &Guard| guard::enter(it).map_err(|error| format!("{} cannot be used: {error}.", it.barrier.name()));
+    plan.guard.as_ref().map(enter).transpose()
 }
 
 fn supervise(plan: &Plan) -> io::Result<Execution> {

@@ -86,17 +86,19 @@ pub struct Compare {
     pub inputs: Vec<Vec<String>>,
     /// -
     ///
-    /// Set to false to let stdout differ. The exit status is checked in any case.
+    /// Set to false to let stdout and the written files differ. The exit status, `files` and `check` still count.
     pub check_output: Option<bool>,
     /// Command that must pass after the new build.
     ///
-    /// It takes the place of comparing stdout.
+    /// It adds to the comparison of stdout and of the written files.
     pub check: Option<Vec<String>>,
     /// -
     ///
     /// Untimed command before each run of either side. Default: the baseline's.
     pub prepare: Option<Vec<String>>,
     /// Output files that must match.
+    ///
+    /// Those that the command writes are compared unasked. Name one to be sure of it, or if it is hidden.
     #[serde(default)]
     pub files: Vec<String>,
     /// -
@@ -124,8 +126,8 @@ pub struct SpeedupEstimate {
 }
 
 impl Compare {
-    pub fn compares_stdout(&self) -> bool {
-        self.check_output.unwrap_or(self.check.is_none())
+    pub fn compares_output(&self) -> bool {
+        self.check_output != Some(false)
     }
 
     pub fn budget(&self) -> f64 {

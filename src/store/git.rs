@@ -56,7 +56,20 @@ fn path_of(bytes: &[u8]) -> PathBuf {
     Path::new(OsStr::from_bytes(bytes)).components().collect()
 }
 
+/// By the rules of the checkout or submodule that it lies in, or lay in.
+pub fn ignores(path: &Path) -> bool {
+    let folder = path.ancestors().skip(1).find(|it| it.is_dir());
+    folder.is_some_and(|folder| ask(git(folder).args(["check-ignore", "--quiet", "--"]).arg(path)).is_ok())
+}
+
 impl Repository {
+    /// Where its history lies, if that is not in its working tree.
+    pub fn own_folder(&self) -> Option<PathBuf> {
+        let said =
+            self.root.join(".git").is_file().then(|| ask(git(&self.root).args(["rev-parse", "--git-common-dir"])))?;
+        Some(self.root.join(path_of(said.ok()?.trim_ascii_end())))
+    }
+
     /// The one whose working tree holds `folder`.
     pub fn around(folder: &Path) -> Result<Self> {
         let root = path_of(ask(git(folder).args(["rev-parse", "--show-toplevel"]))?.trim_ascii_end());

@@ -1,5 +1,8 @@
-//! What a file's or a folder's name says of it.
+//! What a file's or a folder's name, or its first bytes, say of it.
 
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 fn name(path: &Path) -> &str {
@@ -19,8 +22,60 @@ pub fn is_product(path: &Path) -> bool {
         || name(path).contains(".so.")
 }
 
+pub fn is_elf(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"\x7fELF"
+}
+
+/// Code, or what is built from it.
+pub fn is_runnable(path: &Path) -> bool {
+    is_code(path)
+        || is_product(path)
+        || (path.metadata().is_ok_and(|it| it.is_file() && it.mode() & 0o111 != 0) && is_elf(path))
+}
+
+/// What Python and Numba compile on a first run, and check against the source themselves.
+pub fn is_bytecode(path: &Path) -> bool {
+    has_extension(path, "pyc nbi nbc")
+}
+
+pub fn is_log(path: &Path) -> bool {
+    has_extension(path, "log")
+}
+
+/// What tools write beside a program's results: hidden files, coverage, profiles and locks.
+pub fn is_tools_note(path: &Path) -> bool {
+    path.iter().any(|part| part.as_encoded_bytes().starts_with(b"."))
+        || is_installed(path)
+        || has_extension(path, "gcda profraw prof cpuprofile tsbuildinfo pid lock")
+        || name(path) == "gmon.out"
+}
+
+/// False for code, and for the settings that people write.
+pub fn may_be_cache(path: &Path) -> bool {
+    let is_setting = has_extension(path, "toml cfg ini conf yaml yml lock mod sum md map")
+        || is_among(
+            name(path),
+            "package.json tsconfig.json .python-version .tool-versions .nvmrc .gitignore .gitconfig .curlrc",
+        )
+        || pins_dependencies(path);
+    !is_setting && !is_runnable(path) && !holds_secrets(path) && (!is_installed(path) || is_runtime_cache(path))
+}
+
+pub fn is_migration(path: &Path) -> bool {
+    path.iter().any(|part| part.to_str().is_some_and(|part| is_among(part, "migrations migration migrate alembic")))
+        || (has_extension(path, "sql")
+            && name(path).trim_start_matches('V').starts_with(|it: char| it.is_ascii_digit()))
+        || is_among(name(path), "schema.sql structure.sql schema.prisma schema.rb")
+}
+
+/// Of the operating system, and so of no project.
+pub fn is_system(path: &Path) -> bool {
+    ["/dev", "/proc", "/sys", "/etc", "/run"].iter().any(|it| path.starts_with(it)) && !path.starts_with("/dev/shm")
+}
+
 /// Source that is run as it is.
-pub fn is_script(path: &Path) -> bool {
+fn is_script(path: &Path) -> bool {
     has_extension(path, "py js mjs cjs rb pl pm php lua r R tcl sh bash")
 }
 
@@ -38,7 +93,7 @@ pub fn is_code(path: &Path) -> bool {
         )
 }
 
-pub fn is_build_script(path: &Path) -> bool {
+fn is_build_script(path: &Path) -> bool {
     has_extension(path, "sh bash mk make cmake ninja") || is_among(name(path), "Makefile makefile GNUmakefile")
 }
 
@@ -73,6 +128,11 @@ pub fn is_bookkeeping(path: &Path) -> bool {
 /// Python and bundlers fill these as they run, and check them against the sources themselves.
 pub fn is_runtime_cache(path: &Path) -> bool {
     path.iter().any(|part| part.to_str().is_some_and(|part| is_among(part, "__pycache__ .cache .vite")))
+}
+
+/// Whether it lies in a folder of installed packages.
+pub fn is_installed(path: &Path) -> bool {
+    path.iter().any(|part| part.to_str().is_some_and(|part| is_among(part, "node_modules site-packages dist-packages")))
 }
 
 pub fn is_dependency_folder(folder: &Path) -> bool {

@@ -93,10 +93,7 @@ impl Record {
     /// Masks all that can quote the caller or the program. Paths stay, as they must still open.
     pub fn mask(&mut self, secrets: &Secrets) {
         let notices = self.gate.reasons.iter_mut().chain(&mut self.warnings).map(|notice| &mut notice.message);
-        let said = self.execution.iter_mut().flat_map(|it| {
-            let of_load = it.load.iter_mut().flat_map(|load| [&mut load.stdout.tail, &mut load.stderr.tail]);
-            of_load.chain([&mut it.stdout.tail, &mut it.stderr.tail])
-        });
+        let said = self.execution.iter_mut().flat_map(Execution::tails_mut);
         let variables = self.command.iter_mut().flat_map(|command| command.env.values_mut());
         let notes = [&mut self.question, &mut self.error, &mut self.gate.explanation].into_iter().flatten();
         notices.chain(said).chain(variables).chain(notes).for_each(|text| *text = secrets.mask(text));

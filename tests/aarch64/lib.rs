@@ -9,6 +9,12 @@ mod process {
     pub mod ptrace;
 }
 
+#[path = "../../src/process/guard"]
+mod guard {
+    mod calls;
+    mod seccomp;
+}
+
 #[path = "../../src/profilers/pause"]
 mod pause {
     mod repair;

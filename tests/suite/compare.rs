@@ -31,7 +31,7 @@ fn a_rebuild_in_place_is_set_against_the_kept_build() {
 
     project.build("answer.c", "-O1 -g -DMS=10");
     let faster = server.call("compare", comparing(json!({"instructions": true})));
-    assert_eq!(json!([faster["verdict"], faster["checked"]]), json!(["faster", ["exit status", "stdout"]]));
+    assert_eq!(json!([faster["verdict"], faster["checked"]]), json!(["faster", ["exit status", "stdout", "files"]]));
     assert!(
         1.0 < number(&faster["speedup_low"])
             && number(&faster["speedup_high"]) < 8.0
@@ -55,12 +55,15 @@ fn a_faster_wrong_answer_is_no_gain() {
     assert_eq!(verdict(json!({"check_output": false, "files": ["out.txt"]})), "output_differs");
     assert_eq!(verdict(json!({"check": ["grep", "-q", "42", "out.txt"]})), "output_differs");
     assert_eq!(verdict(json!({"check_output": false, "command": ["false"]})), "output_differs");
-    assert_eq!(verdict(json!({"check": ["grep", "-q", "41", "out.txt"]})), "faster");
-    assert_eq!(verdict(json!({"check": ["grep", "-q", "42", "out.txt"], "command": ["true"]})), "output_differs");
+    assert_eq!(verdict(json!({"check": ["grep", "-q", "41", "out.txt"]})), "output_differs");
+    assert_eq!(verdict(json!({"check": ["grep", "-q", "41", "out.txt"], "check_output": false})), "faster");
+    let stale = json!({"check": ["grep", "-q", "42", "out.txt"], "command": ["true"], "check_output": false});
+    assert_eq!(verdict(stale), "output_differs");
 
     take_baseline(&mut server, json!(["./answer"]), json!({"env": {"PRINT_TIME": "1"}}));
     let varying = server.call("compare", comparing(json!({"runs": 8})));
-    assert!(warns(&varying, "output_varies") && varying["checked"] == json!(["exit status"]));
+    assert!(warns(&varying, "output_varies"));
+    assert_eq!(varying["checked"], json!(["exit status", "the lines of stdout that do not vary", "files"]));
 }
 
 #[test]
@@ -78,12 +81,13 @@ fn a_rebuilt_library_is_kept_too_or_the_comparison_is_refused() {
         project.shell(&format!("cc -O2 -shared -fPIC -DLIBRARY -DIS_LIBRARY -DMS={ms} answer.c -o libwork.so"))
     };
     project.build("answer.c", "-DMS=1");
-    let mut server = project.server();
-    for (link, can_replace) in [
-        ("-Wl,-rpath,'$ORIGIN'", true),
-        ("-Wl,--enable-new-dtags,-rpath,$PWD", true),
-        ("-Wl,--disable-new-dtags,-rpath,$PWD", false),
+    for (link, denied, can_replace) in [
+        ("-Wl,-rpath,'$ORIGIN'", "namespaces", true),
+        ("-Wl,--enable-new-dtags,-rpath,$PWD", "namespaces", true),
+        ("-Wl,--disable-new-dtags,-rpath,$PWD", "nothing", true),
+        ("-Wl,--disable-new-dtags,-rpath,$PWD", "namespaces", false),
     ] {
+        let mut server = project.server_in_sandbox(denied, false);
         build_library(40);
         project.build("answer.c", &format!("-O2 -DLIBRARY -L. -lwork {link}"));
         take_baseline(&mut server, json!(["./answer"]), json!({}));
@@ -91,7 +95,32 @@ fn a_rebuilt_library_is_kept_too_or_the_comparison_is_refused() {
         if can_replace {
             assert_eq!(server.call("compare", comparing(json!({})))["verdict"], "faster");
         } else {
-            assert_mentions(&server.error("compare", comparing(json!({}))), &["cannot be run again", "libwork.so"]);
+            assert_mentions(&server.error("compare", comparing(json!({}))), &["cannot be run apart", "libwork.so"]);
+        }
+    }
+}
+
+#[test]
+fn a_program_outside_the_project_is_kept_with_its_library() {
+    let (project, elsewhere) = (Project::new(), tempfile::tempdir().unwrap());
+    let folder = elsewhere.path().display();
+    project.copy("answer.c");
+    let build_library = |ms: u32| {
+        project.shell(&format!("cc -O2 -shared -fPIC -DLIBRARY -DIS_LIBRARY -DMS={ms} answer.c -o {folder}/libwork.so"))
+    };
+    let mut server = project.server();
+    for tags in ["enable", "disable"] {
+        build_library(40);
+        project.shell(&format!(
+            "cc -DLIBRARY answer.c -L{folder} -lwork -Wl,--{tags}-new-dtags,-rpath,{folder} -o {folder}/answer"
+        ));
+        take_baseline(&mut server, json!([format!("{folder}/answer")]), json!({}));
+        build_library(10);
+        match tags {
+            "enable" => assert_eq!(server.call("compare", comparing(json!({})))["verdict"], "faster"),
+            _ => {
+                assert_mentions(&server.error("compare", comparing(json!({}))), &["cannot be run apart", "libwork.so"])
+            }
         }
     }
 }
@@ -112,7 +141,7 @@ fn new_is_never_compared_with_new() {
     project.write("input.txt", "one");
     take_baseline(&mut server, json!(["./answer", "2", "input.txt"]), json!({}));
     project.write("input.txt", "two");
-    assert_mentions(&server.error("compare", comparing(json!({}))), &["input.txt has changed"]);
+    assert!(warns(&server.call("compare", comparing(json!({"runs": 8}))), "different_workload"));
     let other_flags = json!({"command": ["./answer", "3"], "inputs": [["1"]]});
     assert_mentions(&server.error("compare", comparing(other_flags)), &["`inputs`"]);
 
@@ -136,16 +165,33 @@ fn a_rebuild_midway_changes_neither_side() {
     let (project, mut server) = started("-O2 -DMS=40");
     project.shell("cc -O2 -DMS=150 answer.c -o slow");
     project.build("answer.c", "-O2 -DMS=10");
-    let rebuild = "echo >>runs; [ $(wc -l <runs) != 8 ] || mv slow answer";
-    let result = server.call("compare", comparing(json!({"prepare": ["sh", "-c", rebuild], "runs": 12})));
-    assert!(result["verdict"] == "faster" && warns(&result, "binary_changed") && !project.path("slow").exists());
-    let input = &result["inputs"][0];
-    assert_near(&result["speedup"], number(&input["old_s"]) / number(&input["new_s"]), 0.01);
+    let elsewhere = tempfile::tempdir().unwrap();
+    let (folder, input) = (elsewhere.path().display(), elsewhere.path().join("input.txt"));
+    project.shell(&format!("chmod 777 {folder} && echo one >{folder}/input.txt"));
+    // The user, who is behind no guard, acts while a side waits.
+    let mut midway = |action: &str, mut call: Value| {
+        let wait =
+            format!("cd {folder}; echo >>runs; [ $(wc -l <runs) != 8 ] || until [ -e done ]; do sleep 0.01; done");
+        project.shell(&format!("rm -f {folder}/runs {folder}/done"));
+        (call["prepare"], call["runs"]) = (json!(["sh", "-c", wait]), json!(12));
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                wait_until(60, "the eighth run", || {
+                    std::fs::read(elsewhere.path().join("runs")).is_ok_and(|it| it.len() == 8)
+                });
+                project.shell(&format!("{action}; touch {folder}/done"))
+            });
+            server.request("tools/call", json!({"name": "compare", "arguments": comparing(call)}))["result"].clone()
+        })
+    };
+    let result = &midway("cp slow answer", json!({}))["structuredContent"];
+    assert!(result["verdict"] == "faster" && warns(result, "binary_changed"), "{result}");
+    let row = &result["inputs"][0];
+    assert_near(&result["speedup"], number(&row["old_s"]) / number(&row["new_s"]), 0.01);
 
-    project.shell("echo one >input.txt; chmod 666 input.txt");
-    let edit = "echo >>more; [ $(wc -l <more) != 8 ] || echo two >input.txt";
-    let call = json!({"command": ["./answer", "0", "input.txt"], "prepare": ["sh", "-c", edit]});
-    assert_mentions(&server.error("compare", comparing(call)), &["input.txt changed during"]);
+    let reading = json!({"command": ["./answer", "0"], "stdin_file": input});
+    let refusal = midway(&format!("echo two >{}", input.display()), reading);
+    assert_mentions(text(&refusal["content"][0]["text"]), &["input.txt changed during"]);
 }
 
 #[test]

@@ -62,6 +62,64 @@ fn a_wait_that_went_is_named() {
 }
 
 #[test]
+fn an_idle_thread_and_a_launcher_get_none_of_the_gain() {
+    require!("/usr/bin/python3", "node");
+    let project = Project::new();
+    let version = |seconds: f64| {
+        let idle = "def idle():\n    threading.Event().wait()\nthreading.Thread(target=idle, daemon=True).start()\n";
+        project.write(
+            "main.py",
+            format!("import threading, time\n{idle}def fetch():\n    time.sleep({seconds})\nfetch()\n"),
+        );
+    };
+    // It waits in an event loop, beside threads of its own, as npm and uv do.
+    let launcher = json!(["node", "-e", "require('child_process').spawn('/usr/bin/python3', ['main.py'])"]);
+    let mut server = project.server();
+    for command in [json!(["/usr/bin/python3", "main.py"]), launcher] {
+        version(0.3);
+        server.keep(command, json!({}));
+        version(0.02);
+        let result = server.compare(json!({"estimate": {"speedup": 4}, "runs": 8}));
+        assert_eq!(column(&result["changed"], "function"), ["fetch"]);
+        assert_near(&result["changed"][0]["old_s"], 0.3, 0.07);
+    }
+}
+
+#[test]
+fn benchmarks_of_one_name_are_kept_apart_and_a_harness_start_gets_none_of_the_gain() {
+    let pytest = cached("venv/bin/pytest");
+    require!("go", "git", &pytest);
+    let project = Project::new();
+    project.write("go.mod", "module example.com/app\n\ngo 1.18\n");
+    let version = |small: u32, large: u32| {
+        for (name, ms) in [("small", small), ("large", large)] {
+            project.write(&format!("{name}/it_test.go"), format!("package {name}\n\nimport (\n\t\"testing\"\n\t\"time\"\n)\n\nfunc BenchmarkIt(b *testing.B) {{ time.Sleep(time.Duration(b.N) * {ms} * time.Millisecond) }}\n"));
+            project.write(
+                &format!("test_{name}.py"),
+                format!(
+                    "def work():\n    return sum(range({ms}_0000))\ndef test_it(benchmark):\n    benchmark(work)\n"
+                ),
+            );
+        }
+    };
+    version(2, 60);
+    project.commit("Start");
+    version(20, 10);
+    let mut server = project.server();
+    let mut compare = |command: String| {
+        let env = json!({"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"});
+        server
+            .compare(json!({"revision": "main", "command": Vec::from_iter(command.split(' ')), "env": env, "runs": 10}))
+    };
+    let pytest = format!("{pytest} -q -p pytest_benchmark.plugin --benchmark-max-time=0.03");
+    for result in ["go test -bench . -benchtime 1x ./...".into(), pytest.clone()].map(&mut compare) {
+        let of = |name: &str| &rows(&result["inputs"]).iter().find(|it| text(&it["input"]).contains(name)).unwrap()["verdict"];
+        assert_eq!([&result["verdict"], of("small"), of("large")], ["mixed", "slower", "faster"]);
+    }
+    assert_eq!(column(&compare(pytest + " test_large.py")["changed"], "function"), ["work"]);
+}
+
+#[test]
 fn functions_that_either_side_folded_are_compared_together() {
     require!("perf");
     let project = Project::untimed();

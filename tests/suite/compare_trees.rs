@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::versions::{comparison, python_work};
+use crate::support::versions::{SANDBOXES, comparison, python_work};
 use crate::support::*;
 
 #[track_caller]
@@ -12,10 +12,6 @@ fn assert_gain(result: &Value, file: &str) {
     assert!(text(&first["function"]).ends_with("work") && first["file"] == file, "{first}");
     assert!(number(&first["old_s"]) > 2.0 * number(&first["new_s"]) && number(&result["cpu_speedup"]) > 1.2);
     assert!(!warns(result, "same_binary") && !warns(result, "different_workload"));
-}
-
-fn stages_left(project: &Project) -> String {
-    project.shell("find tool-outputs -name 'fermiscope-sides-*'")
 }
 
 #[test]
@@ -35,7 +31,7 @@ fn an_edit_to_a_python_package_is_proven_for_any_user_and_the_project_is_left_al
     let result = server.compare(json!({}));
     assert_gain(&result, "pkg/slow.py");
     assert_eq!(result["checked"], json!(["exit status", "stdout"]));
-    assert_eq!((project.state(), stages_left(&project)), (before, String::new()));
+    assert_eq!(project.state(), before);
 
     project.write("pkg/slow.py", python_work(20).replace("42", "41"));
     assert_eq!(server.compare(json!({}))["verdict"], "output_differs");
@@ -86,19 +82,23 @@ fn an_edit_to_a_makefile_project_is_proven_with_a_build_or_behind_a_shell() {
 #[test]
 fn the_old_side_never_loads_new_code() {
     require!("/usr/bin/python3");
+    SANDBOXES.into_iter().for_each(assert_old_code_is_run);
+}
+
+fn assert_old_code_is_run(denied: &str) {
     let project = Project::untimed();
     let elsewhere = tempfile::tempdir().unwrap();
     let (outside, root) = (elsewhere.path().display(), project.path("").display().to_string());
     project.write("main.py", "from pkg.slow import work\nprint(work())\n");
     project.write("src/pkg/__init__.py", "");
-    let mut server = project.server();
+    let mut server = project.server_in_sandbox(denied, false);
     let mut edited = |command: Value, added: Value, file: &str| {
         project.write(file, python_work(100));
         server.keep(command, added);
         project.write(file, python_work(5) + "\n");
         server.request(
             "tools/call",
-            json!({"name": "compare", "arguments": comparison(json!({"estimate": {"speedup": 4}}))}),
+            json!({"name": "compare", "arguments": comparison(json!({"estimate": {"speedup": 4}, "runs": 10}))}),
         )["result"]
             .clone()
     };
@@ -118,8 +118,7 @@ fn the_old_side_never_loads_new_code() {
     is_proven(json!(["/usr/bin/python3", "main.py"]), json!({}));
 
     project.write("fixed.py", format!("import sys\nsys.path.insert(0, '{root}src')\nimport main\n"));
-    let fixed = edited(json!(["/usr/bin/python3", "fixed.py"]), json!({}), "src/pkg/slow.py");
-    assert_mentions(text(&fixed["content"][0]["text"]), &["cannot be run apart", "src/pkg/slow.py"]);
+    is_proven(json!(["/usr/bin/python3", "fixed.py"]), json!({}));
     project.shell(&format!("rm pkg && mv src/pkg {outside} && ln -s {outside}/pkg pkg"));
     let linked = edited(json!(["/usr/bin/python3", "main.py"]), json!({}), "pkg/slow.py");
     assert_mentions(text(&linked["content"][0]["text"]), &["cannot be run apart", &format!("{outside}/pkg/slow.py")]);
@@ -176,7 +175,7 @@ fn a_program_that_was_built_by_hand_is_the_old_side_whatever_the_new_build_is() 
 }
 
 #[test]
-fn two_scripts_run_in_place_and_sources_in_a_folder_named_build_are_kept() {
+fn a_copy_has_its_history_and_sources_in_a_folder_named_build_are_kept() {
     require!("/usr/bin/python3", "git");
     let project = Project::untimed();
     project.write("pkg/build/__init__.py", python_work(1));

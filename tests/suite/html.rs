@@ -155,7 +155,7 @@ fn the_index_links_to_every_run_saved_in_format_1_despite_damage() {
     for name in ["checked", "heap"] {
         server.call("resolve_gate", json!({"run": name, "explanation": "Saved while stopped."}));
     }
-    assert_mentions(&String::from_utf8_lossy(&project.cli("report").stdout), &["23 run(s)", "0-damaged"]);
+    assert_mentions(&String::from_utf8_lossy(&project.cli("report").stdout), &["32 run(s)", "0-damaged"]);
     let index = project.path("tool-outputs/index.html");
     for (name, wanted, withheld) in [
         ("released", &["hotspots", "flame", "source"][..], "heap"),
@@ -164,7 +164,7 @@ fn the_index_links_to_every_run_saved_in_format_1_despite_damage() {
         ("sampled", &["gate"], "flame"),
     ] {
         browser.open(&index);
-        assert_eq!(browser.texts("#runs tbody tr").len(), 23);
+        assert_eq!(browser.texts("#runs tbody tr").len(), 32);
         let id = server.call("runs", json!({"run": name}))["run"].take();
         assert!(browser.follow(&format!("#runs a[href*='{}']", text(&id))).is_file());
         assert_eq!(browser.text("h1"), name);

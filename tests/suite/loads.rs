@@ -1,17 +1,8 @@
 //! Servers under a load.
 
-use std::sync::atomic::{AtomicU16, Ordering};
-
 use serde_json::{Value, json};
 
 use crate::support::*;
-
-/// Below those that the kernel gives to clients, so that nothing takes it meanwhile.
-fn free_port() -> u16 {
-    static NEXT: AtomicU16 = AtomicU16::new(0);
-    let next = || 20000 + (std::process::id() % 100) as u16 * 100 + NEXT.fetch_add(1, Ordering::Relaxed);
-    std::iter::repeat_with(next).find(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
-}
 
 fn served(mode: &str, requests: u32, added: Value) -> Value {
     let port = free_port();

@@ -182,17 +182,19 @@ fn prune_frees_objects_beside_a_damaged_run_and_none_under_a_live_one() {
     let [(damaged, needed), (_, spare), (in_use, _), _] = [1, 2, 3, 4].map(&mut baseline);
     project.write(&damaged, project.read(&damaged).trim_end_matches('}'));
 
-    let waiting = ["sh", "-c", "touch started; until [ -e go ]; do sleep 0.02; done"];
+    let signs = tempfile::tempdir().unwrap();
+    let waiting =
+        ["sh", "-c", "cd $0; touch started; until [ -e go ]; do sleep 0.02; done", signs.path().to_str().unwrap()];
     let id = in_use.split('/').nth(2).unwrap();
     let call = json!({"baseline": id, "prepare": waiting, "runs": 8, "estimate": {"speedup": 1}, "wait_s": 0});
     let live = server.call("compare", call);
-    wait_until(60, "the comparison starts", || project.path("started").exists());
+    wait_until(60, "the comparison starts", || signs.path().join("started").exists());
     assert_mentions(
         &String::from_utf8_lossy(&project.cli("prune --keep 1").stdout),
         &["1 run(s)", "in progress", "damaged"],
     );
     assert!(spare.exists() && project.path(&in_use).exists());
-    project.write("go", "");
+    std::fs::write(signs.path().join("go"), "").unwrap();
     assert_eq!(server.call("runs", json!({"run": live["run"]}))["pairs"], 8);
 
     assert!(project.cli("prune --keep 1").status.success() && needed.exists() && !spare.exists());

@@ -21,8 +21,15 @@ fn defers(activity: &Activity) -> bool {
 
 /// Adds the [`WALL`] series to a wall-clock profile, as its default.
 pub fn add_series(profile: &mut Profile) {
+    add_series_of(profile, |_| true);
+}
+
+/// Of the processes that `counts` chooses by their ids.
+pub fn add_series_of(profile: &mut Profile, counts: impl Fn(u32) -> bool) {
     let (Some(wall), Some(all)) = (&profile.wall, profile.series_named(WALL_OF_ALL)) else { return };
-    let chosen = choose(wall, &lives(profile, all));
+    let mut lives = lives(profile, all);
+    lives.retain(|life| counts(life.thread.pid));
+    let chosen = choose(wall, &lives);
     let mut series = Series { sampled: true, skids: all.skids, ..Series::exact(Metric::new(WALL, all.metric.unit)) };
     for (sample, &activity) in all.samples.iter().zip(&all.activities) {
         // A worker that waits for its next task holds nothing up.

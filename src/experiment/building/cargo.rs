@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::cache::Cache;
+use super::site::Site;
 use crate::error::Result;
 use crate::process::control::Control;
 use crate::process::own::own_path;
@@ -74,24 +74,24 @@ fn build_apart(cargo: &mut Launch, workspace: Option<&Path>, target: &Path) -> O
 }
 
 /// Two workspaces with a package of one name would take each other's builds for their own.
-fn target_folder(cache: &Cache, workspace: Option<&Path>) -> PathBuf {
-    let name = workspace.map(|it| it.strip_prefix(&cache.root).unwrap_or(it).as_os_str().as_encoded_bytes());
-    cache.folder.join(format!("cargo-{:08x}", crc32fast::hash(name.unwrap_or_default())))
+fn target_folder(site: &Site, workspace: Option<&Path>) -> PathBuf {
+    let name = workspace.map(|it| it.strip_prefix(&site.root).unwrap_or(it).as_os_str().as_encoded_bytes());
+    site.folder.join(format!("cargo-{:08x}", crc32fast::hash(name.unwrap_or_default())))
 }
 
-/// For `cargo build` and a `program` in its target folder, moves both into `cache`.
-pub fn redirect_build(cargo: &mut Launch, program: &mut Launch, cache: &Cache) -> Option<NewLock> {
+/// For `cargo build` and a `program` in its target folder, moves both into `site`.
+pub fn redirect_build(cargo: &mut Launch, program: &mut Launch, site: &Site) -> Option<NewLock> {
     let workspace = is_build(&cargo.argv).then(|| workspace(cargo)).flatten()?;
     let given = option(&cargo.argv, "--target-dir").map(|it| it.2.to_owned()).or(cargo.variable("CARGO_TARGET_DIR"));
     let usual: PathBuf = given.map_or(workspace.join("target"), |it| cargo.cwd.join(it)).components().collect();
-    let target = target_folder(cache, Some(&workspace));
+    let target = target_folder(site, Some(&workspace));
     program.argv[0] = target.join(program.program.strip_prefix(usual).ok()?).to_string_lossy().into();
     build_apart(cargo, Some(&workspace), &target)
 }
 
-pub fn intercepted(launch: &Launch, notes: &Path, cache: &Cache) -> (Launch, Option<NewLock>) {
+pub fn intercepted(launch: &Launch, notes: &Path, site: &Site) -> (Launch, Option<NewLock>) {
     let (mut cargo, workspace) = (launch.clone(), workspace(launch));
-    let lock = build_apart(&mut cargo, workspace.as_deref(), &target_folder(cache, workspace.as_deref()));
+    let lock = build_apart(&mut cargo, workspace.as_deref(), &target_folder(site, workspace.as_deref()));
     let own = own_path();
     let runner = [&own.to_string_lossy(), intercept::SUBCOMMAND, &notes.to_string_lossy(), "-"];
     let setting = format!("--config=target.'cfg(all())'.runner={}", toml_edit::Array::from_iter(runner));
@@ -102,7 +102,7 @@ pub fn intercepted(launch: &Launch, notes: &Path, cache: &Cache) -> (Launch, Opt
 }
 
 /// Cargo starts a test program for each target, and most have nothing that matches the filter.
-pub fn without_idle_tests(programs: Vec<Launch>, control: &Control) -> Result<Vec<Launch>> {
+pub fn without_idle_tests(programs: Vec<Launch>, site: &Site, control: &Control) -> Result<Vec<Launch>> {
     if programs.len() < 2 {
         return Ok(programs);
     }
@@ -113,7 +113,7 @@ pub fn without_idle_tests(programs: Vec<Launch>, control: &Control) -> Result<Ve
         let mut listing = program.clone();
         listing.argv.push("--list".into());
         let is_idle = memchr::memmem::find(&bytes, b"RUST_TEST_SHUFFLE_SEED").is_some() && {
-            let listed = execute_whole(&Plan::new(listing, 60.0), control)?.stdout.tail;
+            let listed = execute_whole(&site.guarded(Plan::new(listing, 60.0)), control)?.stdout.tail;
             let counts = listed.trim_end().lines().last().unwrap_or_default();
             let only_benchmarks = program.argv.iter().any(|word| word == "--bench");
             counts == "0 tests, 0 benchmarks" || (only_benchmarks && counts.ends_with(" 0 benchmarks"))

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::cache::Cache;
+use super::site::Site;
 use crate::process::intercept;
 use crate::process::own::own_path;
 use crate::process::plan::Launch;
@@ -22,8 +22,8 @@ pub fn starts_programs(launch: &Launch) -> bool {
         && !flags.any(|flag| OWN_WORK.contains(&flag) || flag.starts_with("cover") || flag.ends_with("profile"))
 }
 
-pub fn intercepted(launch: &Launch, notes: &Path, cache: &Cache) -> Launch {
-    let (mut go, copies) = (launch.clone(), cache.folder.join("go"));
+pub fn intercepted(launch: &Launch, notes: &Path, site: &Site) -> Launch {
+    let (mut go, copies) = (launch.clone(), site.folder.join("go"));
     let own = own_path();
     let words = [&own.to_string_lossy(), intercept::SUBCOMMAND, &notes.to_string_lossy(), &copies.to_string_lossy()];
     // Go splits this at spaces outside quotes, and knows no escapes.

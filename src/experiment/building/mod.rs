@@ -1,8 +1,8 @@
 //! Builds a workload's program before it is measured: with `build`, or unasked behind `cargo run` and its like.
 
-mod cache;
 mod cargo;
 mod go;
+mod site;
 mod step;
 
 use super::workload::{SEQUENCE, Workload, side_command};
@@ -13,36 +13,36 @@ use crate::process::intercept;
 use crate::process::plan::{Launch, Plan};
 use crate::store::run::Run;
 use crate::store::{Store, files};
-pub use cache::Cache;
+pub use site::Site;
 pub use step::LOG;
 
 pub fn is_needed(workload: &Workload) -> bool {
     workload.build.is_some() || cargo::starts_programs(&workload.launch) || go::starts_programs(&workload.launch)
 }
 
-/// Whether Cargo will use the `cache` of [`build`].
+/// Whether Cargo will use the `site` of [`build`].
 pub fn uses_cargo(workload: &Workload) -> bool {
     cargo::starts_programs(&workload.launch) || workload.build.as_deref().is_some_and(cargo::is_build)
 }
 
-/// Returns the workload that runs the program itself. What we build unasked goes into `cache`.
-pub fn build(store: &Store, run: &Run, workload: &Workload, cache: &Cache, control: &Control) -> Result<Workload> {
+/// Returns the workload that runs the program itself. What we build unasked goes into `site`.
+pub fn build(store: &Store, run: &Run, workload: &Workload, site: &Site, control: &Control) -> Result<Workload> {
     control.enter("building");
     let mut built = Workload { build: None, is_built: is_needed(workload), ..workload.clone() };
     if let Some(mut plan) = side_command(store, "build", workload.build.as_deref(), workload)? {
-        let lock = cargo::redirect_build(&mut plan.launch, &mut built.launch, cache);
-        step::run(run, plan, control)?;
+        let lock = cargo::redirect_build(&mut plan.launch, &mut built.launch, site);
+        step::run(run, site.guarded(plan), control)?;
         drop(lock);
         built.find_program(store)?;
     }
     let notes = files::private_folder()?;
     let (launcher, _lock) = match &built.launch {
-        launch if cargo::starts_programs(launch) => cargo::intercepted(launch, notes.path(), cache),
-        launch if go::starts_programs(launch) => (go::intercepted(launch, notes.path(), cache), None),
+        launch if cargo::starts_programs(launch) => cargo::intercepted(launch, notes.path(), site),
+        launch if go::starts_programs(launch) => (go::intercepted(launch, notes.path(), site), None),
         _ => return Ok(built),
     };
-    step::run(run, Plan::new(Launch { stdin: None, ..launcher }, built.expectation.timeout_s), control)?;
-    let programs = cargo::without_idle_tests(intercept::read(notes.path()), control)?;
+    step::run(run, site.guarded(Plan::new(Launch { stdin: None, ..launcher }, built.expectation.timeout_s)), control)?;
+    let programs = cargo::without_idle_tests(intercept::read(notes.path()), site, control)?;
     built.launch = Launch { stdin: built.launch.stdin.clone(), ..one_after_another(programs, &built.launch)? };
     Ok(built)
 }

@@ -1,20 +1,15 @@
 //! Finds the first commit that is slower.
 
-use std::path::Path;
-
 use super::comparison::Comparison;
-use super::copies::versions::Versions;
-use super::origin::Workshop;
 use super::outcome::{FirstBad, Outcome, Step};
 use super::pairs::Goal;
-use super::side::Side;
+use super::side::{Side, SideMaker};
+use super::views::versions::Versions;
 use crate::analysis::statistics::{Speedup, Verdict};
 use crate::error::{Error, Result};
-use crate::experiment::workload::Workload;
 use crate::model::units::{Unit, clip, significant};
-use crate::process::control::Control;
+use crate::process::plan::Plan;
 use crate::spec::timing::Metric;
-use crate::store::Store;
 use crate::store::git::{Commit, Repository};
 use crate::store::run::Run;
 
@@ -22,12 +17,9 @@ use crate::store::run::Run;
 pub const PATIENCE: f64 = 3.0;
 
 pub struct Bisection<'a> {
-    pub store: &'a Store,
     pub run: &'a mut Run,
-    pub control: &'a Control,
-    pub scratch: &'a Path,
     pub versions: &'a Versions,
-    pub workload: &'a Workload,
+    pub prepare: Option<&'a Plan>,
     /// With `revision` as its old side. Its new side is replaced by each commit in turn.
     pub comparison: &'a mut Comparison,
     pub steps: Vec<Step>,
@@ -75,13 +67,12 @@ type Tried<T> = std::result::Result<T, String>;
 
 impl Bisection<'_> {
     /// `None` is the working tree.
-    fn side(&self, commit: Option<&Commit>) -> Result<Tried<Side>> {
-        let workshop = Workshop { store: self.store, run: self.run, control: self.control, has_kept_programs: false };
-        let room = match commit {
-            Some(commit) => self.versions.commit(self.store, &commit.id).map(|older| older.room),
-            None => self.versions.present_beside_commits(),
-        };
-        match room.and_then(|room| workshop.side(room, self.workload, Some(&self.comparison.old))) {
+    fn side(&self, name: &'static str, commit: Option<&Commit>) -> Result<Tried<Side>> {
+        let (Comparison { store, control, given, old, .. }, versions) = (&*self.comparison, self.versions);
+        let maker = SideMaker { store, run: self.run, control, prepare: self.prepare };
+        let version =
+            commit.map_or_else(|| versions.working_tree(), |it| versions.commit(store, &it.id).map(|it| it.0));
+        match version.and_then(|version| maker.make(name, (versions, version), given, Some(old))) {
             Err(Error::BuildFailed(_)) => Ok(Err("does not build".into())),
             Err(Error::Argument { problem, .. }) => Ok(Err(clip(&problem, 80))),
             other => other.map(Ok),
@@ -90,11 +81,11 @@ impl Bisection<'_> {
 
     fn time(&mut self, regression: &Regression, is_settled: &dyn Fn(Speedup) -> bool) -> Result<Tried<Speedup>> {
         let comparison = &mut *self.comparison;
-        let mut warmed = comparison.warm_up(self.store, self.run, self.scratch, self.control)?;
+        let mut warmed = comparison.warm_up(self.run)?;
         let is_settled = |outcome: &Outcome| regression.measured(outcome).is_none_or(is_settled);
         let goal = Goal { pairs: None, budget_s: PATIENCE * comparison.task.budget(), is_settled: &is_settled };
         if warmed.goes_on {
-            comparison.run_pairs(self.store, self.run, &mut warmed.all, &goal, self.control)?;
+            comparison.run_pairs(self.run, &mut warmed.inputs, &goal)?;
         }
         let found = regression.measured(&comparison.outcome).filter(|_| comparison.outcome.difference.is_none());
         Ok(found.ok_or("fails or gives another answer".into()))
@@ -102,7 +93,7 @@ impl Bisection<'_> {
 
     /// Whether the commit has the regression.
     fn judge(&mut self, commit: &Commit, regression: &Regression) -> Result<Option<bool>> {
-        let found = match self.side(Some(commit))? {
+        let found = match self.side("new", Some(commit))? {
             Ok(side) => {
                 self.comparison.new = side;
                 self.time(regression, &|found| regression.is_in(found).is_some())?
@@ -143,7 +134,7 @@ impl Bisection<'_> {
         after: Option<&Commit>,
         regression: &Regression,
     ) -> Result<Option<Speedup>> {
-        let (Ok(before), Ok(after)) = (self.side(before)?, self.side(after)?) else { return Ok(None) };
+        let (Ok(before), Ok(after)) = (self.side("old", before)?, self.side("new", after)?) else { return Ok(None) };
         let (first, threshold) =
             (std::mem::replace(&mut self.comparison.old, before), self.comparison.outcome.threshold);
         self.comparison.new = after;
@@ -176,7 +167,7 @@ impl Bisection<'_> {
                 start.short_id()
             )));
         }
-        if self.store.git_state(&repository.root).is_none_or(|it| it.dirty)
+        if self.comparison.store.git_state(&repository.root).is_none_or(|it| it.dirty)
             || self.versions.has_untracked_code()
             || line.len() == 1
         {

@@ -1,31 +1,30 @@
 //! Where the time came or went: one profile of each side, taken after the timed runs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::comparison::{Comparison, Sides};
+use super::comparison::{Comparison, Input, Which};
 use super::outcome::{Row, STACKS};
-use super::side::Side;
-use crate::analysis::moved::{Change, Shares, Source, changes, stacks};
+use super::reader::Reader;
+use crate::analysis::moved::{Change, Scope, Shares, Source, changes, stacks};
 use crate::analysis::statistics::median;
 use crate::binary::catalog::Search;
-use crate::error::{Error, IoContext, Result};
+use crate::error::{Error, Result};
 use crate::experiment::cpu_sampler::choice::{AUTO, Choice};
 use crate::experiment::smoke;
-use crate::experiment::trials::trial;
 use crate::model::execution::Usage;
 use crate::model::waiting::Clock;
-use crate::process::control::Control;
 use crate::process::plan::Plan;
 use crate::profilers::sampler::Sampling;
 use crate::runtimes::expected::language_behind_wrappers;
 use crate::spec::timing::Metric;
-use crate::store::Store;
 use crate::store::run::Run;
 use crate::store::sources::SourcePolicy;
 
 /// Each side is profiled until it has enough samples to show the change, within these limits.
 const SAMPLES: std::ops::Range<f64> = 60.0..4000.0;
+/// A run that changes by less has changed by a few samples.
+const LEAST_EXPLAINED_S: f64 = 0.005;
 const MOST_RUNS: usize = 10;
 const MOST_TIME: Duration = Duration::from_secs(5);
 
@@ -40,38 +39,37 @@ fn typical(pairs: &[(f64, f64)]) -> [f64; 2] {
 
 impl Comparison {
     /// `Err` inside says why there is no profile.
-    pub fn find_changes(
-        &self,
-        store: &Store,
-        run: &Run,
-        all: &[Sides],
-        scratch: &Path,
-        control: &Control,
-    ) -> Result<std::result::Result<Vec<Change>, String>> {
+    pub fn find_changes(&mut self, run: &Run, inputs: &[Input]) -> Result<std::result::Result<Vec<Change>, String>> {
         let (rows, size) = (self.outcome.rows(), |row: &&Row<'_>| row.speedup.map_or(0.0, |it| it.estimate.ln().abs()));
         let Some(row) = rows.iter().max_by(|a, b| size(a).total_cmp(&size(b))) else { return Ok(Ok(Vec::new())) };
-        if row.case.figures.len() > 1 {
+        let is_per_request = self.outcome.is_per_request();
+        let harness =
+            if let Some(Reader::Harness(it)) = &self.reader { Some(*it).filter(|it| !it.is_load()) } else { None };
+        if row.case.figures.len() > 1 && harness.is_some() {
             return Ok(Err(
                 "A harness gives each benchmark the same time, whatever it costs. Run only one to see where.".into(),
             ));
         }
-        let of = |figure: fn(&Usage) -> f64| {
-            typical(&row.case.pairs.iter().map(|(old, new)| (figure(old), figure(new))).collect::<Vec<_>>())
-        };
-        let (wall, cpu) = (of(|it| it.wall_s), of(Usage::cpu_s));
-        let is_waiting =
-            self.outcome.metric == Metric::Wall && (wall[0] - wall[1]).abs() > 2.0 * (cpu[0] - cpu[1]).abs();
+        let (wall, cpu) = (typical(&row.case.costs(|it| it.wall_s)), typical(&row.case.costs(Usage::cpu_s)));
+        let has_moved = |seconds: [f64; 2]| (seconds[0] - seconds[1]).abs() > LEAST_EXPLAINED_S;
+        if matches!(self.reader, Some(Reader::Pattern(_))) && !is_per_request && !has_moved(wall) && !has_moved(cpu) {
+            return Ok(Err(
+                "The figure has changed and the run's own time has not, so no profile can explain it.".into()
+            ));
+        }
+        let is_elapsed =
+            self.outcome.metric == Metric::Wall || (is_per_request && self.outcome.metric == Metric::Reported);
         let (clock, seconds) = match () {
-            _ if self.outcome.harness.is_some() => (Clock::Cpu, typical(&row.figures)),
-            _ if is_waiting => (Clock::Wall, wall),
+            _ if harness.is_some() => (Clock::Cpu, typical(&row.figures)),
+            _ if is_elapsed && (wall[0] - wall[1]).abs() > 2.0 * (cpu[0] - cpu[1]).abs() => (Clock::Wall, wall),
             _ => (Clock::Cpu, cpu),
         };
-        let sides = &all[self.outcome.cases.iter().position(|case| std::ptr::eq(case, row.case)).unwrap_or(0)];
-        control.enter("profiling both sides");
+        let input = &inputs[self.outcome.cases.iter().position(|case| std::ptr::eq(case, row.case)).unwrap_or(0)];
+        let (run_s, iteration) = (typical(&row.case.walls()), harness.map(|it| it.iteration));
+        self.control.enter("profiling both sides");
         let samples = (10.0 / (seconds[0] / seconds[1]).ln().powi(2)).clamp(SAMPLES.start, SAMPLES.end);
         let mut both = Vec::new();
-        for (side, plan, wall_s) in [(&self.old, &sides.old, wall[0]), (&self.new, &sides.new, wall[1])] {
-            side.enter()?;
+        for (which, plan, wall_s) in [(Which::Old, &input.old, run_s[0]), (Which::New, &input.new, run_s[1])] {
             // A runtime's own sampler would slow the program down at such a rate.
             let can_be_fast = clock == Clock::Cpu && language_behind_wrappers(&plan.launch).is_none();
             let frequency = can_be_fast.then(|| (samples / wall_s).clamp(999.0, 9999.0) as u32 | 1);
@@ -83,7 +81,7 @@ impl Comparison {
                 estimated_s: wall_s,
                 ..Sampling::default()
             };
-            match self.profile(store, (side, plan), (sampling, samples), scratch, control) {
+            match self.profile(which, plan, (sampling, samples), iteration) {
                 Ok(shares) => both.push(shares),
                 Err(Error::Cancelled) => return Err(Error::Cancelled),
                 Err(error) => return Ok(Err(error.to_string())),
@@ -95,39 +93,52 @@ impl Comparison {
             .ok_or("No one function moved by more than the noise of the profiles. A larger input may show one.".into()))
     }
 
+    /// `iteration` names the function in which a harness runs what it times.
     fn profile(
-        &self,
-        store: &Store,
-        (side, plan): (&Side, &Plan),
+        &mut self,
+        which: Which,
+        plan: &Plan,
         (sampling, samples): (Sampling, f64),
-        scratch: &Path,
-        control: &Control,
+        iteration: Option<&str>,
     ) -> Result<Shares> {
         let broken = |cause: String| Error::unavailable(cause, "Call `doctor`.");
+        let (store, control, clock) = (self.store.clone(), self.control.clone(), sampling.clock);
         let mut choice = Choice::new(AUTO, sampling)?;
-        while let Some(why) = smoke::test(store, &*choice.sampler, control, true)?.failure {
+        while let Some(why) = smoke::test(&store, &*choice.sampler, &control, true)?.failure {
             choice.fall_back(&why).then_some(()).ok_or(broken(why))?;
         }
-        let (sampler, mut shares) = (&choice.sampler, Shares::default());
+        let (sampler, mut shares, side) = (&choice.sampler, Shares::default(), self.side_mut(which));
         // To the policy, the copy is the project.
-        let redirect = side.room.as_ref().map(|room| &room.redirect);
-        let view = store.for_project(redirect.map_or(&store.project, |it| &it.copy));
-        let policy = SourcePolicy::new(&view, &[], Some(&plan.launch.cwd))?;
+        let paths = side.view.paths.clone();
+        let as_project = store.for_project(&paths.copy);
+        let policy = SourcePolicy::new(&as_project, &[], Some(&plan.launch.cwd))?;
         let started = Instant::now();
         for _ in 0..MOST_RUNS {
-            let folder = tempfile::tempdir_in(scratch).doing("create a folder in", scratch)?;
-            let mut plan = Plan { output_folder: Some(folder.path().into()), ..plan.clone() };
-            sampler.instrument(&mut plan, folder.path())?;
-            let execution = trial(self.prepare.as_ref(), &plan, control)?;
-            sampler.convert(folder.path(), &execution, control)?;
+            let folder = side.folder("profile")?;
+            let mut plan = Plan { output_folder: Some(folder.clone()), ..plan.clone() };
+            sampler.instrument(&mut plan, &folder)?;
+            let execution = side.run(&plan, &control)?;
+            sampler.convert(&folder, &execution, &control)?;
             let search = Search { kept: Some(store.objects_folder()), ..Search::default() };
-            let profile = sampler.read(folder.path(), &execution, &search)?.map_err(broken)?.profile;
+            let mut profile = sampler.read(&folder, &execution, &search)?.map_err(broken)?.profile;
+            // A program that was built in the project, or that is reached by its path, names the files there.
+            profile.files.iter_mut().for_each(|file| *file = paths.in_copy(file.as_ref()).to_string_lossy().into());
             let source = |(path, _): (PathBuf, _)| Source {
-                shown: store.show(redirect.map_or(path.clone(), |it| it.original(&path))),
-                lines: side.source(store, &path).split_inclusive(|&byte| byte == b'\n').map(Vec::from).collect(),
+                shown: store.show(paths.in_project(&path)),
+                lines: std::fs::read(Some(path).filter(|it| it.is_file()).unwrap_or_default())
+                    .unwrap_or_default()
+                    .split_inclusive(|&byte| byte == b'\n')
+                    .map(Vec::from)
+                    .collect(),
             };
-            let sources: Vec<_> = policy.own_files(&view, &profile).into_iter().map(|own| own.map(source)).collect();
-            shares.add(&profile, &sources);
+            let sources: Vec<_> =
+                policy.own_files(&as_project, &profile).into_iter().map(|own| own.map(source)).collect();
+            let scope = match iteration {
+                Some(name) => Scope::Iterations(name),
+                None if clock == Clock::Wall => Scope::Elapsed(execution.usage.wall_s),
+                None => Scope::Whole,
+            };
+            shares.add(&mut profile, &sources, scope);
             if shares.samples as f64 >= samples || started.elapsed() > MOST_TIME {
                 break;
             }

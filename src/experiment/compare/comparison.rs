@@ -1,16 +1,17 @@
 //! The two sides of a comparison, and each input ready to run on both.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use super::figures::Reader;
+use super::answers::answer::{Answer, ExpectedAnswer};
 use super::outcome::Outcome;
-use super::printed::Printed;
-use super::side::Side;
-use crate::error::{Error, Result};
-use crate::experiment::trials::trial;
-use crate::experiment::workload::{Workload, went_well};
-use crate::model::execution::Execution;
+use super::reader::Reader;
+use super::requests::Requests;
+use super::side::{Side, Watched};
+use crate::error::Result;
+use crate::experiment::trials::{printed, trial_folder};
+use crate::experiment::workload::Workload;
+use crate::model::execution::Usage;
 use crate::model::notice::Notice;
 use crate::model::units::clip;
 use crate::process::control::Control;
@@ -18,105 +19,92 @@ use crate::process::plan::Plan;
 use crate::spec::timing::Compare;
 use crate::store::Store;
 
+/// In each side's place: what its last ordinary run printed.
+pub const OUTPUT: &str = "output";
+
 pub struct Comparison {
+    pub store: Store,
+    pub control: Control,
     pub task: Compare,
-    /// What replaces `{}`, for each case.
+    /// The new side's, with the project's own paths.
+    pub given: Workload,
+    /// What replaces `{}`, for each input.
     pub values: Vec<Option<u64>>,
-    /// As far as is known beforehand.
-    pub output_is_stable: bool,
     pub old: Side,
     pub new: Side,
-    pub prepare: Option<Plan>,
     pub check: Option<Plan>,
     /// The output files that must match.
     pub files: Vec<PathBuf>,
     pub reader: Option<Reader>,
-    /// Folders of the copy that Python must search first, as an editable install leads it to the project itself.
-    pub python_path: Vec<PathBuf>,
-    /// Forbidden files that were read once, which another program may have done.
-    pub suspected: BTreeSet<PathBuf>,
+    /// Variables that make a harness print what is needed.
+    pub env: BTreeMap<String, String>,
     pub outcome: Outcome,
     pub warnings: Vec<Notice>,
 }
 
-/// One input, ready to run.
-pub struct Sides {
-    pub old: Plan,
-    pub new: Plan,
-    /// The old side's stdout, while that has never varied.
-    pub expected: Option<Printed>,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Which {
+    Old,
+    New,
 }
 
-pub fn rebuilt(what: &str) -> Error {
-    Error::unavailable(format!("{what} changed during the comparison."), "Compare again, and leave it alone meanwhile.")
+/// One input, ready to run.
+pub struct Input {
+    pub label: String,
+    pub old: Plan,
+    pub new: Plan,
+    pub expected: ExpectedAnswer,
+    /// The new side's: its first run's files, and its last run's stdout.
+    pub answer: Answer,
+    /// The old side's and the new side's, once both have run.
+    pub first_runs: Option<[Watched; 2]>,
+    /// Of the new side, right after its first.
+    pub second_run: Option<Watched>,
+    /// Of a cache that both sides are timed with.
+    pub cache_note: Option<String>,
+    /// If a load tool counts them.
+    pub served: Option<Requests>,
+    /// What the load itself used, in each pair.
+    pub loads: Vec<(Usage, Usage)>,
+}
+
+impl Input {
+    /// Adds the last run of each side, and returns how many requests each made.
+    pub fn count_requests(&mut self) -> Option<(f64, f64)> {
+        let requests = self.served.as_mut()?;
+        Some(requests.add([&self.old, &self.new].map(|plan| printed(&trial_folder(plan), "stdout.txt"))))
+    }
 }
 
 impl Comparison {
-    pub fn cases(&self, folder: &Path, old_folder: &Path) -> Vec<(String, Sides)> {
-        let plan = |mut workload: Workload, folder| {
-            workload.launch.search_first("PYTHONPATH", &self.python_path);
-            workload.plan(folder)
-        };
-        let sides = |change: &dyn Fn(&Workload) -> Workload| Sides {
-            old: plan(change(&self.old.workload), old_folder),
-            new: plan(change(&self.new.workload), folder),
-            expected: None,
-        };
-        if self.task.inputs.is_empty() {
-            let by_value = |value: Option<u64>| {
-                (
-                    value.map(|value| value.to_string()).unwrap_or_default(),
-                    sides(&|workload| workload.with_value(value)),
-                )
-            };
-            return self.values.iter().copied().map(by_value).collect();
-        }
-        let moved = |input: &Vec<String>| {
-            self.new
-                .room
-                .as_ref()
-                .map_or(input.clone(), |room| room.redirect.words(input, &self.new.workload.launch.cwd))
-        };
-        let by_input =
-            |input: &Vec<String>| (clip(&input.join(" "), 100), sides(&|it| it.with_arguments(&moved(input))));
-        self.task.inputs.iter().map(by_input).collect()
+    pub fn side(&self, which: Which) -> &Side {
+        if which == Which::Old { &self.old } else { &self.new }
     }
 
-    pub fn require_old(&self, execution: Execution) -> Result<Execution> {
-        if went_well(&execution, &self.old.workload) {
-            return Ok(execution);
-        }
-        let (how, said) = (execution.describe_exit(), clip(execution.complaint(), 400));
-        let from = if self.old.room.is_some() {
-            " It ran from a copy of the project, without `.git` and the folders around it."
-        } else {
-            ""
+    pub fn side_mut(&mut self, which: Which) -> &mut Side {
+        if which == Which::Old { &mut self.old } else { &mut self.new }
+    }
+
+    pub fn inputs(&self) -> Result<Vec<Input>> {
+        let folders = [self.old.folder(OUTPUT)?, self.new.folder(OUTPUT)?];
+        let input = |label: String, change: &dyn Fn(&Side) -> Workload| {
+            let [old, new] = [(&self.old, &folders[0]), (&self.new, &folders[1])].map(|(side, folder)| {
+                let mut workload = change(side);
+                workload.launch.env.extend(self.env.clone());
+                workload.plan(folder)
+            });
+            let (expected, answer, first_runs, second_run, cache_note, served, loads) = Default::default();
+            Input { label, old, new, expected, answer, first_runs, second_run, cache_note, served, loads }
         };
-        Err(match self.task.revision {
-            Some(_) => Error::argument(
-                "revision",
-                format!("the command {how} there. {said}{from} If something must be built first, give `build`."),
-            ),
-            None => Error::argument(
-                "baseline",
-                format!(
-                    "the old version no longer runs as it did: it {how}. {said}{from} Check the files that it needs, or take a new baseline."
-                ),
-            ),
+        let by_value = |value: &Option<u64>| {
+            input(value.map(|value| value.to_string()).unwrap_or_default(), &|side| side.workload.with_value(*value))
+        };
+        let by_words = |words: &Vec<String>| {
+            input(clip(&words.join(" "), 100), &|side| side.workload.with_arguments(&side.view.paths.words(words)))
+        };
+        Ok(match &self.task.inputs[..] {
+            [] => self.values.iter().map(by_value).collect(),
+            inputs => inputs.iter().map(by_words).collect(),
         })
-    }
-
-    pub fn run_old(&self, sides: &Sides, control: &Control) -> Result<Execution> {
-        self.old.enter()?;
-        self.require_old(trial(self.prepare.as_ref(), &sides.old, control)?)
-    }
-
-    pub fn run_new(&self, sides: &Sides, control: &Control) -> Result<Execution> {
-        self.new.enter()?;
-        trial(self.prepare.as_ref(), &sides.new, control)
-    }
-
-    pub fn is_disturbed(&mut self, store: &Store) -> bool {
-        self.old.is_disturbed(store) | self.new.is_disturbed(store)
     }
 }

@@ -1,7 +1,8 @@
-//! What else differs between the two sides of a comparison, or that nothing does.
+//! What else differs between the two sides of a comparison.
 
 use std::path::Path;
 
+use super::comparison::Input;
 use super::side::Side;
 use crate::binary::build_facts::BuildFacts;
 use crate::binary::shipped::Binary;
@@ -13,9 +14,10 @@ use crate::runtimes::expected::interpreter_line;
 use crate::store::Store;
 use crate::store::kinds;
 use crate::store::secrets::{MASK, Secrets, looks_secret};
+use crate::store::tree::files::{Stamp, Tree};
 
-/// `then` is the baseline's machine. `given` are the old workload and the new, before any copying or building.
-pub fn warnings(store: &Store, then: Option<&Machine>, [old, new]: [&Side; 2], given: [&Workload; 2]) -> Vec<Notice> {
+/// `then` is the baseline's machine. Without `knows_edits`, the old side has the project's present files.
+pub fn warnings(then: Option<&Machine>, [old, new]: [&Side; 2], knows_edits: bool) -> Vec<Notice> {
     let (now, mut notices) = (Machine::describe(), Vec::new());
     if let Some(then) = then.filter(|then| (&then.cpu, &then.kernel, then.cores) != (&now.cpu, &now.kernel, now.cores))
     {
@@ -32,14 +34,8 @@ pub fn warnings(store: &Store, then: Option<&Machine>, [old, new]: [&Side; 2], g
             clip(&new, 200)
         )));
     }
-    let reads_no_edit = new.room.as_ref().is_none_or(|room| !room.has_read_an_edit);
-    if given[0].is_same_command(given[1]) && !old.build.is_rebuilt(store) && reads_no_edit {
-        notices.push(
-            Code::SameBinary.says("Both sides run the same code. If you meant to test a change, rebuild first or give `build`, and check that it lies within the project."),
-        );
-    }
     if let Some(name) =
-        old.workload.interpreter().filter(|_| old.room.is_none() && old.build.program == new.build.program)
+        old.workload.interpreter().filter(|it| !knows_edits && Some(it) == new.workload.interpreter().as_ref())
     {
         notices.push(Code::WrapperProcess.says(format!(
             "On both sides `{name}` runs the files that are on disk now. Only the difference between the two commands is measured, and no edit to code that they share."
@@ -49,11 +45,24 @@ pub fn warnings(store: &Store, then: Option<&Machine>, [old, new]: [&Side; 2], g
 }
 
 fn compiler(side: &Side) -> Option<String> {
-    let Some(room) = &side.room else { return side.build.binaries.first()?.build.compilers.first().cloned() };
-    let program =
-        Some(&side.workload.launch.program).filter(|it| it.starts_with(room.stage()) && room.enter().is_ok())?;
-    let is_own = side.workload.interpreter().is_none();
-    BuildFacts::stated(&Binary::open(program).ok().filter(|_| is_own)?).compilers.first().cloned()
+    let binary = side.workload.interpreter().is_none().then(|| Binary::open(&side.workload.launch.program).ok())??;
+    BuildFacts::stated(&binary).compilers.first().cloned()
+}
+
+/// Whether the user has changed code that the new side ran, since the project was copied as `present`.
+pub fn since_start(new: &Side, inputs: &[Input], present: &Tree) -> Option<Notice> {
+    let runs = inputs.iter().filter_map(|input| input.first_runs.as_ref()).map(|[_, new]| &new.accesses);
+    let read =
+        runs.chain([&new.built]).flat_map(|it| &it.read).filter_map(|it| it.strip_prefix(&new.view.paths.copy).ok());
+    let mut code = read
+        .filter_map(|path| Some((path, present.files.get(path).filter(|it| it.is_product || kinds::is_code(path))?)));
+    let (path, _) = code.find(|(path, then)| {
+        present.root.join(path).symlink_metadata().is_ok_and(|it| Stamp::from(&it) != then.stamp)
+    })?;
+    Some(Code::BinaryChanged.says(format!(
+        "{} changed during the comparison. This result is for the version that was there at its start: compare again for the newer one.",
+        clip(&path.to_string_lossy(), 200)
+    )))
 }
 
 /// A lock file that differs says that the sides should have had different dependencies.
@@ -71,16 +80,13 @@ fn is_program(path: &Path) -> bool {
 /// What a program is given to do: its arguments and input, with each file known by its content.
 fn task(store: &Store, workload: &Workload, side: &Side) -> Vec<String> {
     let launch = &workload.launch;
-    let room = side.room.as_ref().filter(|room| room.enter().is_ok());
-    let content = |path: &Path| {
-        store.describe_file(&room.map_or(path.into(), |it| it.redirect.path(path)), true).and_then(|file| file.sha256)
-    };
+    let content = |path: &Path| store.describe_file(&side.view.paths.in_copy(path), true).and_then(|file| file.sha256);
     // An interpreter's first file is the program, which is what should differ.
     let is_direct = workload.interpreter().is_none() || interpreter_line(&launch.program).is_some();
     let script = launch.argv.iter().skip(1).find(|word| !is_direct && launch.cwd.join(word).is_file());
     let words = launch.argv.iter().skip(1).filter(|&word| Some(word) != script);
     let stdin = launch.stdin.iter().map(|path| content(path).unwrap_or_else(|| store.show(path)));
-    let data = |word: &String| content(&launch.cwd.join(word)).filter(|_| room.is_none() || !is_program(word.as_ref()));
+    let data = |word: &String| content(&launch.cwd.join(word)).filter(|_| !is_program(word.as_ref()));
     // The load is the work, even if it is code.
     let of_load = workload.load.iter().flat_map(|load| &load.launch.argv);
     let of_load = of_load
@@ -111,8 +117,6 @@ pub fn workloads(
         let input = launch.stdin.as_ref().map(|path| format!(" < {}", store.show(path))).unwrap_or_default();
         folder + &command_line(&words) + &input
     };
-    let has_same_words = (&old.launch.argv[1..], &old.launch.stdin) == (&new.launch.argv[1..], &new.launch.stdin);
-    let is_same = (!has_other_folder && has_same_words && sides[0].room.is_none())
-        || task(store, old, sides[0]) == task(store, new, sides[1]);
+    let is_same = task(store, old, sides[0]) == task(store, new, sides[1]);
     (!is_same || old.launch.env != new.launch.env).then(|| [shown(old, new), shown(new, old)])
 }

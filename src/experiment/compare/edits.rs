@@ -1,17 +1,18 @@
 //! The text of what differs between the sides, kept for the comparison's page.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
 use super::side::Side;
-use crate::error::Result;
 use crate::model::units::clip;
 use crate::store::Store;
-use crate::store::kinds;
 use crate::store::secrets::Secrets;
+use crate::store::{git, kinds};
 
 pub const FILE: &str = "edits.json";
 const MOST_FILES: usize = 40;
@@ -68,18 +69,33 @@ impl Edit {
     }
 }
 
-/// Code comes first.
-pub fn read(store: &Store, [old, new]: [&Side; 2], paths: &[PathBuf], secrets: &Secrets) -> Result<Vec<Edit>> {
+/// A file as the side's runs find it: empty if it has none, and `None` if its text is not known.
+fn text_of(side: &Side, path: &Path) -> Option<Vec<u8>> {
+    let (view, own) = (&side.view, side.view.paths.copy.join(path));
+    if !view.start.has(&own) {
+        return Some(Vec::new());
+    }
+    let origin =
+        view.origin(&own).filter(|it| it.is_file() && !view.start.has_link(&own) && !view.forbidden.contains(it))?;
+    let mut bytes = Vec::new();
+    File::open(origin).ok()?.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes).ok()?;
+    Some(view.paths.text_in_project(&bytes))
+}
+
+/// `paths` are from the root. Code comes first.
+pub fn read(store: &Store, [old, new]: [&Side; 2], paths: &[PathBuf], secrets: &Secrets) -> Vec<Edit> {
     let mut paths: Vec<&PathBuf> = paths.iter().collect();
     paths.sort_by_key(|path| !kinds::is_code(path));
     let edit = |path: &PathBuf| {
-        if kinds::holds_secrets(path) {
-            return Ok(Edit::without_text(store.show(path), "may hold secrets"));
+        let real = new.view.paths.root.join(path);
+        let is_tracked = new.view.start.has(&new.view.paths.copy.join(path))
+            && !new.view.untracked.contains(&new.view.paths.copy.join(path));
+        match text_of(old, path).zip(text_of(new, path)) {
+            _ if kinds::holds_secrets(path) => Edit::without_text(store.show(real), "may hold secrets"),
+            _ if !is_tracked && git::ignores(&real) => Edit::without_text(store.show(real), "git ignores it"),
+            Some(versions) => Edit::between(store.show(real), versions.into(), secrets),
+            None => Edit::without_text(store.show(real), "its text was not kept"),
         }
-        Ok(match old.project_file(store, path)?.zip(new.project_file(store, path)?) {
-            Some(versions) => Edit::between(store.show(path), versions.into(), secrets),
-            None => Edit::without_text(store.show(path), "its text was not kept"),
-        })
     };
     paths.into_iter().take(MOST_FILES).map(edit).collect()
 }

@@ -1,86 +1,100 @@
-//! The figures that a program prints of itself.
+//! Which figures decide a comparison, and gathering them from each pair.
 
-use std::path::Path;
-
-use regex::Regex;
-
-use crate::analysis::statistics::median;
+use super::comparison::{Comparison, Input};
+use super::outcome::Figures;
+use super::reader::Reader;
 use crate::error::{Error, Result};
-use crate::experiment::trials::printed;
-use crate::formats::benchmarks::{Harness, Row, seconds_in, without_colours};
+use crate::experiment::trials::{printed, trial_folder};
+use crate::formats::benchmarks::{self, Harness, OWN_FIGURE_REMEDY};
+use crate::model::notice::Code;
 use crate::model::units::clip;
-use crate::spec::timing::{Compare, Metric};
+use crate::spec::timing::Metric;
+use crate::store::run::Run;
 
-#[derive(Clone)]
-pub enum Reader {
-    Pattern(Regex),
-    Harness(Harness),
-}
-
-impl Reader {
-    /// The one that the call asks for.
-    pub fn asked(task: &Compare) -> Result<Option<Self>> {
-        let Some(pattern) = &task.pattern else {
-            let problem = "it is for a figure that `pattern` finds. Give that too.";
-            return if task.higher_is_better { Err(Error::argument("higher_is_better", problem)) } else { Ok(None) };
-        };
-        if task.metric.is_some_and(|metric| metric != Metric::Reported) {
-            return Err(Error::argument("pattern", "it is for the metric `reported`. Leave one of the two out."));
+impl Comparison {
+    /// Decides by the old side's `stdout` what is compared, and returns the harness that printed it.
+    pub fn choose_figures(&mut self, stdout: &str) -> Result<Option<Harness>> {
+        let harness = benchmarks::harness(stdout);
+        match (harness, self.task.metric) {
+            _ if matches!(self.reader, Some(Reader::Pattern(_))) => {}
+            (Some(harness), None | Some(Metric::Reported)) if harness.is_read() => {
+                (self.reader, self.outcome.harness) = (Some(Reader::Harness(harness)), Some(harness.name.into()));
+                self.outcome.metric = Metric::Reported;
+            }
+            (_, Some(Metric::Reported)) => {
+                return Err(Error::argument("pattern", r"the metric `reported` needs one, like `took ([0-9.]+)`."));
+            }
+            (Some(harness), metric) if metric != Some(Metric::Memory) && !harness.is_load() => {
+                self.outcome.harness = metric.is_none().then(|| harness.name.into());
+                let remedy =
+                    if harness.is_read() { "Leave `metric` out to use its figures." } else { OWN_FIGURE_REMEDY };
+                let message =
+                    format!("{} runs for about a fixed time, however fast your code is. {remedy}", harness.name);
+                self.warnings.retain(|it| it.code != Code::TimedHarness);
+                self.warnings.push(Code::TimedHarness.says(message));
+            }
+            _ => {}
         }
-        match Regex::new(&format!("(?m){pattern}")) {
-            Ok(regex) if regex.captures_len() > 1 => Ok(Some(Self::Pattern(regex))),
-            Ok(_) => Err(Error::argument("pattern", r"it needs a group around the figure, like `took ([0-9.]+)`.")),
-            Err(error) => Err(Error::argument(
-                "pattern",
-                format!("it is no regular expression. {}", clip(&error.to_string(), 300)),
+        Ok(harness)
+    }
+
+    /// False if the harness has now been asked to print longer names.
+    pub fn tell_names_apart(&mut self, stdout: &str) -> Result<bool> {
+        let Some(Reader::Harness(harness)) = &self.reader else { return Ok(true) };
+        let Some((name, (variable, option))) = harness.clash(stdout) else { return Ok(true) };
+        let given = self.given.launch.variable(variable).unwrap_or_default();
+        match self.env.insert(variable.into(), format!("{given} {option}")) {
+            None => Ok(false),
+            Some(_) => Err(Error::argument(
+                "command",
+                format!(
+                    "two of its benchmarks have the same name, {:?}, so their figures cannot be told apart. Give it `{option}`, or run one at a time.",
+                    clip(&name, 100)
+                ),
             )),
         }
     }
 
-    /// Of the last run whose output is in `folder`, one for each name.
-    pub fn read(&self, folder: &Path) -> Vec<Row> {
-        match self {
-            Self::Pattern(regex) => {
-                let found = ["stdout.txt", "stderr.txt"]
-                    .iter()
-                    .find_map(|name| figure(regex, &without_colours(&printed(folder, name))));
-                Vec::from_iter(found.map(|figure| (String::new(), figure)))
-            }
-            Self::Harness(harness) => {
-                let rows = harness.rows(&printed(folder, "stdout.txt"));
-                let of = |name: &String| rows.iter().filter(|row| row.0 == *name).map(|row| row.1).collect::<Vec<_>>();
-                let first = rows.iter().enumerate().filter(|(at, row)| rows[..*at].iter().all(|it| it.0 != row.0));
-                first.map(|(_, (name, _))| (name.clone(), median(&of(name)))).collect()
-            }
+    /// A benchmark that only one side has is left out.
+    pub fn list_figures(&mut self, run: &Run, index: usize, input: &Input) -> Result<()> {
+        let Some(reader) = &self.reader else { return Ok(()) };
+        let [old, new] = [&input.old, &input.new].map(|plan| reader.read(&trial_folder(plan)));
+        if old.is_empty() {
+            let end = printed(&trial_folder(&input.old), "stdout.txt").trim().lines().last().map(|it| clip(it, 200));
+            let problem = format!(
+                "it finds no figure above 0 in the old side's output, which ends with {:?}.",
+                end.unwrap_or_default()
+            );
+            return Err(Error::argument("pattern", problem));
         }
+        let (common, lost): (Vec<_>, Vec<_>) =
+            old.into_iter().map(|row| row.0).partition(|name| new.iter().any(|it| it.0 == *name));
+        if common.is_empty() {
+            self.outcome.difference.get_or_insert("The new side does not print the old one's figures.".into());
+        } else if !lost.is_empty() {
+            let names = run.secrets.mask(&clip(&lost.join(", "), 300));
+            self.warnings.push(
+                Code::Partial.says(format!("The new side lacks these benchmarks, so they are not compared: {names}.")),
+            );
+        }
+        self.outcome.cases[index].figures =
+            common.into_iter().map(|name| Figures { name, pairs: Vec::new() }).collect();
+        Ok(())
     }
-}
 
-/// A time is given in seconds, as one side may print `1.2 s` and the other `900 ms`.
-fn figure(regex: &Regex, text: &str) -> Option<f64> {
-    let group = regex.captures_iter(text).last()?.get(1)?;
-    let matched = group.as_str().trim_end_matches(|c: char| !c.is_ascii_digit());
-    let number: f64 = matched.trim().replace([',', '_'], "").parse().ok()?;
-    let rest = text[group.start() + matched.len()..].trim_start_matches(' ');
-    let unit = rest.split(|c: char| !c.is_alphabetic()).next().and_then(seconds_in);
-    Some(number * unit.unwrap_or(1.0)).filter(|figure| figure.is_finite() && *figure > 0.0)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_last_figure_counts_in_its_unit() {
-        for (pattern, text, expected) in [
-            (r"took ([\d.]+)", "took 9 s\ntook 1.5 s", Some(1.5)),
-            (r"took ([\d.]+)", "took 500ms.", Some(0.5)),
-            (r"took (\S+)", "took 250ms", Some(0.25)),
-            (r"([\d,]+) requests", "12,500 requests/s", Some(12500.0)),
-            (r"score (\S+)", "score 0", None),
-            (r"score (\S+)", "score high", None),
-        ] {
-            assert_eq!(figure(&Regex::new(pattern).unwrap(), text), expected, "{text}");
+    /// Those of each side's last run. Says so if a side has left one out.
+    pub fn add_figures(&mut self, index: usize, input: &Input) -> Option<String> {
+        let reader = self.reader.as_ref()?;
+        let [old, new] = [&input.old, &input.new].map(|plan| reader.read(&trial_folder(plan)));
+        for Figures { name, pairs } in &mut self.outcome.cases[index].figures {
+            let [old, new] = [&old, &new].map(|rows| rows.iter().find(|row| row.0 == *name).map(|row| row.1));
+            let Some(pair) = old.zip(new) else {
+                let side = if old.is_none() { "old" } else { "new" };
+                let what = if name.is_empty() { "its figure" } else { name.as_str() };
+                return Some(format!("A run of the {side} side did not print {what}."));
+            };
+            pairs.push(pair);
         }
+        None
     }
 }

@@ -2,20 +2,26 @@
 
 mod answers;
 mod bisect;
+mod caches;
 mod changed;
+mod checks;
 mod comparison;
-mod copies;
 mod differences;
 pub mod edits;
 mod figures;
 mod instructions;
+mod loads;
 mod old_build;
 mod origin;
 pub mod outcome;
 mod pairs;
-mod printed;
 mod proof;
+mod reader;
+mod requests;
+mod sameness;
+mod shared_state;
 mod side;
+mod views;
 mod warm_up;
 
 use super::setup::Setup;
@@ -30,10 +36,10 @@ use crate::store::record::Method;
 use crate::store::run::Run;
 use crate::store::secrets::Secrets;
 use crate::store::{Store, replay};
-use figures::Reader;
 use old_build::Kept;
 use origin::Origin;
 use proof::Proof;
+use reader::Reader;
 
 fn find_baseline(store: &Store, name: &str) -> Result<Run> {
     let found = store.find_run_where("baseline", name, |run| matches!(run.spec.task, Task::Baseline(_)))?;

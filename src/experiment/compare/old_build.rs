@@ -1,8 +1,9 @@
 //! The baseline as one side of a comparison, or why it cannot be run again. New must never be compared with new.
 
-use std::path::Path;
+use std::collections::BTreeSet;
 
 use super::side::Side;
+use super::views::strays::reads_another_version;
 use crate::error::{Error, Result};
 use crate::experiment::baseline::{TIMINGS, Timings};
 use crate::experiment::build::Build;
@@ -15,19 +16,13 @@ use crate::store::Store;
 use crate::store::record::TreeRecord;
 use crate::store::run::Released;
 
+/// In the old side's place: the kept copies of its programs that lie outside the project.
+pub const PROGRAMS: &str = "programs";
 const REMEDY: &str =
     "The baseline holds no copy of that. Give a git `revision` instead, or restore the old version and take a new one.";
 
 pub fn refuse(problem: String) -> Error {
     Error::argument("baseline", format!("the old version cannot be run again: {problem}"))
-}
-
-pub fn loads_new_code(store: &Store, path: &Path) -> Error {
-    let path = store.show(path);
-    Error::unavailable(
-        format!("The old side cannot be run apart from the new: it reads the present {path}, which has changed."),
-        "It finds it by an absolute path, a link or an editable install, or the file is too large or too secret to keep. Reach it by a relative path within the project, or restore it.",
-    )
 }
 
 /// What a baseline left.
@@ -69,24 +64,41 @@ impl Kept {
         Ok(Self { workload, build, tree: record.tree.clone(), timings, machine: record.machine.clone() })
     }
 
-    /// From its kept binaries, in the project as it is.
-    pub fn in_place(&self, store: &Store, new: &Workload) -> Result<Side> {
+    /// An error unless its kept binaries can be run in the project as it is.
+    pub fn check_can_do_without_tree(&self, store: &Store, new: &Workload) -> Result<()> {
         let Self { workload, build, .. } = self;
-        check_files(store, build)?;
         let is_launched = store.resolve(&build.program) != workload.launch.program;
         let runner = workload.interpreter().filter(|_| workload.is_same_command(new));
-        if let Some(name) = runner.or(workload.launch.argv.first().filter(|_| is_launched).cloned()) {
-            return Err(refuse(format!("`{name}` would run whatever is on disk now, on both sides. {REMEDY}")));
+        match runner.or(workload.launch.argv.first().filter(|_| is_launched).cloned()) {
+            Some(name) => Err(refuse(format!("`{name}` would run whatever is on disk now, on both sides. {REMEDY}"))),
+            None => Ok(()),
         }
-        Ok(Side::new(workload.clone(), build.clone()))
     }
 }
 
+/// `build` has the files that the old side's view does not hold as they were.
+pub fn restore_what_was_rebuilt(store: &Store, build: &Build, old: &mut Side) -> Result<()> {
+    check_files(store, build)?;
+    let rebuilt = build.binaries.iter().filter(|binary| !store.is_unchanged(binary)).map(|it| store.resolve(&it.path));
+    let rebuilt: Vec<_> = rebuilt.map(|path| path.canonicalize().unwrap_or(path)).collect();
+    if !rebuilt.is_empty() {
+        build.restore(store, &old.folder(PROGRAMS)?, &mut old.workload.launch)?;
+    }
+    // Unwatched, it could load one of these by a fixed path.
+    let program = store.resolve(&build.program).canonicalize().ok();
+    let library = rebuilt.iter().find(|path| Some(*path) != program.as_ref());
+    if let Some(path) = old.view.forbidden.iter().chain(library).next().filter(|_| !old.view.stage.can_watch) {
+        return Err(reads_another_version(store, path));
+    }
+    old.view.forbidden.extend(rebuilt);
+    Ok(())
+}
+
 /// An error if the old side, on the baseline's own input, no longer prints what it printed then.
-pub fn check_output(timings: &Timings, sha256: &str) -> Result<()> {
+pub fn check_output(timings: &Timings, sha256: &BTreeSet<String>) -> Result<()> {
     // A baseline of very few runs cannot know that its output is stable.
     let is_known = timings.output_is_stable && timings.cases.last().is_some_and(|case| case.runs.len() >= 3);
-    if !is_known || sha256 == timings.output_sha256 {
+    if !is_known || sha256.contains(&timings.output_sha256) {
         return Ok(());
     }
     Err(refuse("it no longer prints what it did, so something that it reads has changed. Restore that, take a new baseline, or set `check_output` to false.".into()))

@@ -20,6 +20,14 @@ pub struct Outcome {
     pub difference: Option<String>,
     /// What was compared.
     pub checked: Vec<String>,
+    /// The names of the files among that.
+    pub checked_files: Option<String>,
+    /// Why that does not show the answer to be the same.
+    pub unchecked: Option<String>,
+    /// Why the times, though they differ, give no verdict.
+    pub withheld: Option<String>,
+    /// What a cache does to the times.
+    pub cache: Option<String>,
     /// Old, new.
     pub instructions: Option<(f64, f64)>,
     /// The smallest change that counts, as a fraction.
@@ -45,6 +53,8 @@ pub struct Case {
     /// Old, new.
     pub pairs: Vec<(Usage, Usage)>,
     pub figures: Vec<Figures>,
+    /// How many each run of a pair made, if a load tool says.
+    pub requests: Vec<(f64, f64)>,
 }
 
 /// What both sides printed for one benchmark. The name is empty for a `pattern`.
@@ -89,21 +99,38 @@ impl Case {
         self.pairs.iter().map(|(old, new)| (old.wall_s, new.wall_s)).collect()
     }
 
+    /// For one run, or for one request where a load tool counts them.
+    pub fn costs(&self, of: fn(&Usage) -> f64) -> Vec<(f64, f64)> {
+        let requests = self.requests.iter().chain(std::iter::repeat(&(1.0, 1.0)));
+        self.pairs.iter().zip(requests).map(|((old, new), counts)| (of(old) / counts.0, of(new) / counts.1)).collect()
+    }
+
     fn figures_by(&self, metric: Metric) -> Vec<(String, Vec<(f64, f64)>)> {
-        let of: fn(&Usage) -> f64 = match metric {
-            Metric::Wall => |usage| usage.wall_s,
-            Metric::Cpu => Usage::cpu_s,
-            Metric::Memory => |usage| usage.peak_rss_bytes as f64,
+        let figures = match metric {
+            Metric::Wall => self.costs(|usage| usage.wall_s),
+            Metric::Cpu => self.costs(Usage::cpu_s),
+            Metric::Memory => {
+                self.pairs.iter().map(|(old, new)| (old.peak_rss_bytes as f64, new.peak_rss_bytes as f64)).collect()
+            }
             Metric::Reported => {
                 let named = |it: &Figures| [&*self.input, &it.name].join(" ").trim().to_owned();
                 return self.figures.iter().map(|it| (named(it), it.pairs.clone())).collect();
             }
         };
-        vec![(self.input.clone(), self.pairs.iter().map(|(old, new)| (of(old), of(new))).collect())]
+        vec![(self.input.clone(), figures)]
     }
 }
 
 impl Outcome {
+    /// Forgets all that was measured.
+    pub fn start(&mut self, inputs: impl Iterator<Item = String>) {
+        (self.cases, self.difference) = (inputs.map(|input| Case { input, ..Case::default() }).collect(), None);
+    }
+
+    pub fn is_per_request(&self) -> bool {
+        self.cases.iter().flat_map(|case| &case.requests).any(|(old, _)| *old > 1.0)
+    }
+
     /// They share the error rate.
     pub fn rows_by(&self, metric: Metric) -> Vec<Row<'_>> {
         let all: Vec<_> =
@@ -133,7 +160,7 @@ impl Outcome {
     }
 
     pub fn overall(&self) -> Option<Speedup> {
-        self.overall_by(self.metric).filter(|_| !self.is_blind())
+        self.overall_by(self.metric).filter(|_| !self.is_blind() && self.withheld.is_none())
     }
 
     pub fn is_blind(&self) -> bool {

@@ -2,13 +2,11 @@
 
 use std::time::Instant;
 
-use super::comparison::{Comparison, Sides};
-use super::outcome::{Figures, Outcome};
+use super::comparison::{Comparison, Input};
+use super::outcome::Outcome;
 use crate::analysis::statistics::LOOKS;
 use crate::error::Result;
-use crate::experiment::trials::trial_folder;
-use crate::process::control::Control;
-use crate::store::Store;
+use crate::model::execution::Execution;
 use crate::store::run::Run;
 
 /// When to stop.
@@ -35,24 +33,17 @@ impl Goal<'_> {
 }
 
 impl Comparison {
-    pub fn run_pairs(
-        &mut self,
-        store: &Store,
-        run: &mut Run,
-        all: &mut [Sides],
-        goal: &Goal<'_>,
-        control: &Control,
-    ) -> Result<()> {
+    pub fn run_pairs(&mut self, run: &mut Run, inputs: &mut [Input], goal: &Goal<'_>) -> Result<()> {
+        // The untimed runs may have left something in a folder that no reset has met yet.
+        [&mut self.old, &mut self.new].into_iter().try_for_each(|side| side.view.start.reset())?;
         let started = Instant::now();
-        while !goal.is_reached(&self.outcome, started) && !self.is_disturbed(store) {
-            control.enter(format!("timing pair {}", self.outcome.pairs() + 1));
-            for (index, sides) in all.iter_mut().enumerate() {
-                let old_first = fastrand::bool().then(|| self.run_old(sides, control)).transpose()?;
-                let new = self.run_new(sides, control)?;
-                let old = old_first.map_or_else(|| self.run_old(sides, control), Ok)?;
-                sides.expected.take_if(|expected| !expected.is_like(&old.answering().stdout, &sides.old));
-                let goes_on = self.accept(sides, &new, control)? && self.add_figures(index, sides);
-                self.outcome.cases[index].pairs.extend(goes_on.then_some((old.usage, new.usage)));
+        while !goal.is_reached(&self.outcome, started) {
+            self.control.enter(format!("timing pair {}", self.outcome.pairs() + 1));
+            for (index, input) in inputs.iter_mut().enumerate() {
+                let old_first = fastrand::bool().then(|| self.run_old(input)).transpose()?;
+                let new = self.new.run(&input.new, &self.control)?;
+                let old = old_first.map_or_else(|| self.run_old(input), Ok)?;
+                let goes_on = self.accept_ending(input, &new) && self.add_pair(index, input, [&old, &new])?;
                 run.record.execution = Some(new);
                 if !goes_on {
                     return Ok(());
@@ -62,20 +53,32 @@ impl Comparison {
         Ok(())
     }
 
-    /// False if a side has left one out.
-    fn add_figures(&mut self, index: usize, sides: &Sides) -> bool {
-        let Some(reader) = &self.reader else { return true };
-        let [old, new] = [&sides.old, &sides.new].map(|plan| reader.read(&trial_folder(plan)));
-        for Figures { name, pairs } in &mut self.outcome.cases[index].figures {
-            let [old, new] = [&old, &new].map(|rows| rows.iter().find(|row| row.0 == *name).map(|row| row.1));
-            let Some(pair) = old.zip(new) else {
-                let side = if old.is_none() { "old" } else { "new" };
-                let what = if name.is_empty() { "its figure" } else { name.as_str() };
-                self.outcome.difference = Some(format!("A run of the {side} side did not print {what}."));
-                return false;
-            };
-            pairs.push(pair);
+    fn run_old(&mut self, input: &mut Input) -> Result<Execution> {
+        let old = self.old.run(&input.old, &self.control)?;
+        self.require_old(&old)?;
+        if let Some(expected) = &mut input.expected.stdout {
+            expected.learn(&self.stdout_of(&self.old, &input.old, &old));
         }
-        true
+        Ok(old)
+    }
+
+    /// False if the new side's answer differs.
+    fn add_pair(&mut self, index: usize, input: &mut Input, [old, new]: [&Execution; 2]) -> Result<bool> {
+        let requests = input.count_requests();
+        let mut difference =
+            input.served.as_ref().and_then(|it| it.difference()).or_else(|| self.add_figures(index, input));
+        if difference.is_none() && input.expected.stdout.is_some() {
+            let mut answer = std::mem::take(&mut input.answer);
+            answer.stdout = self.stdout_of(&self.new, &input.new, new);
+            difference = self.difference(input, &answer, false)?;
+            input.answer = answer;
+        }
+        if difference.is_none() {
+            self.outcome.cases[index].pairs.push((old.usage, new.usage));
+            self.outcome.cases[index].requests.extend(requests);
+            input.loads.extend(old.load.iter().zip(&new.load).map(|(old, new)| (old.usage, new.usage)));
+        }
+        self.outcome.difference = difference;
+        Ok(self.outcome.difference.is_none())
     }
 }

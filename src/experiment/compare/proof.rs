@@ -1,29 +1,31 @@
 //! The steps of a comparison: make both sides, time them, and explain the change.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::bisect::{Bisection, PATIENCE};
-use super::comparison::{Comparison, Sides, rebuilt};
-use super::figures::Reader;
-use super::origin::{Origin, Staged, Workshop};
+use super::comparison::{Comparison, Input, OUTPUT};
+use super::origin::{Origin, Staged};
 use super::outcome::{self, Outcome};
 use super::pairs::{Goal, has_verdicts};
+use super::reader::Reader;
+use super::side::{Side, SideMaker};
 use super::{differences, edits, old_build};
 use crate::analysis::statistics::Verdict;
-use crate::error::{Error, IoContext, Result};
+use crate::error::{IoContext, Result};
 use crate::experiment::setup::Experiment;
 use crate::experiment::workload::Workload;
 use crate::gate::{Observation, Quantity};
 use crate::model::notice::{Code, Notice};
 use crate::model::units::{Unit, clip};
 use crate::process::control::Control;
-use crate::process::plan::Plan;
+use crate::process::plan::{OUTPUT_FILES, Plan};
 use crate::profilers::profiler::Profiler;
 use crate::profilers::timer::Timer;
 use crate::profilers::valgrind::counting::Counter;
 use crate::spec::timing::{Compare, Metric};
-use crate::store::Store;
 use crate::store::run::Run;
+use crate::store::tree::files::Tree;
+use crate::store::{Store, files};
 
 pub struct Proof {
     pub task: Compare,
@@ -51,24 +53,19 @@ impl Proof {
         }
     }
 
-    fn comparison(&self, store: &Store, [old, new]: [super::side::Side; 2]) -> Comparison {
-        let redirect = new.room.as_ref().map(|room| room.redirect.clone());
-        let moved = |plan: &Plan| Plan {
-            launch: redirect.as_ref().map_or(plan.launch.clone(), |it| it.launch(&plan.launch)),
-            ..plan.clone()
-        };
-        let file = |name: &String| redirect.as_ref().map_or(store.resolve(name), |it| it.path(&store.resolve(name)));
+    fn comparison(&self, store: &Store, control: &Control, [old, new]: [Side; 2]) -> Comparison {
         let timings = self.baseline().map(|kept| &kept.timings);
+        let real = |path: PathBuf| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
         Comparison {
+            store: store.clone(),
+            control: control.clone(),
             task: self.task.clone(),
+            given: self.new.clone(),
             values: timings.map_or(vec![None], |it| it.cases.iter().map(|case| case.value).collect()),
-            output_is_stable: timings.is_none_or(|it| it.output_is_stable),
-            prepare: self.prepare.as_ref().map(moved),
-            check: self.check.as_ref().map(moved),
-            files: self.task.files.iter().map(file).collect(),
+            check: self.check.clone(),
+            files: self.task.files.iter().map(|it| real(store.resolve(it)).unwrap_or(store.resolve(it))).collect(),
             reader: self.reader.clone(),
-            python_path: Vec::new(),
-            suspected: Default::default(),
+            env: Default::default(),
             outcome: self.blank_outcome(),
             warnings: Vec::new(),
             old,
@@ -76,58 +73,63 @@ impl Proof {
         }
     }
 
-    /// The timed runs, which count only if no file changed meanwhile.
-    fn attempt(
-        &self,
-        it: &mut Comparison,
-        store: &Store,
-        run: &mut Run,
-        scratch: &Path,
-        control: &Control,
-    ) -> Result<Vec<Sides>> {
-        let mut warmed = it.warm_up(store, run, scratch, control)?;
+    /// The words of `prepare`, `check`, `load` and `inputs`.
+    fn other_words(&self) -> Vec<String> {
+        let untimed = self.prepare.iter().chain(&self.check).map(|plan| &plan.launch);
+        let commands = untimed.chain(self.new.load.iter().map(|load| &load.launch)).map(|launch| &launch.argv);
+        commands.chain(&self.task.inputs).flatten().cloned().collect()
+    }
+
+    fn time(&self, it: &mut Comparison, run: &mut Run) -> Result<Vec<Input>> {
+        let mut warmed = it.warm_up(run)?;
         if warmed.goes_on {
             let budget_s = self.task.budget() * if self.task.bisect { PATIENCE } else { 1.0 };
-            let goal = Goal { pairs: self.task.runs, budget_s, is_settled: &has_verdicts };
-            it.run_pairs(store, run, &mut warmed.all, &goal, control)?;
+            it.run_pairs(
+                run,
+                &mut warmed.inputs,
+                &Goal { pairs: self.task.runs, budget_s, is_settled: &has_verdicts },
+            )?;
         }
-        let has_stdout = warmed.all.iter().all(|sides| sides.expected.is_some());
-        if let Some((kept, sha256)) = self
-            .baseline()
-            .zip(warmed.old_sha256)
-            .filter(|_| warmed.goes_on && has_stdout && self.task.inputs.is_empty())
-        {
-            old_build::check_output(&kept.timings, &sha256)?;
+        it.check_undisturbed(&warmed.inputs)?;
+        let is_steady = |input: &Input| {
+            input.expected.stdout.as_ref().is_some_and(|it| !it.varies()) && !it.prints_a_runners_times(input)
+        };
+        let is_repeatable = self.reader.is_none() && self.task.inputs.is_empty() && warmed.inputs.iter().all(is_steady);
+        if let Some(kept) = self.baseline().filter(|_| warmed.goes_on && is_repeatable) {
+            old_build::check_output(&kept.timings, &warmed.old_sha256)?;
         }
-        let checks = [
-            (true, "exit status"),
-            (has_stdout, "stdout"),
-            (self.new.expectation.output.is_some(), "expect_output"),
-            (!self.task.files.is_empty(), "files"),
-            (self.check.is_some(), "check"),
-        ];
-        it.outcome.checked =
-            checks.iter().filter(|(is_made, _)| *is_made).map(|(_, name)| (*name).to_owned()).collect();
-        if warmed.goes_on && !has_stdout && self.task.compares_stdout() && it.outcome.harness.is_none() {
-            let checked = it.outcome.checked.join(" and ");
-            it.warnings.push(Code::OutputVaries.says(format!("The old side's own stdout varies, so only {checked} was checked. Give `expect_output`, `files` or `check`.")));
+        it.list_checks(&warmed.inputs);
+        if it.outcome.difference.is_none() {
+            it.check_load(&warmed.inputs);
         }
-        Ok(warmed.all)
+        Ok(warmed.inputs)
+    }
+
+    /// Withholds a verdict that the times alone would give, where they cannot mean it.
+    fn doubt(&self, it: &mut Comparison, inputs: &[Input], present: &Tree, edits: Option<&[PathBuf]>) -> Result<()> {
+        let old = self.baseline().map_or(&self.new, |kept| &kept.workload);
+        let has_same_commands = old.is_same_command(&self.new) && old.launch.stdin == self.new.launch.stdin;
+        if has_same_commands && it.ran_the_same(inputs, edits)? {
+            it.warnings.push(Code::SameBinary.says(
+                "Both sides run the same code on the same data. If you meant to test a change, rebuild first or give `build`, and check that it lies within the project.",
+            ));
+            if matches!(it.outcome.verdict(), Verdict::Faster | Verdict::Slower | Verdict::Mixed) {
+                it.outcome.withheld = Some(
+                    "both sides ran the same code on the same data, so their times differ for another reason.".into(),
+                );
+            }
+        }
+        let modified = |path: &PathBuf| present.root.join(path).metadata().and_then(|it| it.modified()).ok();
+        it.warn_of_caches(inputs, edits.iter().copied().flatten().filter_map(modified).max());
+        Ok(())
     }
 
     /// What a clear verdict comes with.
-    fn explain(
-        &self,
-        it: &mut Comparison,
-        (store, run): (&Store, &Run),
-        all: &[Sides],
-        scratch: &Path,
-        control: &Control,
-    ) -> Result<()> {
-        it.outcome.instructions = it.count_instructions(store, self.counter.as_ref(), &all[0], scratch, control)?;
+    fn explain(&self, it: &mut Comparison, run: &Run, inputs: &[Input]) -> Result<()> {
+        it.outcome.instructions = it.count_instructions(self.counter.as_ref(), &inputs[0])?;
         let has_changed = matches!(it.outcome.verdict(), Verdict::Faster | Verdict::Slower | Verdict::Mixed);
         if has_changed && it.outcome.metric != Metric::Memory {
-            match it.find_changes(store, run, all, scratch, control)? {
+            match it.find_changes(run, inputs)? {
                 Ok(changes) => it.outcome.changed = changes,
                 Err(why) => it.warnings.push(
                     Code::NotProfiled.says(format!("The verdict holds, but `changed` is empty. {}", clip(&why, 400))),
@@ -138,24 +140,19 @@ impl Proof {
     }
 }
 
-impl Comparison {
-    /// Moves each side whose files have changed to its kept copies.
-    fn pin(&mut self, store: &Store, scratch: &Path) -> Result<()> {
-        old_build::check_files(store, &self.old.build)?;
-        if let Some(path) = self.new.lost_file(store) {
-            return Err(rebuilt(path));
+/// What the side's last run printed, as if it had run in the project.
+fn save_output(side: &Side, run: &mut Run) -> Result<()> {
+    let paths = &side.view.paths;
+    for (_, name) in OUTPUT_FILES {
+        if let Ok(bytes) = std::fs::read(paths.place.join(OUTPUT).join(name)) {
+            let folder = run.folder.join(Path::new(name).parent().unwrap_or("".as_ref()));
+            files::create_folder(&folder).doing("create", &folder)?;
+            run.write(name, &paths.text_in_project(&bytes))?;
+            run.secrets.mask_file(&run.path(name)).doing("write", &run.path(name))?;
         }
-        if self.old.is_disturbed(store) {
-            self.old.use_copies(store, &scratch.join("old"))?;
-        }
-        if self.new.is_disturbed(store) {
-            self.new.use_copies(store, &scratch.join("new"))?;
-            self.warnings.push(Code::BinaryChanged.says(
-                "The program was rebuilt during the comparison. This result is for the build that was there at its start: compare again for the newer one.",
-            ));
-        }
-        Ok(())
     }
+    run.record.execution.iter_mut().flat_map(|it| it.tails_mut()).for_each(|tail| *tail = paths.shown(tail));
+    Ok(())
 }
 
 impl Experiment for Proof {
@@ -164,50 +161,43 @@ impl Experiment for Proof {
     }
 
     fn measure(&mut self, store: &Store, run: &mut Run, control: &Control) -> Result<()> {
-        let folder = tempfile::tempdir_in(&run.folder).doing("create a folder in", &run.folder)?;
-        let (scratch, workshop) =
-            (folder.path(), Workshop { store, run, control, has_kept_programs: self.baseline().is_some() });
-        let untimed = self.prepare.iter().chain(&self.check).map(|plan| &plan.launch);
-        let untimed = untimed.chain(self.new.load.iter().map(|load| &load.launch)).map(|launch| &launch.argv[..]);
-        let others: Vec<&[String]> = untimed.chain(self.task.inputs.iter().map(Vec::as_slice)).collect();
-        let Staged { old, new, versions, edits } =
-            self.origin.stage(workshop, &self.new, self.prepare.as_ref(), &others)?;
-        if let Some(paths) = edits.as_ref().filter(|paths| !paths.is_empty()) {
-            run.write_json(edits::FILE, &edits::read(store, [&old, &new], paths, &run.secrets)?)?;
+        let maker = SideMaker { store, run, control, prepare: self.prepare.as_ref() };
+        let Staged { old, new, versions, edits } = self.origin.stage(maker, &self.new, &self.other_words())?;
+        // A commit or a build may have files with secrets that the project lacks.
+        run.learn_secrets(&old.view.paths.copy);
+        let diffs = edits::read(store, [&old, &new], edits.as_deref().unwrap_or_default(), &run.secrets);
+        if !diffs.is_empty() {
+            run.write_json(edits::FILE, &diffs)?;
         }
         let given = [self.baseline().map_or(&self.new, |kept| &kept.workload), &self.new];
         let workloads = differences::workloads(store, &run.secrets, [&old, &new], given);
-        let mut it = self.comparison(store, [old, new]);
-        let all = loop {
-            it.pin(store, scratch)?;
-            let attempted = self.attempt(&mut it, store, run, scratch, control);
-            if matches!(attempted, Err(Error::Cancelled)) || !it.is_disturbed(store) {
-                break attempted?;
-            }
-        };
-        // The copy may lack something that lay beside the program.
-        if it.new.is_copied && it.outcome.difference.is_some() {
-            return Err(rebuilt("The program"));
-        }
-        self.explain(&mut it, (store, run), &all, scratch, control)?;
         let mut warnings =
-            differences::warnings(store, self.baseline().map(|kept| &kept.machine), [&it.old, &it.new], given);
+            differences::warnings(self.baseline().map(|kept| &kept.machine), [&old, &new], edits.is_some());
+        let mut it = self.comparison(store, control, [old, new]);
+        let inputs = self.time(&mut it, run)?;
+        save_output(&it.new, run)?;
+        self.doubt(&mut it, &inputs, &versions.present, edits.as_deref())?;
+        warnings.extend(it.shared_state(&inputs, &diffs).into_iter().chain(differences::since_start(
+            &it.new,
+            &inputs,
+            &versions.present,
+        )));
+        self.explain(&mut it, run, &inputs)?;
         warnings.append(&mut it.warnings);
-        run.record.binaries = it.new.build.binaries.clone();
         let next = Outcome { metric: it.outcome.metric, harness: it.outcome.harness.clone(), ..self.blank_outcome() };
         let mut outcome = Outcome { workloads, ..std::mem::replace(&mut it.outcome, next) };
         outcome.difference = outcome.difference.map(|text| run.secrets.mask(text.trim_end()));
-        outcome.edits = edits.map(|edits| edits.iter().map(|path| store.show(path)).collect());
-        if let (Origin::Revision(repository, commit), Some(versions)) = (&self.origin, &versions) {
+        outcome.edits =
+            edits.map(|edits| edits.iter().map(|path| store.show(versions.present.root.join(path))).collect());
+        if let Origin::Revision(repository, commit) = &self.origin {
             outcome.commit = Some(commit.id.clone());
             warnings.extend(
                 outcome.edits.as_deref().filter(|_| self.new.build.is_none()).and_then(differences::of_dependencies),
             );
             if self.task.bisect {
                 let execution = run.record.execution.clone();
-                let (workload, comparison) = (&self.new, &mut it);
-                let mut bisection =
-                    Bisection { store, run, control, scratch, versions, workload, comparison, steps: Vec::new() };
+                let (versions, prepare, comparison) = (&versions, self.prepare.as_ref(), &mut it);
+                let mut bisection = Bisection { run, versions, prepare, comparison, steps: Vec::new() };
                 let found = bisection.find(repository, commit, &outcome)?;
                 outcome.steps = bisection.steps;
                 outcome.first_bad = found.map_err(|why| warnings.push(Code::NoFirstBad.says(why))).ok();
@@ -232,6 +222,8 @@ impl Experiment for Proof {
             )));
         }
         observation.warnings.append(&mut warnings);
+        // A load that fails only on the new side is a verdict, and no stop.
+        observation.stops.retain(|stop| stop.code != Code::LoadFailed || outcome.difference.is_none());
         // Under a harness, the estimate may be of one benchmark.
         let (estimate, rows) = (self.task.estimate.speedup, outcome.rows());
         let benchmarks = rows.iter().filter_map(|row| row.speedup).filter(|_| outcome.harness.is_some());

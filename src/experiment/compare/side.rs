@@ -1,114 +1,231 @@
-//! One side of a comparison, pinned to one build.
-//!
-//! With a `room` it runs in a copy of the project, and `build` is only what it uses from elsewhere. Those files, and
-//! all of a side without a room, are used in place for as long as they are its own, and after that from the kept copies.
+//! One side of a comparison: a version in its view, built and ready to run.
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, SystemTime};
 
-use super::copies::room::Room;
-use crate::error::Result;
-use crate::experiment::build::Build;
-use crate::experiment::trials::Programs;
+use super::views::versions::{Version, Versions};
+use super::views::{View, stage};
+use crate::error::{Error, IoContext, Result};
+use crate::experiment::building::{self, Site};
+use crate::experiment::trials::run_preparation;
 use crate::experiment::workload::Workload;
-use crate::store::tree::files::Tree;
-use crate::store::tree::{LARGEST_SOURCE, Packs};
-use crate::store::{Store, files};
+use crate::model::execution::Execution;
+use crate::process::control::Control;
+use crate::process::execute_whole;
+use crate::process::guard::accesses::Accesses;
+use crate::process::guard::settings::Watch;
+use crate::process::plan::{Launch, Plan};
+use crate::store::run::Run;
+use crate::store::{BUILDS, Store, kinds};
 
 pub struct Side {
+    /// `old` or `new`.
+    pub name: &'static str,
+    pub view: View,
+    /// With the copy's paths.
     pub workload: Workload,
-    pub build: Build,
-    pub room: Option<Room>,
-    /// For an old side without a room: the project as it was.
-    pub tree: Option<Tree>,
-    pub is_copied: bool,
-    /// Each file's inode and time of change, when its content was last checked.
-    stamps: Vec<Option<(u64, i64, i64)>>,
-    has_changed: bool,
+    prepare: Option<Plan>,
+    /// Of its build.
+    pub built: Accesses,
+    /// What it runs from beyond its copy must be older.
+    pub ready_at: SystemTime,
+}
+
+/// What an untimed run starts from.
+#[derive(Clone, Copy)]
+pub enum Begin<'a> {
+    Afresh,
+    /// Without these files. It may then write and connect beyond its view only as in the accesses.
+    Without(&'a [PathBuf], &'a Accesses),
+    /// From what the run before it left.
+    AsLeft,
+}
+
+/// An untimed run, and what it did.
+pub struct Watched {
+    pub execution: Execution,
+    pub accesses: Accesses,
+    /// Those of `prepare`.
+    pub prepared: Accesses,
+    /// The files that it made, changed or removed, in its view and beyond.
+    pub written: Vec<PathBuf>,
+    /// It, or `prepare`, wrote a program and then ran it.
+    pub has_built: bool,
+}
+
+/// What making a side needs.
+#[derive(Clone, Copy)]
+pub struct SideMaker<'a> {
+    pub store: &'a Store,
+    pub run: &'a Run,
+    pub control: &'a Control,
+    pub prepare: Option<&'a Plan>,
+}
+
+impl SideMaker<'_> {
+    /// Cargo starts from the builds of `neighbour`, to spare it the dependencies.
+    pub fn make(
+        self,
+        name: &'static str,
+        (versions, version): (&Versions, Version),
+        workload: &Workload,
+        neighbour: Option<&Side>,
+    ) -> Result<Side> {
+        let Self { store, run, control, .. } = self;
+        let mut view = View::new(versions, version)?;
+        let (moved, place) = (view.paths.workload(workload, name), view.paths.place.clone());
+        let (mut workload, mut built) = (moved.clone(), Accesses::default());
+        if building::is_needed(&moved) {
+            let seed =
+                neighbour.map_or_else(|| store.state_folder(), |it| Ok(it.view.paths.place.clone()))?.join(BUILDS);
+            let site = Site {
+                folder: place.join(BUILDS),
+                root: view.paths.copy.clone(),
+                guard: Some(view.guard(Watch::Accesses)),
+            };
+            workload = loop {
+                view.begin(true)?;
+                if building::uses_cargo(&moved) {
+                    // Without it the build only takes longer.
+                    let _ = stage::remove(&site.folder);
+                    crate::process::output_of(Command::new("cp").arg("-a").arg(&seed).arg(&place));
+                }
+                let outcome = building::build(store, run, &view.with_python_path(&moved), &site, control);
+                built = view.take_accesses();
+                control.check()?;
+                if !view.is_mended(store, outcome.is_err())? {
+                    break outcome.map_err(|error| match error {
+                        Error::BuildFailed(message) => Error::BuildFailed(view.paths.shown(&message).replacen(
+                            "The build",
+                            &format!("The {name} side's build"),
+                            1,
+                        )),
+                        other => other,
+                    })?;
+                }
+            };
+            view.start.adopt(|path| !path.starts_with(&view.paths.temporary), BTreeMap::new())?;
+        }
+        workload.launch.program = view.paths.in_copy(&workload.launch.program);
+        let prepare = self.prepare.map(|plan| Plan { launch: view.paths.launch(&plan.launch, name), ..plan.clone() });
+        if prepare.is_none() {
+            require_program(&workload.launch, &view)?;
+        }
+        Ok(Side { name, view, workload, prepare, built, ready_at: SystemTime::now() })
+    }
+}
+
+fn require_program(launch: &Launch, view: &View) -> Result<()> {
+    let problem = || format!("one version has no {}. Give a `build` that makes it.", view.paths.shown(&launch.argv[0]));
+    // A baseline's program outside the project is restored later.
+    let is_missing = !launch.program.exists() && launch.program.starts_with(&view.paths.place);
+    if is_missing { Err(Error::argument("command", problem())) } else { Ok(()) }
+}
+
+fn change_time(path: &Path) -> Option<SystemTime> {
+    let file = path.metadata().ok()?;
+    Some(SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32))
 }
 
 impl Side {
-    pub fn new(workload: Workload, build: Build) -> Self {
-        Self { workload, build, room: None, tree: None, is_copied: false, stamps: Vec::new(), has_changed: false }
+    /// A folder for what a run prints, or a profiler writes. The guard would refuse one among the saved runs.
+    pub fn folder(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.view.paths.place.join(name);
+        stage::remove(&folder).and_then(|()| std::fs::create_dir(&folder)).doing("create", &folder).map(|()| folder)
     }
 
-    /// Before each of its runs.
-    pub fn enter(&self) -> Result<()> {
-        self.room.as_ref().map_or(Ok(()), Room::enter)
+    fn prepare(&self, watch: Watch, control: &Control) -> Result<()> {
+        let plan = self.prepare.as_ref().map(|plan| self.view.guarded(plan, watch));
+        run_preparation(plan.as_ref(), control).map_err(|error| error.reworded(|text| self.view.paths.shown(text)))
     }
 
-    /// Also returns a file of another version that was read during `work`.
-    pub fn watch<T>(&mut self, work: impl FnOnce() -> T) -> Result<(T, Option<PathBuf>)> {
-        match &mut self.room {
-            Some(room) => room.watch(work),
-            None => Ok((work(), None)),
+    /// From the same files as every other.
+    pub fn run(&mut self, plan: &Plan, control: &Control) -> Result<Execution> {
+        self.view.start.reset_as_before()?;
+        self.prepare(Watch::Nothing, control)?;
+        execute_whole(&self.view.guarded(plan, Watch::Nothing), control)
+    }
+
+    /// The view must be as `begin` says. `named` are files that it may write, wherever they lie.
+    pub fn watch(&mut self, plan: &Plan, begin: Begin<'_>, named: &[PathBuf], control: &Control) -> Result<Watched> {
+        self.prepare(Watch::Accesses, control)?;
+        let (prepared, mut watch) = (self.view.take_accesses(), Watch::Accesses);
+        require_program(&plan.launch, &self.view)?;
+        if let Begin::Without(files, known) = begin {
+            let is_own =
+                |path: &&PathBuf| path.parent().is_some_and(|it| it.canonicalize().is_ok_and(|real| real == it));
+            files.iter().filter(is_own).try_for_each(|path| stage::remove(path).doing("remove", path))?;
+            watch = Watch::Confined(Accesses {
+                written: known.written.clone(),
+                peers: known.peers.clone(),
+                ..Accesses::default()
+            });
         }
+        let is_as_at_start = self.prepare.is_none() && matches!(begin, Begin::Afresh);
+        let before = (!is_as_at_start).then(|| self.view.start.now());
+        let named: Vec<_> =
+            named.iter().filter(|it| self.view.is_outside(it)).map(|it| (it, change_time(it))).collect();
+        let execution = execute_whole(&self.view.guarded(plan, watch), control)?;
+        let accesses = self.view.take_accesses();
+        let mut written =
+            before.map_or_else(|| self.view.start.changed_files(), |it| self.view.start.now().files_changed_since(&it));
+        let beyond = accesses.written.iter().filter(|path| self.view.is_outside(path) && path.is_file());
+        let beyond = beyond.chain(named.iter().filter(|(path, then)| change_time(path) != *then).map(|it| it.0));
+        written.extend(beyond.cloned().collect::<std::collections::BTreeSet<_>>());
+        let ran = accesses.read_back.iter().chain(accesses.read.intersection(&prepared.written));
+        let has_built = ran.into_iter().any(|path| kinds::is_runnable(path) && !kinds::is_bytecode(path));
+        Ok(Watched { execution, accesses, prepared, written, has_built })
     }
 
-    /// A source file as this version has it.
-    pub fn source(&self, store: &Store, path: &Path) -> Vec<u8> {
-        let kept = self.tree.as_ref().and_then(|tree| {
-            let entry = tree.files.get(path.strip_prefix(&tree.root).ok()?)?;
-            Packs::open(store, tree).ok()?.read(entry).ok()?
-        });
-        kept.or_else(|| std::fs::read(Some(path).filter(|it| it.is_file())?).ok()).unwrap_or_default()
+    /// Whether a tool made it on the way to running the program. It then stays, as a build's files do.
+    fn is_built(&self, path: &Path, run: &Watched) -> bool {
+        let Ok(inside) = path.strip_prefix(&self.view.paths.copy) else { return kinds::is_bytecode(path) };
+        let is_in_build =
+            || kinds::is_runnable(path) || inside.iter().any(|part| kinds::is_build_folder(part.as_ref()));
+        kinds::is_bytecode(inside)
+            || (kinds::is_installed(inside) && !kinds::is_runtime_cache(inside))
+            || (run.has_built && is_in_build())
     }
 
-    /// This version of the project's file at `path`: empty if it has none, and `None` if its text is not known.
-    pub fn project_file(&self, store: &Store, path: &Path) -> Result<Option<Vec<u8>>> {
-        if let Some(tree) = &self.tree {
-            let entry = path.strip_prefix(&tree.root).ok().and_then(|inside| tree.files.get(inside));
-            return Ok(entry.map_or(Some(Vec::new()), |entry| Packs::open(store, tree).ok()?.read(entry).ok()?));
-        }
-        self.enter()?;
-        let path = self.room.as_ref().map_or(path.into(), |room| room.redirect.path(path));
-        Ok(match path.symlink_metadata() {
-            Ok(file) => (file.is_file() && file.len() <= LARGEST_SOURCE).then(|| std::fs::read(&path).ok()).flatten(),
-            Err(_) => Some(Vec::new()),
-        })
+    /// After its first run.
+    pub fn keep_what_was_built(&mut self, run: &Watched) -> Result<()> {
+        let built: std::collections::BTreeSet<PathBuf> = run
+            .written
+            .iter()
+            .chain(&run.prepared.written)
+            .filter(|it| self.is_built(it, run) && !it.is_dir())
+            .cloned()
+            .collect();
+        if built.is_empty() { Ok(()) } else { self.view.start.adopt(|path| built.contains(path), BTreeMap::new()) }
     }
 
-    /// Leaves in `loaded` what the room does not pin.
-    pub fn outside_room(&self, mut loaded: Programs) -> Programs {
-        if let Some(room) = &self.room {
-            let is_outside = |path: &PathBuf| !path.starts_with(room.stage()) && !path.starts_with(&room.redirect.root);
-            loaded.libraries.retain(is_outside);
-            loaded.executables.retain(is_outside);
-        }
-        loaded
+    /// The written files that a later run could take its answer from.
+    pub fn leftovers<'a>(&'a self, run: &'a Watched) -> impl Iterator<Item = &'a PathBuf> {
+        run.written.iter().filter(|path| !self.is_built(path, run) && !kinds::is_installed(path))
     }
 
-    /// Whether a file that it uses in place has changed. This is cheap enough to ask after each pair.
-    pub fn is_disturbed(&mut self, store: &Store) -> bool {
-        let stamp =
-            |path| store.resolve(path).metadata().ok().map(|file| (file.ino(), file.ctime(), file.ctime_nsec()));
-        let stamps: Vec<_> = self.build.paths().map(stamp).collect();
-        if stamps != self.stamps {
-            self.stamps = stamps;
-            self.has_changed |= (!self.is_copied && self.build.is_rebuilt(store)) || self.lost_file(store).is_some();
-        }
-        self.has_changed
+    /// Whether a written file is a part of the answer, and no tool's own notes.
+    pub fn is_result(&self, path: &Path, run: &Watched) -> bool {
+        let paths = &self.view.paths;
+        let (real, home) = (paths.in_project(path), std::env::home_dir().unwrap_or_default());
+        let folder =
+            [&paths.root, &home].into_iter().find(|it| real.starts_with(it) && it.is_absolute()).map(PathBuf::as_path);
+        let inside = folder.or(real.parent()).and_then(|folder| real.strip_prefix(folder).ok()).unwrap_or(&real);
+        let is_deep_in_temporary = path.strip_prefix(&paths.temporary).is_ok_and(|it| it.iter().count() > 1);
+        let is_cached =
+            || path.ancestors().skip(1).take(inside.iter().count().saturating_sub(1)).any(kinds::is_build_cache);
+        !self.is_built(path, run) && !kinds::is_tools_note(inside) && !is_deep_in_temporary && !is_cached()
     }
 
-    /// A changed file for which no copy can stand in.
-    pub fn lost_file(&self, store: &Store) -> Option<&String> {
-        self.build.rebuilt_child(store).or_else(|| self.build.edited_input(store))
-    }
-
-    pub fn use_copies(&mut self, store: &Store, stage: &Path) -> Result<()> {
-        if !std::mem::replace(&mut self.is_copied, true) {
-            self.build.restore(store, stage, &mut self.workload.launch)?;
-        }
-        self.has_changed = false;
-        Ok(())
-    }
-
-    /// A library that it loaded and that is not one of its own.
-    pub fn foreign_library<'a>(&self, loaded: &'a Programs) -> Option<&'a Path> {
-        let is_kept = |path: &Path| {
-            files::sha256_of_file(path)
-                .is_ok_and(|digest| self.build.binaries.iter().any(|binary| binary.kept.ends_with(&digest[..32])))
-        };
-        loaded.libraries.iter().map(|path| path.as_path()).find(|path| !is_kept(path))
+    /// A program or a named file beyond the copy that it has used, and that has changed since its build.
+    pub fn changed_beyond(&self, run: &Watched, named: &[PathBuf]) -> Option<PathBuf> {
+        let program = self.workload.launch.program.canonicalize().ok();
+        let read = run.accesses.read.iter().filter(|path| kinds::is_runnable(path) && !kinds::is_bytecode(path));
+        let used = read.chain(named).chain(&program).filter(|path| !path.starts_with(&self.view.stage.path));
+        let mut inputs = used.filter(|path| !run.written.contains(path) && !run.prepared.written.contains(*path));
+        inputs.find(|path| path.is_file() && change_time(path) > Some(self.ready_at)).cloned()
     }
 }

@@ -1,220 +1,208 @@
-//! An untimed pair for each input. It fills the caches, and makes the checks that are too slow for every pair.
+//! The untimed runs of each input. They are watched, and make the checks that are too slow for every pair.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
-use super::comparison::{Comparison, Sides, rebuilt};
-use super::copies::outside;
-use super::figures::Reader;
-use super::old_build;
-use super::outcome::{Case, Figures};
-use super::printed::Printed;
+use super::answers::answer::Answer;
+use super::answers::content::{Content, LONGEST_TEXT};
+use super::checks::complaint;
+use super::comparison::{Comparison, Input, Which};
+use super::loads;
+use super::requests::Requests;
+use super::side::{Begin, Watched};
+use super::views::versions::named_files;
 use crate::error::{Error, Result};
-use crate::experiment::trials::{self, printed, trial, trial_folder};
-use crate::formats::benchmarks::{self, OWN_FIGURE_REMEDY};
-use crate::model::notice::Code;
-use crate::model::units::clip;
-use crate::process::control::Control;
-use crate::spec::timing::Metric;
+use crate::experiment::trials::{printed, trial_folder};
+use crate::experiment::workload::went_well;
+use crate::model::execution::Execution;
+use crate::process::guard::settings::Watch;
+use crate::process::plan::Plan;
+use crate::store::files;
 use crate::store::run::Run;
-use crate::store::{Store, files};
 
-/// The longest step in which file times move.
-const TICK: Duration = Duration::from_millis(20);
-
-/// Runs `work`, and returns the digests of those of `paths` that it wrote.
-fn written<T>(paths: &[PathBuf], work: impl FnOnce() -> Result<T>) -> Result<(T, BTreeMap<PathBuf, String>)> {
-    let modified =
-        |path: &PathBuf| path.metadata().ok().filter(|file| file.is_file()).and_then(|file| file.modified().ok());
-    let before: Vec<_> = paths.iter().map(modified).collect();
-    // A quick run might otherwise not get a new time.
-    std::thread::sleep(if paths.is_empty() { Duration::ZERO } else { TICK });
-    let outcome = work()?;
-    let changed = paths.iter().zip(before).filter(|(path, before)| modified(path) != *before);
-    Ok((outcome, changed.filter_map(|(path, _)| Some((path.clone(), files::sha256_of_file(path).ok()?))).collect()))
-}
-
+#[derive(PartialEq)]
 enum Next {
     GoOn,
     Stop,
-    /// A side read a file of another version.
-    Mend(PathBuf),
+    /// The files or the commands have changed.
+    Again,
 }
 
+#[derive(Default)]
 pub struct Warmed {
-    pub all: Vec<Sides>,
+    pub inputs: Vec<Input>,
     pub goes_on: bool,
-    /// Of the old side's stdout on the last input, unless that holds a time or the folder that it ran in.
-    pub old_sha256: Option<String>,
-}
-
-/// The folder from which Python imports the package that holds `module`.
-fn import_root(module: &Path) -> Option<&Path> {
-    let is_module = module.extension().is_some_and(|extension| extension == "py" || extension == "so");
-    module.ancestors().skip(1).find(|folder| !folder.join("__init__.py").exists()).filter(|_| is_module)
+    /// Of the old side's stdout on the last input, as if it had run in the project.
+    pub old_sha256: BTreeSet<String>,
+    /// The files that have been tried as caches.
+    probed: BTreeSet<PathBuf>,
 }
 
 impl Comparison {
-    pub fn warm_up(&mut self, store: &Store, run: &mut Run, scratch: &Path, control: &Control) -> Result<Warmed> {
-        control.enter("warming up");
-        'afresh: loop {
-            let (inputs, all): (Vec<String>, _) = self.cases(&run.folder, scratch).into_iter().unzip();
-            self.outcome.cases =
-                inputs.iter().map(|it| Case { input: run.secrets.mask(it), ..Case::default() }).collect();
-            self.outcome.difference = None;
-            let mut warmed = Warmed { all, goes_on: true, old_sha256: None };
-            for index in 0..inputs.len() {
-                match self.warm_up_case(store, run, &mut warmed, index, control)? {
-                    Next::GoOn => {}
-                    Next::Stop => return Ok(Warmed { goes_on: false, ..warmed }),
-                    Next::Mend(path) => {
-                        self.mend(store, path)?;
-                        continue 'afresh;
-                    }
+    pub fn warm_up(&mut self, run: &mut Run) -> Result<Warmed> {
+        self.control.enter("warming up");
+        let mut warmed = Warmed::default();
+        loop {
+            let mut inputs = self.inputs()?;
+            self.outcome.start(inputs.iter().map(|input| run.secrets.mask(&input.label)));
+            let (count, mut next) = (inputs.len(), Next::GoOn);
+            for (index, input) in inputs.iter_mut().enumerate() {
+                if next == Next::GoOn {
+                    next = self.warm_up_input(run, &mut warmed, (index, count), input)?;
                 }
             }
-            return Ok(warmed);
+            if next != Next::Again {
+                return Ok(Warmed { inputs, goes_on: next == Next::GoOn, ..warmed });
+            }
         }
     }
 
-    fn mend(&mut self, store: &Store, path: PathBuf) -> Result<()> {
-        let moved = self.old.room.as_ref().zip(import_root(&path)).map(|(room, root)| (room.redirect.path(root), root));
-        match moved.filter(|(moved, root)| moved != root && !self.python_path.contains(moved)) {
-            Some((folder, _)) => self.python_path.push(folder),
-            None if self.suspected.insert(path.clone()) => {}
-            None => return Err(old_build::loads_new_code(store, &path)),
+    pub fn require_old(&self, execution: &Execution) -> Result<()> {
+        if went_well(execution, &self.old.workload) {
+            return Ok(());
         }
-        Ok(())
-    }
-
-    fn warm_up_case(
-        &mut self,
-        store: &Store,
-        run: &mut Run,
-        warmed: &mut Warmed,
-        index: usize,
-        control: &Control,
-    ) -> Result<Next> {
-        let sides = &mut warmed.all[index];
-        // `check` would pass on a file that the old side wrote and the new one left alone.
-        let words = self.check.iter().flat_map(|check| check.launch.argv.iter().chain(&sides.new.launch.argv));
-        let named = words.flat_map(|word| word.split([' ', '='])).map(|word| sides.new.launch.cwd.join(word));
-        let watched: Vec<PathBuf> = self.files.iter().cloned().chain(named).collect();
-        let trace = |plan| written(&watched, || trials::trace(self.prepare.as_ref(), plan, &run.folder, control));
-        let redirect = self.new.room.as_ref().map(|room| room.redirect.clone());
-        let show = |path: &Path| store.show(redirect.as_ref().map_or(path.into(), |it| it.original(path)));
-
-        // File times lag behind the clock by up to a tick.
-        let began = SystemTime::now() - TICK;
-        let ((old, loaded), old_files) = match self.old.watch(|| trace(&sides.old))? {
-            (traced, Some(path)) => return traced.map(|_| Next::Mend(path)),
-            (traced, None) => traced?,
-        };
-        let old = self.require_old(old)?;
-        let loaded = self.old.outside_room(loaded);
-        if let Some((room, built_at)) = self.old.room.as_ref().and_then(|room| Some((room, room.built_at?))) {
-            outside::check(loaded.libraries.iter().chain(&loaded.executables).cloned(), room.stage(), built_at)?;
-        }
-        if let Some(path) = self.old.foreign_library(&loaded).filter(|_| self.task.revision.is_none()) {
-            return Err(old_build::refuse(format!(
-                "it loads the new {} by a fixed path. Link with -Wl,--enable-new-dtags, or build the new version in another folder.",
-                store.show(path)
-            )));
-        }
-        if let Some(path) = self.files.iter().find(|path| !old_files.contains_key(*path)) {
-            let problem = format!("the old version did not write {}. Paths start at the project.", show(path));
-            return Err(Error::argument("files", problem));
-        }
-        let ((new, loaded), new_files) = match self.new.watch(|| trace(&sides.new))? {
-            (traced, Some(path)) => return traced.map(|_| Next::Mend(path)),
-            (traced, None) => traced?,
-        };
-        let loaded = self.new.outside_room(loaded);
-        if !self.new.is_copied {
-            let named = if self.new.room.is_some() { &[][..] } else { &run.record.inputs };
-            self.new.build.add(store, &loaded, named, began)?;
-        } else if self.new.foreign_library(&loaded).is_some() {
-            return Err(rebuilt("A library"));
-        }
-        let differing = old_files.iter().find_map(|(path, old)| match new_files.get(path) {
-            None => Some(format!("{} was not written.", show(path))),
-            Some(new) => (new != old && self.files.contains(path)).then(|| format!("{} differs.", show(path))),
-        });
-        let checked = self.check.as_ref().map(|check| trial(None, check, control)).transpose()?;
-        let failed = checked.filter(|check| check.exit_code != Some(0));
-
-        let stdout = printed(&trial_folder(&sides.old), "stdout.txt");
-        let is_timed = self.choose_figures(&stdout)?;
-        let is_compared = self.task.compares_stdout() && self.output_is_stable && !is_timed;
-        sides.expected = is_compared.then(|| Printed::of(&old.answering().stdout, &sides.old));
-        let is_repeatable = sides.expected.as_ref().is_some_and(|it| !it.holds_times());
-        let names_its_folder = self.old.room.as_ref().is_some_and(|it| stdout.contains(&*it.stage().to_string_lossy()));
-        warmed.old_sha256 = Some(old.answering().stdout.sha256.clone()).filter(|_| is_repeatable && !names_its_folder);
-        let goes_on = self.accept(sides, &new, control)?;
-        run.record.execution = Some(new);
-        if goes_on {
-            self.outcome.difference = differing.or(failed
-                .map(|check| format!("`check` {}. {}", check.describe_exit(), clip(check.stderr.tail.trim(), 300))));
-            self.list_figures(run, index, sides)?;
-        }
-        Ok(if goes_on && self.outcome.difference.is_none() && !self.outcome.is_blind() {
-            Next::GoOn
-        } else {
-            Next::Stop
+        let (how, said) = (execution.describe_exit(), complaint(&self.old, execution));
+        let from = "It ran in a copy of the project.";
+        Err(match self.task.revision {
+            Some(_) => Error::argument(
+                "revision",
+                format!("the command {how} there. {said} {from} If something must be built first, give `build`."),
+            ),
+            None => Error::argument(
+                "baseline",
+                format!(
+                    "the old version no longer runs as it did: it {how}. {said} {from} Check the files that it needs, or take a new baseline."
+                ),
+            ),
         })
     }
 
-    /// Decides by the old side's `stdout` what is compared. True if that holds measurements.
-    fn choose_figures(&mut self, stdout: &str) -> Result<bool> {
-        let harness = benchmarks::harness(stdout);
-        match (harness, self.task.metric) {
-            _ if self.reader.is_some() => {}
-            (Some(harness), None | Some(Metric::Reported)) if harness.is_read() => {
-                (self.reader, self.outcome.harness) = (Some(Reader::Harness(harness)), Some(harness.name.into()));
-                self.outcome.metric = Metric::Reported;
+    /// An untimed run. It is made again if it shows that the view lacks something.
+    pub fn watch(&mut self, which: Which, plan: &Plan, begin: Begin<'_>) -> Result<(Watched, Answer)> {
+        let (store, control, named) = (self.store.clone(), self.control.clone(), self.named_outputs());
+        loop {
+            let side = self.side_mut(which);
+            side.view.begin(!matches!(begin, Begin::AsLeft))?;
+            let outcome = side.watch(plan, begin, &named, &control);
+            control.check()?;
+            let has_failed = !outcome.as_ref().is_ok_and(|run| went_well(&run.execution, &side.workload));
+            let is_ordinary = matches!(begin, Begin::Afresh);
+            if matches!(begin, Begin::AsLeft) || !side.view.is_mended(&store, has_failed && is_ordinary)? {
+                let run = outcome?;
+                if which == Which::Old && is_ordinary {
+                    self.require_old(&run.execution)?;
+                }
+                let answer = self.answer_of(self.side(which), plan, &run);
+                return Ok((run, answer));
             }
-            (_, Some(Metric::Reported)) => {
-                return Err(Error::argument("pattern", r"the metric `reported` needs one, like `took ([0-9.]+)`."));
-            }
-            (Some(harness), metric) if metric != Some(Metric::Memory) => {
-                self.outcome.harness = metric.is_none().then(|| harness.name.into());
-                let remedy =
-                    if harness.is_read() { "Leave `metric` out to use its figures." } else { OWN_FIGURE_REMEDY };
-                let message =
-                    format!("{} runs for about a fixed time, however fast your code is. {remedy}", harness.name);
-                self.warnings.retain(|it| it.code != Code::TimedHarness);
-                self.warnings.push(Code::TimedHarness.says(message));
-            }
-            _ => {}
         }
-        Ok(harness.is_some() || self.reader.is_some())
     }
 
-    /// A benchmark that only one side has is left out.
-    fn list_figures(&mut self, run: &Run, index: usize, sides: &Sides) -> Result<()> {
-        let Some(reader) = &self.reader else { return Ok(()) };
-        let [old, new] = [&sides.old, &sides.new].map(|plan| reader.read(&trial_folder(plan)));
-        if old.is_empty() {
-            let end = printed(&trial_folder(&sides.old), "stdout.txt").trim().lines().last().map(|it| clip(it, 200));
-            let problem = format!(
-                "it finds no figure above 0 in the old side's output, which ends with {:?}.",
-                end.unwrap_or_default()
+    /// With how `check` failed after it.
+    fn first_new_run(&mut self, input: &Input, old: &Watched) -> Result<(Watched, Answer, Option<String>)> {
+        loop {
+            let (run, mut answer) = self.watch(Which::New, &input.new, Begin::Afresh)?;
+            // To leave alone what the old side reads and writes back is no difference, if it comes to the same.
+            let is_updated = |path: &&PathBuf| old.accesses.read.contains(&self.old.view.paths.in_copy(path));
+            let untouched: Vec<PathBuf> = input.expected.unwritten(&answer).filter(is_updated).cloned().collect();
+            let content = |path: &PathBuf| {
+                Content::of_file(&self.new.view.paths.in_copy(path), &self.new.view.paths, LONGEST_TEXT)
+            };
+            answer.files.extend(
+                untouched.into_iter().map(|path| (content(&path), path)).map(|(content, path)| (path, content)),
             );
-            return Err(Error::argument("pattern", problem));
+            self.new.keep_what_was_built(&run)?;
+            let Some(check) = self.check.as_ref().filter(|_| went_well(&run.execution, &self.new.workload)) else {
+                return Ok((run, answer, None));
+            };
+            let plan = Plan { launch: self.new.view.paths.launch(&check.launch, self.new.name), ..check.clone() };
+            let checked = crate::process::execute_whole(&self.new.view.guarded(&plan, Watch::Accesses), &self.control)?;
+            if !self.new.view.is_mended(&self.store, checked.exit_code != Some(0))? {
+                let failure = || format!("`check` {}. {}", checked.describe_exit(), complaint(&self.new, &checked));
+                return Ok((run, answer, (checked.exit_code != Some(0)).then(failure)));
+            }
         }
-        let (common, lost): (Vec<_>, Vec<_>) =
-            old.into_iter().map(|row| row.0).partition(|name| new.iter().any(|it| it.0 == *name));
-        if common.is_empty() {
-            self.outcome.difference.get_or_insert("The new side does not print the old one's figures.".into());
-        } else if !lost.is_empty() {
-            let names = run.secrets.mask(&clip(&lost.join(", "), 300));
-            self.warnings.push(
-                Code::Partial.says(format!("The new side lacks these benchmarks, so they are not compared: {names}.")),
-            );
+    }
+
+    fn warm_up_input(
+        &mut self,
+        run: &mut Run,
+        warmed: &mut Warmed,
+        (index, count): (usize, usize),
+        input: &mut Input,
+    ) -> Result<Next> {
+        let (old, old_answer) =
+            self.watch(Which::Old, &Plan { digests_stdout: true, ..input.old.clone() }, Begin::Afresh)?;
+        self.old.keep_what_was_built(&old)?;
+        self.check_old_beyond(&old, &input.old)?;
+        let stdout = printed(&trial_folder(&input.old), "stdout.txt");
+        if index + 1 == count {
+            let in_project = files::sha256(self.old.view.paths.shown(&stdout).as_bytes());
+            warmed.old_sha256.extend([old.execution.answering().stdout.sha256.clone(), in_project]);
         }
-        self.outcome.cases[index].figures =
-            common.into_iter().map(|name| Figures { name, pairs: Vec::new() }).collect();
-        Ok(())
+        let harness = self.choose_figures(&stdout)?;
+        if !self.tell_names_apart(&stdout)? {
+            return Ok(Next::Again);
+        }
+        input.expected = self.expect(&old, old_answer.clone(), harness.is_some())?;
+        input.served = harness.and_then(Requests::counted_by);
+
+        let (new, answer, failed_check) = self.first_new_run(input, &old)?;
+        run.record.execution = Some(new.execution.clone());
+        if !self.accept_ending(input, &new.execution) {
+            return Ok(Next::Stop);
+        }
+        if !self.tell_names_apart(&printed(&trial_folder(&input.new), "stdout.txt"))? {
+            return Ok(Next::Again);
+        }
+        input.second_run = self.run_as_left(input, &new)?;
+        if self.drop_caches(input, &mut warmed.probed, [(&old, &old_answer), (&new, &answer)])? {
+            return Ok(Next::Again);
+        }
+        let loads = old.execution.load.iter().zip(&new.execution.load).map(|(old, new)| (old.usage, new.usage));
+        // It may print how much it got done.
+        let prints_other = input.expected.stdout_difference(&answer.stdout).is_some();
+        if prints_other && self.reader.is_none() && loads::runs_for_a_fixed_time(&Vec::from_iter(loads)) {
+            self.give_up_on_load();
+            return Ok(Next::Stop);
+        }
+        let more_failures = input.count_requests().and_then(|_| input.served.as_ref()?.difference());
+        self.outcome.difference = more_failures.or(self.difference(input, &answer, true)?).or(failed_check);
+        self.list_figures(run, index, input)?;
+        (input.answer, input.first_runs) = (answer, Some([old, new]));
+        Ok(if self.outcome.difference.is_none() && !self.outcome.is_blind() { Next::GoOn } else { Next::Stop })
+    }
+
+    /// What a build writes beyond its copy belongs to both sides, so the later build would be timed against itself.
+    fn check_old_beyond(&self, old: &Watched, plan: &Plan) -> Result<()> {
+        let named: Vec<PathBuf> =
+            named_files(&plan.launch, &plan.launch.argv).filter(|_| !self.old.view.stage.can_watch).collect();
+        match self.old.changed_beyond(old, &named).filter(|_| self.new.workload.is_built) {
+            Some(path) => Err(Error::unavailable(
+                format!(
+                    "The build writes {}, outside the project, so both sides would run one version.",
+                    path.display()
+                ),
+                "Have it write into the project, and name that file in `command`.",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// An error if something that both sides use in place has changed while they ran.
+    pub fn check_undisturbed(&self, inputs: &[Input]) -> Result<()> {
+        let runs = inputs.iter().flat_map(|input| input.first_runs.iter().map(move |runs| (input, runs)));
+        let mut sides =
+            runs.flat_map(|(input, [old, new])| [(&self.old, &input.old, old), (&self.new, &input.new, new)]);
+        let changed = sides.find_map(|(side, plan, run)| {
+            let is_read = |path: &PathBuf| run.accesses.read.contains(path) || Some(path) == plan.launch.stdin.as_ref();
+            side.changed_beyond(run, &Vec::from_iter(named_files(&plan.launch, &plan.launch.argv).filter(is_read)))
+        });
+        changed.map_or(Ok(()), |path| {
+            Err(Error::unavailable(
+                format!("{} changed during the comparison.", self.store.show(path)),
+                "Compare again, and leave it alone meanwhile.",
+            ))
+        })
     }
 }

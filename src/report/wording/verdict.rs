@@ -68,6 +68,7 @@ pub struct Judgement {
     speedup: Option<f64>,
     decided_by: Option<String>,
     harness: Option<String>,
+    unchecked: Option<serde::de::IgnoredAny>,
     errors: Vec<Finding>,
     leak_sites: Vec<Finding>,
     warnings: Vec<Notice>,
@@ -114,6 +115,9 @@ impl Judgement {
         let (gain, ratio) = (self.gain(), self.speedup.unwrap_or(1.0));
         let clock = if self.decided_by.as_deref() == Some("cpu") { " in CPU time" } else { "" };
         let (text, tone) = match self.verdict.as_deref()? {
+            "faster" if self.unchecked.is_some() => {
+                (format!("{}, with its answer unchecked", gain.words()[0]), Tone::Warn)
+            }
             "faster" if ratio > 1.0 => (gain.show(ratio) + clock, Tone::Good),
             "slower" if ratio < 1.0 => (gain.show(ratio) + clock, Tone::Bad),
             // The mean over several inputs points the other way.

@@ -9,19 +9,17 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+/// Whether a baseline keeps it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     /// Always kept.
     Source,
-    /// Built, or ignored by git. Kept if the command read it.
-    Made,
-    /// A program in a build cache, like Cargo's. Left out unless the command ran it.
-    Cached,
+    /// Built, large, secret, or ignored by git. Kept if the command read it, and it is fit to keep.
+    #[serde(rename = "Made", alias = "Cached", alias = "Shared")]
+    Data,
     /// Installed by a package manager. Never kept, so it must not change.
     Dependency,
-    /// Too large or too secret to keep. It is used where it lies.
-    Shared,
-    /// The command writes it, so it is no part of a version.
+    /// The command writes it, so it is no part of a version, unless it is a database.
     Output,
 }
 
@@ -84,6 +82,20 @@ pub struct Tree {
     pub outside: BTreeMap<PathBuf, Stamp>,
     /// The objects that hold the kept files.
     pub packs: Vec<String>,
+    /// The folders that a package manager fills. This and the next two are known only of the present tree.
+    pub dependencies: BTreeSet<PathBuf>,
+    /// What is of no version: history, saved runs, sockets, and the hidden files of a home folder.
+    pub apart: BTreeSet<PathBuf>,
+    /// What was not listed, as the project is too large.
+    pub unlisted: BTreeSet<PathBuf>,
+}
+
+/// `folder` itself counts too.
+pub fn files_below<'a, T>(
+    files: &'a BTreeMap<PathBuf, T>,
+    folder: &'a PathBuf,
+) -> impl Iterator<Item = (&'a PathBuf, &'a T)> {
+    files.range::<PathBuf, _>(folder..).take_while(move |(path, _)| path.starts_with(folder))
 }
 
 impl Tree {

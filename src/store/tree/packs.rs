@@ -15,11 +15,14 @@ use tempfile::NamedTempFile;
 use super::files::{ContentId, Entry, Role, Stamp, Tree, content_id};
 use super::scan::MOST_BYTES;
 use crate::error::{Error, IoContext, Result};
+use crate::formats::sqlite;
 use crate::store::record::{BinaryRecord, TreeRecord};
 use crate::store::secrets::Secrets;
-use crate::store::{Store, files};
+use crate::store::{Store, files, kinds};
 
-const LARGEST_MADE: u64 = 64 << 20;
+const LARGEST_DATA: u64 = 64 << 20;
+/// A change to one, like an index, is an ordinary fix.
+const MOST_DATABASE_BYTES: u64 = 1 << 30;
 
 /// Paths are bytes, as they need not be text.
 #[derive(Default, Serialize, Deserialize)]
@@ -85,7 +88,8 @@ impl Store {
     /// `binaries` are kept already. A file that holds one of `secrets` is not copied.
     pub fn keep_tree(&self, mut tree: Tree, binaries: &[BinaryRecord], secrets: &Secrets) -> Result<TreeRecord> {
         let (root, mut pack) = (self.show(&tree.root), NewPack::begin(self)?);
-        let (mut places, mut room_for_made, mut is_private) = (self.kept_earlier(&root), MOST_BYTES, false);
+        let (mut places, mut is_private) = (self.kept_earlier(&root), false);
+        let (mut room_for_data, mut room_for_databases) = (MOST_BYTES, MOST_DATABASE_BYTES);
         let binaries: HashMap<PathBuf, &String> =
             binaries.iter().map(|it| (self.resolve(&it.path), &it.kept)).collect();
         let secrets = secrets.certain();
@@ -93,18 +97,22 @@ impl Store {
             let (whole, bytes) = (tree.root.join(path), entry.stamp.bytes);
             let object = binaries.get(&whole).filter(|_| entry.role != Role::Dependency);
             entry.is_used |= object.is_some();
+            let is_database = || sqlite::schema_version(&sqlite::header_of(&sqlite::main_file(&whole))).is_some();
             match entry.role {
-                _ if object.is_some() => {}
                 Role::Source => {}
-                Role::Made | Role::Cached if entry.is_used && bytes <= LARGEST_MADE.min(room_for_made) => {
-                    room_for_made -= bytes
-                }
+                _ if object.is_some() => {}
+                Role::Dependency => continue,
+                _ if !entry.is_used || kinds::holds_secrets(path) => continue,
+                _ if bytes <= room_for_databases && is_database() => room_for_databases -= bytes,
+                Role::Data if bytes <= LARGEST_DATA.min(room_for_data) => room_for_data -= bytes,
                 _ => continue,
             }
             // What git tracks is no secret, though it may hold a weak password like `postgres`.
             let is_public = object.is_some() || !entry.is_untracked;
             let Some(bytes) = fs::read(&whole).ok().filter(|bytes| is_public || !secrets.is_any_in(bytes)) else {
-                entry.role = Role::Shared;
+                // Whether a source is read is not watched.
+                (entry.role, entry.is_used) =
+                    (if entry.role == Role::Output { Role::Output } else { Role::Data }, true);
                 continue;
             };
             let id = *entry.content.insert(content_id(&bytes));
@@ -182,13 +190,21 @@ impl Packs {
         tree.packs.iter().map(|name| open(store.object(name))).collect::<Result<_>>().map(Self)
     }
 
+    fn place_of(&self, entry: &Entry) -> Option<(&(PathBuf, File), u64)> {
+        entry.kept.and_then(|(pack, offset)| Some((self.0.get(pack as usize)?, offset)))
+    }
+
+    /// As much as tells a database. Empty for a file that was not kept.
+    pub fn start_of(&self, entry: &Entry) -> Vec<u8> {
+        let mut bytes = vec![0; entry.stamp.bytes.min(sqlite::HEADER_BYTES as u64) as usize];
+        let is_read =
+            self.place_of(entry).is_some_and(|((_, file), offset)| file.read_exact_at(&mut bytes, offset).is_ok());
+        if is_read { bytes } else { Vec::new() }
+    }
+
     /// `None` for a file that was not kept.
     pub fn read(&self, entry: &Entry) -> Result<Option<Vec<u8>>> {
-        let Some(((path, file), offset)) =
-            entry.kept.and_then(|(pack, offset)| Some((self.0.get(pack as usize)?, offset)))
-        else {
-            return Ok(None);
-        };
+        let Some(((path, file), offset)) = self.place_of(entry) else { return Ok(None) };
         let mut bytes = vec![0; entry.stamp.bytes.min(file.metadata().doing("read", path)?.len()) as usize];
         let is_whole = file.read_exact_at(&mut bytes, offset).is_ok() && Some(content_id(&bytes)) == entry.content;
         if is_whole { Ok(Some(bytes)) } else { Err(damaged(path)) }

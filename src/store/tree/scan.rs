@@ -1,8 +1,7 @@
 //! Lists a project's files and gives each its role.
 
 use std::collections::HashSet;
-use std::fs::{self, File, Metadata};
-use std::io::Read;
+use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -47,11 +46,6 @@ struct Scan<'a> {
     sources: (usize, u64),
 }
 
-fn is_elf(path: &Path) -> bool {
-    let mut magic = [0; 4];
-    File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"\x7fELF"
-}
-
 fn source_entry(path: &Path, file: &Metadata) -> Entry {
     let is_executable = file.is_file() && file.mode() & 0o111 != 0;
     Entry {
@@ -59,7 +53,7 @@ fn source_entry(path: &Path, file: &Metadata) -> Entry {
         stamp: Stamp::from(file),
         mode: file.mode() & 0o777,
         link: file.is_symlink().then(|| fs::read_link(path).ok()).flatten().map(PathBuf::into_os_string),
-        is_product: kinds::is_product(path) || (is_executable && !kinds::is_code(path) && is_elf(path)),
+        is_product: kinds::is_product(path) || (is_executable && !kinds::is_code(path) && kinds::is_elf(path)),
         is_untracked: false,
         is_used: false,
         content: None,
@@ -80,6 +74,13 @@ impl Tree {
         }
         scan.folder(Path::new(""), Zone::Sources)?;
         Ok(scan.tree)
+    }
+
+    /// For a folder that is past a limit.
+    pub fn unlisted(store: &Store, root: &Path) -> Self {
+        let (apart, unlisted) =
+            children(root).map(|it| PathBuf::from(it.file_name())).partition(|it| is_apart(store, root, it));
+        Self { root: root.into(), apart, unlisted, ..Self::default() }
     }
 
     /// Of a folder that holds the files of a commit and nothing else, so that all of them are source.
@@ -115,8 +116,7 @@ impl Tree {
         let mut budget = MOST_OUTSIDE.saturating_sub(self.outside.len());
         while let Some(path) = pending.pop().filter(|_| budget > 0) {
             budget -= 1;
-            let is_system = ["/dev", "/proc", "/sys"].iter().any(|it| path.starts_with(it));
-            if is_system
+            if kinds::is_system(&path)
                 || is_foreign(&path.to_string_lossy())
                 || kinds::is_bookkeeping(&path)
                 || path.ends_with("__pycache__")
@@ -136,22 +136,27 @@ fn children(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
     folder.read_dir().into_iter().flatten().flatten()
 }
 
+fn is_apart(store: &Store, root: &Path, path: &Path) -> bool {
+    // A home's hidden files are the user's keys, history and settings.
+    let is_hidden = path.as_os_str().as_encoded_bytes().starts_with(b".") && path.iter().count() == 1;
+    let is_private = is_hidden && is_home(root) && !kinds::is_dependency_folder(&root.join(path));
+    kinds::is_bookkeeping(path) || store.root.strip_prefix(root) == Ok(path) || is_private
+}
+
 impl Scan<'_> {
     fn folder(&mut self, folder: &Path, zone: Zone) -> Result<(), String> {
-        let in_home = folder.as_os_str().is_empty() && is_home(&self.tree.root);
         for child in children(&self.tree.root.join(folder)) {
             let (path, whole) = (folder.join(child.file_name()), child.path());
             let Ok(file) = child.metadata() else { continue };
-            // A home's hidden files are the user's keys, history and settings.
-            let is_private = in_home && path.to_string_lossy().starts_with('.') && !kinds::is_dependency_folder(&whole);
-            if kinds::is_bookkeeping(&path) || whole == self.store.root || is_private {
-                continue;
-            }
-            if !file.is_dir() {
+            if is_apart(self.store, &self.tree.root, &path) || !(file.is_dir() || file.is_file() || file.is_symlink()) {
+                self.tree.apart.insert(path);
+            } else if !file.is_dir() {
                 self.file(path, &whole, &file, zone)?;
-            } else if let Some(zone) = self.zone_of(&path, &whole, zone) {
-                self.folder(&path, zone)?;
-                if !matches!(zone, Zone::Cache(_)) {
+            } else if let Some(inner) = self.zone_of(&path, &whole, zone) {
+                let begins_dependencies = matches!(inner, Zone::Dependencies) && !matches!(zone, Zone::Dependencies);
+                self.tree.dependencies.extend(begins_dependencies.then(|| path.clone()));
+                self.folder(&path, inner)?;
+                if !matches!(inner, Zone::Cache(_)) {
                     self.tree.folders.insert(path);
                 }
             }
@@ -181,21 +186,11 @@ impl Scan<'_> {
         }
         let (entry, is_untracked) = (source_entry(whole, file), !self.tracked.contains(&path));
         let (link, is_product) = (&entry.link, entry.is_product);
+        let is_made = is_product || matches!(zone, Zone::Made | Zone::Cache(_)) || self.ignored.contains(&path);
         let role = match zone {
-            Zone::Cache(_) => Role::Cached,
-            _ if !file.is_file() && link.is_none() => Role::Shared,
             Zone::Dependencies if is_untracked => Role::Dependency,
-            _ if kinds::holds_secrets(&path) && link.is_none() => Role::Shared,
-            _ if is_untracked && (is_product || matches!(zone, Zone::Made) || self.ignored.contains(&path)) => {
-                Role::Made
-            }
-            _ if file.len() > LARGEST_SOURCE => {
-                if is_product {
-                    Role::Made
-                } else {
-                    Role::Shared
-                }
-            }
+            _ if (is_untracked && is_made) || file.len() > LARGEST_SOURCE => Role::Data,
+            _ if kinds::holds_secrets(&path) && link.is_none() => Role::Data,
             _ => Role::Source,
         };
         if link.is_some() {

@@ -3,6 +3,7 @@ mod project;
 mod server;
 pub mod versions;
 
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
 pub use project::Project;
@@ -23,6 +24,13 @@ pub(crate) use require;
 /// A program that `scripts/test` has installed under `.cache`.
 pub fn cached(path: &str) -> String {
     format!("{}/.cache/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Below those that the kernel gives to clients, so that nothing takes it meanwhile.
+pub fn free_port() -> u16 {
+    static NEXT: AtomicU16 = AtomicU16::new(0);
+    let next = || 20000 + (std::process::id() % 100) as u16 * 100 + NEXT.fetch_add(1, Ordering::Relaxed);
+    std::iter::repeat_with(next).find(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
 }
 
 pub fn is_root() -> bool {
@@ -52,6 +60,11 @@ pub fn reasons(result: &Value) -> Vec<&str> {
 
 pub fn warns(result: &Value, code: &str) -> bool {
     column(&result["warnings"], "code").contains(&code)
+}
+
+#[track_caller]
+pub fn warning<'a>(result: &'a Value, code: &str) -> &'a str {
+    text(&row(&result["warnings"], "code", code)["message"])
 }
 
 #[track_caller]

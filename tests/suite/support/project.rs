@@ -222,6 +222,28 @@ impl Project {
         Server::start(self.unprivileged_command())
     }
 
+    /// One that lacks what `denied` names, as tests/programs/deny.c takes it. As root, `is_ordinary` gives the project
+    /// to `nobody`, and runs the server as that user.
+    pub fn server_in_sandbox(&self, denied: &str, is_ordinary: bool) -> Server {
+        let tools = self.path("tool-outputs/.state");
+        self.inherit_passes();
+        if !tools.join("deny").exists() {
+            let (source, built) =
+                (concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/deny.c"), env!("CARGO_BIN_EXE_fermiscope"));
+            self.shell(&format!(
+                "cd {} && cc '{source}' -o deny && (ln '{built}' . || cp '{built}' .)",
+                tools.display()
+            ));
+        }
+        let mut command = self.command_at(&tools.join("deny"));
+        command.arg(denied).arg(tools.join("fermiscope"));
+        if is_ordinary && is_root() {
+            self.shell(&format!("find . ! -name fermiscope -exec chown -h {NOBODY}:{NOBODY} {{}} +"));
+            command.uid(NOBODY).gid(NOBODY).env("HOME", "/nonexistent");
+        }
+        Server::start(command)
+    }
+
     fn inherit_passes(&self) {
         let (outputs, state) = (self.path("tool-outputs"), self.path(STATE));
         if !outputs.exists() {

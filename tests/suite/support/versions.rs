@@ -7,6 +7,9 @@ use super::{Project, Server};
 
 pub const GIT: &str = "git -c user.name=test -c user.email=test@example.invalid -c protocol.file.allow=always";
 
+/// What a sandbox denies, so that each of the two guards is used.
+pub const SANDBOXES: [&str; 2] = ["nothing", "namespaces"];
+
 /// A Python module whose `work` takes this long on a CPU.
 pub fn python_work(ms: u32) -> String {
     format!(
@@ -38,9 +41,19 @@ impl Project {
         self.shell("git rev-parse HEAD").trim().into()
     }
 
-    /// The name, time and content of every file but the saved runs, those in `.git` too.
+    /// The name, mode, owner, time and content of every file but the saved runs, those in `.git` too.
     pub fn state(&self) -> String {
-        self.shell("find . -name tool-outputs -prune -o -type f -printf '%p %T@ ' -exec cksum {} ';' | sort")
+        let each = "-type d -printf '%p %m %u\\n' -o -printf '%p %m %u %T@ %l\\n' -type f -exec cksum {} +";
+        self.shell(&format!("find . -name tool-outputs -prune -o {each} | sort"))
+    }
+
+    /// A commit whose `run.sh` is `old`, and a working tree in which it is `new`. They print a cost of 9 and of 3, so
+    /// that [`by_cost`] has a verdict that no noise can move.
+    pub fn set_scripts(&self, old: &str, new: &str) {
+        self.write_script("run.sh", &format!("{old}\necho cost 9 >&2"));
+        self.shell("echo tool-outputs >>.gitignore");
+        self.commit("Old");
+        self.write_script("run.sh", &format!("{new}\necho cost 3 >&2"));
     }
 }
 
@@ -56,6 +69,11 @@ impl Server {
     pub fn compare(&mut self, added: Value) -> Value {
         self.call("compare", comparison(added))
     }
+}
+
+pub fn by_cost(added: Value) -> Value {
+    let call = json!({"revision": "HEAD", "command": ["./run.sh"], "pattern": "cost ([0-9]+)", "runs": 8});
+    comparison(merged(merged(call, json!({"estimate": {"speedup": 3}})), added))
 }
 
 /// Against the baseline `it`, unless `added` has a revision.

@@ -1,0 +1,56 @@
+//! Whether a load runs for a fixed time, so that its time tells nothing.
+
+use super::comparison::{Comparison, Input};
+use crate::analysis::statistics::{self, Verdict, median};
+use crate::model::execution::Usage;
+use crate::model::notice::Code;
+use crate::spec::timing::Metric;
+
+/// The load has waited for this many times more answers on one side.
+const MORE_WORK: f64 = 1.5;
+const FEWEST_WAITS: f64 = 8.0;
+
+/// The typical ratio of the larger to the smaller, over the pairs.
+fn ratio(loads: &[(Usage, Usage)], figure: fn(&Usage) -> f64) -> f64 {
+    median(&loads.iter().map(|(old, new)| (figure(old) / figure(new)).ln()).collect::<Vec<_>>()).abs().exp()
+}
+
+/// A load waits once for each answer, so this tells its amount of work, whatever it prints.
+fn waits(load: &Usage) -> f64 {
+    (load.voluntary_switches as f64).max(FEWEST_WAITS)
+}
+
+/// Whether it does much more work on one side, in much the same time.
+pub fn runs_for_a_fixed_time(loads: &[(Usage, Usage)]) -> bool {
+    let work = ratio(loads, waits);
+    work > MORE_WORK && ratio(loads, |it| it.wall_s) < work.powf(0.15).min(1.25)
+}
+
+impl Comparison {
+    pub fn give_up_on_load(&mut self) {
+        self.outcome.harness = Some("the load".into());
+        self.warnings.push(Code::TimedHarness.says(
+            "The load takes the same time on both sides, whatever work it gets done. Give a `pattern` for the rate that it prints, with `higher_is_better`, or have it send a fixed number of requests.",
+        ));
+    }
+
+    /// After the pairs, which can show a smaller difference in its work than one pair does.
+    pub fn check_load(&mut self, inputs: &[Input]) {
+        let is_fixed = |input: &Input| {
+            let [walls, work] = [|it: &Usage| it.wall_s, waits].map(|figure| {
+                let pairs: Vec<_> = input.loads.iter().map(|(old, new)| (figure(old), figure(new))).collect();
+                statistics::speedup(&pairs, 0.01).map(|it| it.verdict(0.03))
+            });
+            let does_other_work = matches!(work, Some(Verdict::Faster | Verdict::Slower));
+            let prints_figures = input.expected.stdout.as_ref().is_some_and(|it| it.varies());
+            let is_timed_by_wall = self.outcome.metric == Metric::Wall;
+            runs_for_a_fixed_time(&input.loads)
+                || (walls == Some(Verdict::NoDifference) && (does_other_work || (prints_figures && is_timed_by_wall)))
+        };
+        let needs_time = self.reader.is_none() && self.outcome.metric != Metric::Memory;
+        if needs_time && inputs.iter().any(|input| input.served.is_none() && !input.loads.is_empty() && is_fixed(input))
+        {
+            self.give_up_on_load();
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! The temporary folder that holds a comparison's views, and the barrier that this system can put around them.
+
+use std::cell::Cell;
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustix::fs::StatVfsMountFlags;
+
+use crate::error::{Error, IoContext, Result};
+use crate::process::control::Control;
+use crate::process::guard::settings::{Barrier, Guard, Watch};
+use crate::process::plan::{Launch, Plan};
+use crate::store::git::Repository;
+use crate::store::{Store, kinds};
+
+const PREFIX: &str = "fermiscope-sides-";
+
+pub struct Stage {
+    pub path: PathBuf,
+    pub barrier: Barrier,
+    /// Whether a run's accesses can be seen.
+    pub can_watch: bool,
+    /// The user's files, with no link in their paths.
+    pub protected: Vec<PathBuf>,
+    /// Cleared once a step has failed, which a linked folder of dependencies may have caused.
+    pub links_dependencies: Cell<bool>,
+    places: Cell<u64>,
+    /// The kernel lets go when we die, and the next comparison then removes the folder.
+    _lock: File,
+}
+
+/// Also what a run has made unwritable.
+pub fn remove(path: &Path) -> std::io::Result<()> {
+    fn open_up(folder: &Path) {
+        let _ = fs::set_permissions(folder, Permissions::from_mode(0o700));
+        let children = folder.read_dir().into_iter().flatten().flatten();
+        children.filter(|it| it.file_type().is_ok_and(|it| it.is_dir())).for_each(|it| open_up(&it.path()));
+    }
+    match path.symlink_metadata() {
+        Ok(it) if it.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            open_up(path);
+            fs::remove_dir_all(path)
+        }),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+}
+
+/// On the project's own disk if that can be, where copies are quickest and files behave as they do in the project.
+fn choose_parent(roots: &[&Path]) -> Result<PathBuf> {
+    let cache = std::env::home_dir().map(|home| home.join(".cache"));
+    let usual = [Some(std::env::temp_dir()), cache, Some("/var/tmp".into()), Some("/tmp".into())];
+    let fits = |folder: &PathBuf| {
+        !roots.iter().any(|root| folder.starts_with(root))
+            && rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
+            && rustix::fs::statvfs(folder).is_ok_and(|it| !it.f_flag.contains(StatVfsMountFlags::NOEXEC))
+    };
+    let disk = |path: &Path| path.metadata().ok().map(|folder| folder.dev());
+    let fitting = usual.into_iter().flatten().filter_map(|it| it.canonicalize().ok()).filter(fits);
+    fitting.min_by_key(|folder| disk(folder) != disk(roots[0])).ok_or_else(|| {
+        Error::unavailable(
+            format!("There is no folder outside {} where copies of it can be made and run.", roots[0].display()),
+            "Set TMPDIR to one, or give a `cwd` within a smaller project.",
+        )
+    })
+}
+
+fn remove_abandoned(parent: &Path) {
+    let entries = parent.read_dir().into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)) {
+        // A very new one may be about to be locked.
+        let is_ours_and_old = entry.metadata().is_ok_and(|folder| {
+            let age = folder.modified().ok().and_then(|time| time.elapsed().ok());
+            folder.is_dir() && folder.uid() == rustix::process::geteuid().as_raw() && age > Some(Duration::from_secs(5))
+        });
+        if is_ours_and_old && File::open(entry.path()).is_ok_and(|lock| lock.try_lock().is_ok()) {
+            let _ = remove(&entry.path());
+        }
+    }
+}
+
+impl Stage {
+    /// `roots` are those of the versions. An error if this system cannot guard them.
+    pub fn new(store: &Store, roots: &[&Path], control: &Control) -> Result<Self> {
+        let parent = choose_parent(roots)?;
+        remove_abandoned(&parent);
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(PREFIX).permissions(Permissions::from_mode(0o700));
+        let path = builder.tempdir_in(&parent).doing("create a folder in", &parent)?.keep();
+        let lock = File::open(&path).and_then(|it| it.lock().map(|()| it)).doing("lock", &path)?;
+        let mut stage = Self {
+            path,
+            barrier: Barrier::Mounts,
+            can_watch: true,
+            protected: roots.iter().map(PathBuf::from).collect(),
+            links_dependencies: Cell::new(true),
+            places: Cell::new(0),
+            _lock: lock,
+        };
+        let history = roots.iter().filter_map(|root| Repository { root: root.into() }.own_folder());
+        let beside = [store.project.clone(), store.root.clone()].into_iter().chain(history);
+        stage.protected.extend(beside.filter_map(|it| stage.protectable(&it)).collect::<Vec<_>>());
+        stage.choose_barrier(roots[0], control)?;
+        stage.links_dependencies.set(stage.can_watch);
+        Ok(stage)
+    }
+
+    /// `None` for a place that all programs use, and so is no part of a project.
+    pub fn protectable(&self, path: &Path) -> Option<PathBuf> {
+        let is_common = |real: &PathBuf| {
+            self.path.starts_with(real)
+                || kinds::is_home(real)
+                || *real == std::env::temp_dir()
+                || kinds::is_system(real)
+        };
+        path.canonicalize().ok().filter(|real| !is_common(real))
+    }
+
+    fn choose_barrier(&mut self, root: &Path, control: &Control) -> Result<()> {
+        let (own, mut failures) = (self.new_place()?, Vec::new());
+        let (copy, original) = (own.join("copy"), own.join("original/project"));
+        [&copy, &own.join("original")].iter().try_for_each(|it| fs::create_dir(it).doing("create", it))?;
+        for (barrier, can_watch) in [(Barrier::Mounts, true), (Barrier::Landlock, true), (Barrier::Mounts, false)] {
+            let guard = Guard {
+                barrier,
+                protected: vec![root.into()],
+                project: root.into(),
+                own: own.clone(),
+                copy: copy.clone(),
+                original: original.clone(),
+                watch: if can_watch { Watch::Accesses } else { Watch::Nothing },
+                log: own.join("log"),
+            };
+            let launch = Launch { program: "/proc/self/exe".into(), ..Launch::of_self(&["--version"]) };
+            let outcome =
+                crate::process::execute_whole(&Plan { guard: Some(guard), ..Plan::new(launch, 60.0) }, control);
+            let has_seen = !crate::process::guard::accesses::Accesses::take(&own.join("log")).read.is_empty();
+            match outcome {
+                Ok(_) if has_seen || !can_watch => {
+                    (self.barrier, self.can_watch) = (barrier, can_watch);
+                    return Ok(());
+                }
+                Ok(_) => failures.push("A program's calls cannot be read from /proc.".into()),
+                Err(Error::Unavailable { cause, .. }) => failures.push(cause),
+                Err(error) => return Err(error),
+            }
+        }
+        Err(Error::unavailable(
+            format!("Nothing was run, as the old version could change your files here. {}", failures[1..].join(" ")),
+            "`compare` needs mount namespaces, or else Landlock and seccomp (Linux 5.13). Allow either in this sandbox, or compare outside it.",
+        ))
+    }
+
+    /// The names are equally long, so that neither side's paths and variables take more room.
+    pub fn new_place(&self) -> Result<PathBuf> {
+        let place = self.path.join(format!("{:03}", self.places.replace(self.places.get() + 1)));
+        fs::create_dir(&place).doing("create", &place).map(|()| place)
+    }
+
+    /// How many have been made.
+    pub fn places(&self) -> u64 {
+        self.places.get()
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        let _ = remove(&self.path);
+    }
+}

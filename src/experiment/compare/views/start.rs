@@ -1,0 +1,212 @@
+//! The files that each of a side's runs starts from, and the way back to them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, Metadata, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use walkdir::WalkDir;
+
+use super::layout::copy_file;
+use super::stage::remove;
+use crate::error::{IoContext, Result};
+use crate::store::kinds;
+use crate::store::tree::files::files_below;
+
+#[derive(Clone, PartialEq)]
+enum Node {
+    Folder { mode: u32 },
+    File { mode: u32, bytes: u64, modified: SystemTime, changed: (i64, i64) },
+    Link(PathBuf),
+    Special,
+}
+
+impl Node {
+    fn of(path: &Path, file: &Metadata) -> Self {
+        let (mode, modified) = (file.mode() & 0o7777, file.modified().unwrap_or(SystemTime::UNIX_EPOCH));
+        match () {
+            _ if file.is_dir() => Self::Folder { mode },
+            _ if file.is_file() => {
+                Self::File { mode, bytes: file.len(), modified, changed: (file.ctime(), file.ctime_nsec()) }
+            }
+            _ => fs::read_link(path).map_or(Self::Special, Self::Link),
+        }
+    }
+
+    fn is_folder(&self) -> bool {
+        matches!(self, Self::Folder { .. })
+    }
+}
+
+/// All that lies in some folders, with no link followed.
+#[derive(Default)]
+pub struct Listing(BTreeMap<PathBuf, Node>);
+
+impl Listing {
+    fn add(&mut self, walk: WalkDir) {
+        let entries = walk.follow_root_links(false).into_iter().flatten();
+        self.0.extend(
+            entries.filter_map(|it| Some((it.path().into(), Node::of(it.path(), &it.path().symlink_metadata().ok()?)))),
+        );
+    }
+
+    /// In order, so a folder comes before what it holds.
+    fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a PathBuf> {
+        self.0.keys().chain(other.0.keys()).filter(|path| self.0.get(*path) != other.0.get(*path)).collect()
+    }
+
+    /// The files and links that were made, changed or removed since `before`.
+    pub fn files_changed_since(&self, before: &Self) -> Vec<PathBuf> {
+        let is_file =
+            |path: &&PathBuf| [self, before].iter().any(|it| it.0.get(*path).is_some_and(|it| !it.is_folder()));
+        self.differences(before).into_iter().filter(is_file).cloned().collect()
+    }
+}
+
+pub struct Start {
+    top: PathBuf,
+    listing: Listing,
+    /// Where each file's content can be had again.
+    pub origins: BTreeMap<PathBuf, PathBuf>,
+    backups: PathBuf,
+    /// The folders in which runs have changed something.
+    touched: BTreeSet<PathBuf>,
+}
+
+impl Start {
+    pub fn new(top: &Path, origins: BTreeMap<PathBuf, PathBuf>, backups: PathBuf) -> Self {
+        let mut start =
+            Self { top: top.into(), listing: Listing::default(), origins, backups, touched: BTreeSet::new() };
+        start.listing = start.now();
+        start
+    }
+
+    pub fn now(&self) -> Listing {
+        let mut listing = Listing::default();
+        listing.add(WalkDir::new(&self.top));
+        listing
+    }
+
+    pub fn changed_files(&self) -> Vec<PathBuf> {
+        self.now().files_changed_since(&self.listing)
+    }
+
+    pub fn has(&self, path: &Path) -> bool {
+        self.listing.0.contains_key(path)
+    }
+
+    pub fn has_link(&self, path: &Path) -> bool {
+        matches!(self.listing.0.get(path), Some(Node::Link(_)))
+    }
+
+    fn back_up(&mut self, path: &Path, from: &Path) -> Result<PathBuf> {
+        let backup = self.backups.join(format!("{:016x}", fastrand::u64(..)));
+        copy_file(from, &backup, 0o600, SystemTime::now()).doing("copy", from)?;
+        self.origins.insert(path.into(), backup.clone());
+        Ok(backup)
+    }
+
+    /// Makes the changes that `stays` chooses a part of the start. `origins` are of files that were just copied in.
+    pub fn adopt(&mut self, stays: impl Fn(&Path) -> bool, mut origins: BTreeMap<PathBuf, PathBuf>) -> Result<()> {
+        let now = self.now();
+        let changed: Vec<PathBuf> =
+            now.differences(&self.listing).into_iter().filter(|it| stays(it)).cloned().collect();
+        let mut bulky: Option<PathBuf> = None;
+        for path in changed {
+            self.origins.remove(&path);
+            // All that is listed lies in real folders, so a reset never writes through a link.
+            if !now.0.get(&path).is_some_and(Node::is_folder) {
+                let below = files_below(&self.listing.0, &path);
+                below.map(|(it, _)| it.clone()).collect::<Vec<_>>().iter().for_each(|it| _ = self.listing.0.remove(it));
+            }
+            let Some(node) = now.0.get(&path) else { continue };
+            bulky.take_if(|folder| !path.starts_with(folder));
+            if let Some(origin) = origins.remove(&path) {
+                self.origins.insert(path.clone(), origin);
+            } else if node.is_folder() && bulky.is_none() && !kinds::may_hold_own_files(&path) {
+                bulky = Some(path.clone());
+            } else if matches!(node, Node::File { .. }) && bulky.is_none() && !kinds::is_bytecode(&path) {
+                self.back_up(&path, &path)?;
+            }
+            let with_folders = path.ancestors().filter_map(|it| now.0.get_key_value(it));
+            self.listing.0.extend(with_folders.map(|(path, node)| (path.clone(), node.clone())));
+        }
+        Ok(())
+    }
+
+    /// The next reset removes it.
+    pub fn leave_out(&mut self, path: &Path) {
+        self.listing.0.remove(path);
+    }
+
+    /// Looks at every file.
+    pub fn reset(&mut self) -> Result<()> {
+        let now = self.now();
+        let changed: Vec<PathBuf> = now.differences(&self.listing).into_iter().cloned().collect();
+        self.restore(&changed)
+    }
+
+    /// Looks only at the folders in which earlier runs changed something, so it takes no longer in a large project.
+    pub fn reset_as_before(&mut self) -> Result<()> {
+        self.touched.retain(|folder| self.listing.0.contains_key(folder));
+        // Nothing may be written through a link that a run has put in a folder's place.
+        if !self.touched.iter().all(|folder| folder.canonicalize().is_ok_and(|real| real == *folder)) {
+            return self.reset();
+        }
+        let (mut now, mut then) = (Listing::default(), Listing::default());
+        for folder in &self.touched {
+            now.add(WalkDir::new(folder).min_depth(1).max_depth(1));
+            let below = files_below(&self.listing.0, folder);
+            let children = below.filter(|(it, _)| it.parent() == Some(folder));
+            then.0.extend(children.map(|(path, node)| (path.clone(), node.clone())));
+        }
+        let changed: Vec<PathBuf> = now.differences(&then).into_iter().cloned().collect();
+        match changed.iter().any(|path| then.0.get(path).is_some_and(Node::is_folder)) {
+            true => self.reset(),
+            false => self.restore(&changed),
+        }
+    }
+
+    fn restore(&mut self, changed: &[PathBuf]) -> Result<()> {
+        let mut modes = Vec::new();
+        for path in changed {
+            let (Some(folder), wanted) = (path.parent(), self.listing.0.get(path).cloned()) else { continue };
+            // What lay below a link or a removed folder has gone with it.
+            if wanted.is_none() && !self.listing.0.get(folder).is_some_and(Node::is_folder) {
+                continue;
+            }
+            self.touched.insert(folder.into());
+            match wanted {
+                Some(Node::Folder { mode }) => {
+                    if !path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+                        remove(path).and_then(|()| fs::create_dir(path)).doing("restore", path)?;
+                    }
+                    fs::set_permissions(path, Permissions::from_mode(0o700)).doing("restore", path)?;
+                    modes.push((path, mode));
+                }
+                Some(Node::File { mode, modified, .. }) => self.restore_file(path, mode, modified)?,
+                Some(Node::Link(target)) => remove(path).and_then(|()| symlink(target, path)).doing("restore", path)?,
+                Some(Node::Special) => {}
+                None => remove(path).doing("remove", path)?,
+            }
+        }
+        modes.iter().rev().try_for_each(|(path, mode)| {
+            fs::set_permissions(path, Permissions::from_mode(*mode)).doing("restore", path)
+        })
+    }
+
+    /// One without an origin was installed or cached by a build, and stays as the run left it.
+    fn restore_file(&mut self, path: &Path, mode: u32, modified: SystemTime) -> Result<()> {
+        if let Some(origin) = self.origins.get(path).cloned() {
+            // The user's own file may change while the runs go on.
+            let backup = if origin.starts_with(&self.backups) { origin } else { self.back_up(path, &origin)? };
+            remove(path).and_then(|()| copy_file(&backup, path, mode, modified)).doing("restore", path)?;
+        }
+        match path.symlink_metadata() {
+            Ok(file) => self.listing.0.insert(path.into(), Node::of(path, &file)),
+            Err(_) => self.listing.0.remove(path),
+        };
+        Ok(())
+    }
+}
