@@ -41,7 +41,8 @@ const OTHERS: &[(&str, Parse)] = &[
     }),
     ("benchmarks", |_, bytes| {
         let text = String::from_utf8_lossy(bytes);
-        _ = formats::benchmarks::harness(&text).map(|harness| harness.rows(&text));
+        _ = formats::benchmarks::harness(&text).map(|it| (it.rows(&text), it.served(&text), it.clash(&text)));
+        _ = formats::test_runners::without_times(&text);
     }),
     ("perf-stat", |_, bytes| _ = formats::perf_stat::read(&String::from_utf8_lossy(bytes))),
     ("times", |path, _| _ = formats::times::read(path, &Default::default())),

@@ -13,7 +13,7 @@ jobs:
       - uses: actions/checkout@v4
       # For GraalVM.
       - uses: mamba-org/setup-micromamba@v2
-      - name: Let this runner's user profile its own programs
-        run: sudo sysctl kernel.perf_event_paranoid=2
+      - name: Let this runner's user profile its own programs, and make namespaces
+        run: sudo sysctl kernel.perf_event_paranoid=2 kernel.apparmor_restrict_unprivileged_userns=0
       - run: rustup component add clippy rustfmt && rustup target add aarch64-unknown-linux-gnu
       - run: scripts/test

@@ -14,7 +14,7 @@ from recording import long_run, recording, servers
 from server import overhead, startup
 from timing import false_alarms, flood, small_gain, stopwatch
 from tracy import tracy
-from versions import bisect, criterion, identical_trees, large_baseline
+from versions import bisect, criterion, guards, identical_trees, large_baseline
 
 from analysis import analysis
 
@@ -44,6 +44,7 @@ BENCHMARKS = {
         bisect,
         criterion,
         large_baseline,
+        guards,
         tracy,
     ]
 }

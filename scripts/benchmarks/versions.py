@@ -140,3 +140,31 @@ async def large_baseline(folder: Path) -> None:
             print(f"{label}: {took - empty:.2f} s and {disk() - before} KiB more than for an empty project")
             if label == "first":
                 write(project, {"src/0/0.py": str(time.time())})
+
+
+async def guards(folder: Path) -> None:
+    """What the copies and each guard add to a comparison, and to a program that opens many files."""
+    prefix, project = own_project(folder), folder / "own"
+    output(["cc", str(ROOT / "tests/programs/deny.c"), "-o", "deny"], folder)
+    sources = {f"src/{at % 500}/{at}.py": "x = 1\n" * 500 for at in range(10_000)}
+    packages = {f"node_modules/{at % 1500}/{at}.js": "x = 1\n" * 500 for at in range(30_000)}
+    for label, files in [("one file", {"a.txt": ""}), ("10,000 sources", sources), ("and 30,000 installed", packages)]:
+        write(project, files)
+        for guard, denied in [("namespace", "nothing"), ("Landlock", "namespaces")]:
+            async with session(folder, [*prefix, str(folder / "deny"), denied]) as client:
+                await client.call("baseline", command=["sh", "-c", "echo"], estimate={"seconds": 0.001}, name="it")
+                calls = [
+                    await client.timed("compare", baseline="it", estimate={"speedup": 1}, runs=8) for _ in range(5)
+                ]
+                print(f"{label}, {guard}: 8 pairs of an empty program take {spread([took for took, _ in calls])}")
+    command = ["grep", "-rc", "y", "src"]
+    for guard, denied in [("namespace", "nothing"), ("Landlock", "namespaces")]:
+        ratios = []
+        async with session(folder, [*prefix, str(folder / "deny"), denied]) as client:
+            for _ in range(5):
+                plain = await client.call(
+                    "baseline", command=command, expect_exit=1, estimate={"seconds": 0.08}, runs=8, name="it"
+                )
+                guarded = await client.call("compare", baseline="it", estimate={"speedup": 1}, runs=8)
+                ratios.append(guarded["inputs"][0]["new_s"] / plain["wall_s"]["median"])
+        print(f"grep over 10,000 files, {guard}: {spread(ratios, 'times its time in the project')}")

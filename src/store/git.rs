@@ -67,7 +67,7 @@ impl Repository {
     pub fn own_folder(&self) -> Option<PathBuf> {
         let said =
             self.root.join(".git").is_file().then(|| ask(git(&self.root).args(["rev-parse", "--git-common-dir"])))?;
-        Some(self.root.join(path_of(said.ok()?.trim_ascii_end())))
+        self.root.join(path_of(said.ok()?.trim_ascii_end())).canonicalize().ok()
     }
 
     /// The one whose working tree holds `folder`.

@@ -73,6 +73,7 @@ fn where_stdout_varies_the_other_lines_are_compared() {
     let printing = |answer: &str| format!("echo started at {TIME}; echo '{answer}'");
     assert_checked(&printing("42"), &printing("42"), "the lines of stdout that do not vary.");
     assert_differs(&printing("42"), &printing("41"), r#"the old has "42" where the new has "41""#);
+    assert_checked("echo 42; pwd | cksum", "echo 42; pwd | cksum", "the lines of stdout that do not vary.");
     assert_differs("echo 'longest call (8999s)'", "echo 'longest call (899s)'", "(899s)");
     assert_checked("echo '2 passed in 0.50s'", "echo '2 passed in 0.10s'", "exit status, stdout.");
     assert_differs("echo '2 passed in 0.50s'", "echo '1 passed in 0.10s'", "1 passed");

@@ -153,3 +153,89 @@ fn what_cannot_be_guarded_or_mended_is_refused() {
     let unwatched = project.server_in_sandbox("seccomp", false).call("compare", by_cost(json!({})));
     assert!(unwatched["verdict"] == "faster" && !project.path("out.txt").exists());
 }
+
+/// Of a project in which the script is the same on both sides, apart from its cost.
+#[track_caller]
+fn assert_compared(project: &Project, script: &str, added: Value) {
+    project.set_scripts(script, script);
+    for denied in SANDBOXES {
+        let mut server = project.server_in_sandbox(denied, true);
+        let before = project.state();
+        assert_eq!(server.call("compare", by_cost(added.clone()))["verdict"], "faster", "{denied}");
+        assert_eq!(project.state(), before);
+    }
+}
+
+#[test]
+fn a_copy_is_like_the_project_in_what_programs_notice() {
+    require!("git");
+    let project = Project::untimed();
+    project.write(".gitignore", "data\ntarget\n");
+    project.write("target/CACHEDIR.TAG", "");
+    project.write("settings", project.path("moved").display().to_string());
+    project.shell("mkdir -m 700 data && truncate -s 300M data/large");
+    let script = "set -e; find data -type f; stat -c %a data; echo 1 >target/out; echo 2 >>made/notes; \
+        echo 3 >moving; ln moving $(cat settings)";
+    let build = json!(["sh", "-c", "mkdir made && touch made/notes && chmod 555 made"]);
+    assert_compared(&project, script, json!({"build": build, "expect_output": "data/large\n700\n"}));
+}
+
+#[test]
+fn a_package_that_is_linked_from_outside_is_as_safe() {
+    require!("git");
+    let (project, shelf) = furnished();
+    project.shell(&format!("ln -s {} node_modules/own", shelf.path("kept").display()));
+    assert_compared(&project, "set -e; echo x >>node_modules/own/notes.txt", json!({}));
+    assert_eq!(shelf.read("kept/notes.txt"), "mine\n");
+}
+
+#[test]
+fn a_build_may_ask_git_in_a_linked_worktree() {
+    require!("git");
+    let project = Project::untimed();
+    project.set_scripts("", "");
+    let added = tempfile::tempdir().unwrap();
+    project.shell(&format!("git worktree add -q --detach {0} && cp run.sh {0}", added.path().display()));
+    let before = project.state();
+    for denied in SANDBOXES {
+        let call = by_cost(json!({"cwd": added.path(), "build": ["git", "describe", "--always", "--dirty"]}));
+        assert_eq!(project.server_in_sandbox(denied, false).call("compare", call)["verdict"], "faster");
+    }
+    assert_eq!(project.state(), before);
+}
+
+#[test]
+fn a_project_in_the_home_folder_shares_its_caches_and_nothing_else() {
+    require!("git");
+    let project = Project::untimed();
+    project.write(".gitignore", ".cache\n.profile\n");
+    [".cache/log", ".profile"].iter().for_each(|name| project.write(name, "mine\n"));
+    let script = "echo more >>~/.profile; echo $FERMISCOPE_SIDE >~/.cache/last || exit 1";
+    project.set_scripts(script, script);
+    let mut command = project.command();
+    command.env("HOME", project.path("").components().as_path());
+    assert_eq!(Server::start(command).call("compare", by_cost(json!({})))["verdict"], "faster");
+    assert!(project.path(".cache/last").exists() && project.read(".profile") == "mine\n");
+}
+
+#[test]
+fn a_build_folder_that_knows_the_projects_path_serves_each_side() {
+    require!("cmake", "make");
+    for denied in SANDBOXES {
+        let project = Project::untimed();
+        let version = |cost: u32| {
+            project.write("app.c", format!("#include <stdio.h>\nint main(void) {{ puts(\"cost {cost}\"); }}\n"))
+        };
+        project.write(
+            "CMakeLists.txt",
+            "cmake_minimum_required(VERSION 3.10)\nproject(app C)\nadd_executable(app app.c)\n",
+        );
+        version(9);
+        let mut server = project.server_in_sandbox(denied, false);
+        server.keep(json!(["build/app"]), json!({"build": ["sh", "-c", "cmake -S . -B build && cmake --build build"]}));
+        version(3);
+        let before = project.state();
+        let result = server.compare(json!({"pattern": "cost ([0-9]+)", "runs": 8}));
+        assert!(result["speedup"] == 3.0 && project.state() == before);
+    }
+}

@@ -44,7 +44,7 @@ fn the_working_tree_is_set_against_a_commit_and_nothing_of_the_users_changes() {
     let copy = std::fs::read_to_string(&seen).unwrap();
     assert_eq!(project.state(), before);
 
-    let stage = std::path::Path::new(copy.trim()).ancestors().find(|it| it.ends_with("files")).unwrap();
+    let stage = std::path::Path::new(copy.trim()).ancestors().find(|it| it.ends_with("f")).unwrap();
     let stage = stage.ancestors().nth(2).unwrap();
     project.shell(&format!("touch -d '1 minute ago' {}", stage.display()));
     project.server().compare(json!({"revision": "main", "command": ["true"], "runs": 8}));

@@ -15,6 +15,7 @@ use crate::gate::workload_checks::shell_hint;
 use crate::model::execution::{Ending, Execution};
 use crate::model::notice::Code;
 use crate::model::units::clip;
+use crate::process::guard::settings::Barrier;
 use crate::process::plan::Plan;
 use crate::store::kinds;
 
@@ -141,11 +142,18 @@ impl Comparison {
                 .stdout_difference(&new.stdout)
                 .or_else(|| has_files.then(|| expected.file_difference(&store, new)).flatten())
         };
-        for _ in 0..MOST_RERUNS {
+        for rerun in 1..=MOST_RERUNS {
             if found(&input.expected).is_none() {
                 break;
             }
-            let (_, old) = self.watch(Which::Old, &input.old, Begin::Afresh)?;
+            // The sides lie at two paths, and so what depends on the path is no difference.
+            let is_elsewhere = rerun == MOST_RERUNS && self.old.view.stage.barrier == Barrier::Mounts;
+            let launch = if is_elsewhere {
+                self.old.view.paths.by_the_projects_path(&input.old.launch)
+            } else {
+                input.old.launch.clone()
+            };
+            let (_, old) = self.watch(Which::Old, &Plan { launch, ..input.old.clone() }, Begin::Afresh)?;
             input.expected.stdout.iter_mut().for_each(|expected| expected.learn(&old.stdout));
             input.expected.learn_files(&old);
         }

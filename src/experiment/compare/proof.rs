@@ -95,7 +95,7 @@ impl Proof {
             input.expected.stdout.as_ref().is_some_and(|it| !it.varies()) && !it.prints_a_runners_times(input)
         };
         let is_repeatable = self.reader.is_none() && self.task.inputs.is_empty() && warmed.inputs.iter().all(is_steady);
-        if let Some(kept) = self.baseline().filter(|_| warmed.goes_on && is_repeatable) {
+        if let Some(kept) = self.baseline().filter(|_| is_repeatable) {
             old_build::check_output(&kept.timings, &warmed.old_sha256)?;
         }
         it.list_checks(&warmed.inputs);

@@ -95,6 +95,7 @@ impl SideMaker<'_> {
                 }
                 let outcome = building::build(store, run, &view.with_python_path(&moved), &site, control);
                 built = view.take_accesses();
+                view.forget_listings();
                 control.check()?;
                 if !view.is_mended(store, outcome.is_err())? {
                     break outcome.map_err(|error| match error {

@@ -14,6 +14,8 @@ pub struct Accesses {
     pub read_back: BTreeSet<PathBuf>,
     /// Created, opened to be written, changed or removed. An attempt counts.
     pub written: BTreeSet<PathBuf>,
+    /// The folders that it opened.
+    pub listed: BTreeSet<PathBuf>,
     /// The addresses that it connected to.
     pub peers: BTreeSet<String>,
 }
@@ -23,6 +25,7 @@ impl Accesses {
         self.read.extend(other.read);
         self.read_back.extend(other.read_back);
         self.written.extend(other.written);
+        self.listed.extend(other.listed);
         self.peers.extend(other.peers);
     }
 

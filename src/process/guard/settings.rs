@@ -34,7 +34,6 @@ pub struct Guard {
     pub barrier: Barrier,
     /// The files and folders that must not change. No path holds a link, and none lies within another.
     pub protected: Vec<PathBuf>,
-    /// It is within `protected`.
     pub project: PathBuf,
     /// The run's own folder, which holds the next two.
     pub own: PathBuf,

@@ -159,7 +159,8 @@ impl Caller {
             return true;
         }
         let (reads, writes) = self.effects(intent, &path);
-        let (reads, is_protected) = (reads && path.is_file(), guard.protects(&path));
+        let kind = path.metadata().ok().filter(|_| reads).map(|it| it.file_type());
+        let (reads, is_protected) = (kind.is_some_and(|it| it.is_file()), guard.protects(&path));
         let covered = path.strip_prefix(&guard.project).ok().filter(|_| guard.barrier == Barrier::Mounts);
         let path = match (covered, path.strip_prefix(&guard.original)) {
             (Some(inside), _) => guard.copy.join(inside),
@@ -175,6 +176,7 @@ impl Caller {
                 true if reads && !writes => _ = seen.read_back.insert(path.clone()),
                 _ => {}
             }
+            seen.listed.extend(kind.is_some_and(|it| it.is_dir()).then(|| path.clone()));
             seen.written.extend(writes.then_some(path));
         }
         !(strays || (is_unguarded && is_protected))

@@ -34,7 +34,7 @@ enum Zone {
     Sources,
     Made,
     Dependencies,
-    /// With the number of levels that are still listed.
+    /// With the number of levels that are still listed. Below its top, only programs are.
     Cache(usize),
 }
 
@@ -156,7 +156,7 @@ impl Scan<'_> {
                 let begins_dependencies = matches!(inner, Zone::Dependencies) && !matches!(zone, Zone::Dependencies);
                 self.tree.dependencies.extend(begins_dependencies.then(|| path.clone()));
                 self.folder(&path, inner)?;
-                if !matches!(inner, Zone::Cache(_)) {
+                if !matches!(inner, Zone::Cache(..CACHE_DEPTH)) {
                     self.tree.folders.insert(path);
                 }
             }
@@ -181,7 +181,7 @@ impl Scan<'_> {
 
     fn file(&mut self, path: PathBuf, whole: &Path, file: &Metadata, zone: Zone) -> Result<(), String> {
         let is_executable = file.is_file() && file.mode() & 0o111 != 0;
-        if matches!(zone, Zone::Cache(_)) && !is_executable {
+        if matches!(zone, Zone::Cache(..CACHE_DEPTH)) && !is_executable {
             return Ok(());
         }
         let (entry, is_untracked) = (source_entry(whole, file), !self.tracked.contains(&path));

@@ -56,6 +56,13 @@ pub fn copy_file(from: &Path, to: &Path, mode: u32, modified: SystemTime) -> io:
     })
 }
 
+/// With the mode of the `real` one, though we must be able to fill it.
+fn create_folder(path: &Path, real: &Path) -> io::Result<()> {
+    fs::create_dir_all(path)?;
+    real.metadata()
+        .map_or(Ok(()), |it| fs::set_permissions(path, Permissions::from_mode(it.permissions().mode() | 0o700)))
+}
+
 /// Copies a real file or folder as it is.
 pub fn copy_whole(real: &Path, to: &Path, paths: &Paths, origins: &mut BTreeMap<PathBuf, PathBuf>) -> Result<()> {
     for entry in WalkDir::new(real).into_iter().flatten() {
@@ -63,7 +70,7 @@ pub fn copy_whole(real: &Path, to: &Path, paths: &Paths, origins: &mut BTreeMap<
         let (from, inside) = (entry.path(), entry.path().strip_prefix(real).unwrap_or(real));
         let target: PathBuf = to.iter().chain(inside).collect();
         match () {
-            _ if file.is_dir() => fs::create_dir(&target),
+            _ if file.is_dir() => create_folder(&target, from),
             _ if file.is_symlink() => fs::read_link(from).and_then(|it| symlink(paths.in_copy(&it), &target)),
             _ if file.is_file() && File::open(from).is_ok() => {
                 origins.insert(target.clone(), from.into());
@@ -89,17 +96,18 @@ fn link_neighbours(paths: &Paths) -> Result<()> {
     Ok(())
 }
 
-/// Whether the real folder can serve: it is large, the version has it as it is, and it holds no link back to the sources.
+/// Whether the real folder can serve: it is large, the version has it as it is, and it holds no link to other code.
 fn can_be_linked(folder: &PathBuf, version: &Version, present: &Tree) -> bool {
-    let leads_back = |path: &PathBuf| {
-        let real = present.root.join(path).canonicalize();
-        real.is_ok_and(|real| real.starts_with(&present.root) && !real.starts_with(present.root.join(folder)))
+    let leads_away = |path: &PathBuf| {
+        let real =
+            present.root.join(path).canonicalize().ok().filter(|real| !real.starts_with(present.root.join(folder)));
+        real.is_some_and(|real| real.starts_with(&present.root) || real.is_dir())
     };
     let count = files_below(&present.files, folder).count();
     count > MOST_DEPENDENCY_FILES
         && count == files_below(&version.files, folder).count()
         && files_below(&version.files, folder)
-            .all(|(path, (entry, _))| entry.role == Role::Dependency && !(entry.link.is_some() && leads_back(path)))
+            .all(|(path, (entry, _))| entry.role == Role::Dependency && !(entry.link.is_some() && leads_away(path)))
 }
 
 impl Layout {
@@ -117,8 +125,8 @@ impl Layout {
         let bulky: BTreeSet<&Path> =
             present.dependencies.iter().filter(is_bulky).chain(&present.unlisted).map(PathBuf::as_path).collect();
         let is_copied = |path: &Path| !path.ancestors().any(|folder| bulky.contains(folder));
-        for folder in version.folders.iter().filter(|folder| is_copied(folder)).map(|it| paths.copy.join(it)) {
-            fs::create_dir_all(&folder).doing("create", &folder)?;
+        for folder in version.folders.iter().filter(|folder| is_copied(folder)) {
+            create_folder(&paths.copy.join(folder), &paths.root.join(folder)).doing("create", folder)?;
         }
         for path in &bulky {
             link(path)?;

@@ -51,7 +51,7 @@ fn is_whole_path(before: &[u8], after: &[u8]) -> bool {
 
 impl Paths {
     pub fn new(root: &Path, place: PathBuf) -> Self {
-        let (top, entered) = (place.join("files"), std::env::var_os("PWD").map(PathBuf::from).unwrap_or_default());
+        let (top, entered) = (place.join("f"), std::env::var_os("PWD").map(PathBuf::from).unwrap_or_default());
         let alias = entered.ancestors().find(|it| *it != root && it.canonicalize().is_ok_and(|real| real == root));
         Self {
             root: root.into(),
@@ -135,6 +135,23 @@ impl Paths {
         Launch { program: self.in_copy(&launch.program), argv: self.words(&launch.argv), cwd, env, stdin }
     }
 
+    /// For a run in a mount namespace, where the project's own path leads to the copy too.
+    pub fn by_the_projects_path(&self, launch: &Launch) -> Launch {
+        let back = |word: &String| {
+            String::from_utf8_lossy(&replace(word.as_bytes(), &self.copy, &self.root, |_, _| true)).into()
+        };
+        let env = launch.env.iter().map(|(name, value)| (name.clone(), back(value))).collect();
+        let program =
+            launch.program.strip_prefix(&self.copy).map_or(launch.program.clone(), |inside| self.root.join(inside));
+        Launch {
+            program,
+            argv: launch.argv.iter().map(back).collect(),
+            cwd: self.in_project(&launch.cwd),
+            env,
+            ..launch.clone()
+        }
+    }
+
     pub fn workload(&self, workload: &Workload, side: &str) -> Workload {
         let build = workload.build.as_ref().map(|words| self.words(words));
         let load = workload.load.clone().map(|load| Load { launch: self.launch(&load.launch, side), ..load });
@@ -158,7 +175,7 @@ mod tests {
         let paths = Paths::new("/app".as_ref(), "/c".into());
         let text = "cd /app && cc -I/app/inc X=/app:/app/bin file:///app/x";
         let changed = paths.word(text);
-        assert_eq!(changed, text.replace("/app", "/c/files/app"));
+        assert_eq!(changed, text.replace("/app", "/c/f/app"));
         assert_eq!([paths.shown(&changed), paths.shown("/c/original/app/x")], [text, "/app/x"]);
         let others = "./app /srv/app /apple /app.old $(DIR)/app ~/app";
         assert_eq!(paths.word(others), others);

@@ -15,7 +15,10 @@ use crate::process::plan::{Launch, Plan};
 use crate::store::git::Repository;
 use crate::store::{Store, kinds};
 
-const PREFIX: &str = "fermiscope-sides-";
+/// Short, as it adds to every path, and that of a socket has a limit.
+const PREFIX: &str = "fermi.";
+/// Tells a stage from another folder of such a name.
+const MARK: &str = "fermiscope-sides";
 
 pub struct Stage {
     pub path: PathBuf,
@@ -24,6 +27,8 @@ pub struct Stage {
     pub can_watch: bool,
     /// The user's files, with no link in their paths.
     pub protected: Vec<PathBuf>,
+    /// Git's own folders, where they lie outside the roots.
+    pub history: Vec<PathBuf>,
     /// Cleared once a step has failed, which a linked folder of dependencies may have caused.
     pub links_dependencies: Cell<bool>,
     places: Cell<u64>,
@@ -67,6 +72,24 @@ fn choose_parent(roots: &[&Path]) -> Result<PathBuf> {
     })
 }
 
+/// The hidden folders of a home hold the caches of all tools, and are no part of a project there.
+fn parts_to_protect(root: &Path) -> Vec<PathBuf> {
+    if !kinds::is_home(root) {
+        return vec![root.into()];
+    }
+    let is_shared = |path: &Path| {
+        let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        is_hidden && path.is_dir() && kinds::may_hold_own_files(path) && !kinds::holds_secrets(path)
+    };
+    root.read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|it| it.path())
+        .filter(|it| !it.is_symlink() && !is_shared(it))
+        .collect()
+}
+
 fn remove_abandoned(parent: &Path) {
     let entries = parent.read_dir().into_iter().flatten().flatten();
     for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)) {
@@ -75,7 +98,10 @@ fn remove_abandoned(parent: &Path) {
             let age = folder.modified().ok().and_then(|time| time.elapsed().ok());
             folder.is_dir() && folder.uid() == rustix::process::geteuid().as_raw() && age > Some(Duration::from_secs(5))
         });
-        if is_ours_and_old && File::open(entry.path()).is_ok_and(|lock| lock.try_lock().is_ok()) {
+        if is_ours_and_old
+            && entry.path().join(MARK).exists()
+            && File::open(entry.path()).is_ok_and(|lock| lock.try_lock().is_ok())
+        {
             let _ = remove(&entry.path());
         }
     }
@@ -87,20 +113,21 @@ impl Stage {
         let parent = choose_parent(roots)?;
         remove_abandoned(&parent);
         let mut builder = tempfile::Builder::new();
-        builder.prefix(PREFIX).permissions(Permissions::from_mode(0o700));
+        builder.prefix(PREFIX).rand_bytes(4).permissions(Permissions::from_mode(0o700));
         let path = builder.tempdir_in(&parent).doing("create a folder in", &parent)?.keep();
         let lock = File::open(&path).and_then(|it| it.lock().map(|()| it)).doing("lock", &path)?;
+        File::create(path.join(MARK)).doing("write", &path)?;
         let mut stage = Self {
             path,
             barrier: Barrier::Mounts,
             can_watch: true,
-            protected: roots.iter().map(PathBuf::from).collect(),
+            protected: roots.iter().flat_map(|root| parts_to_protect(root)).collect(),
+            history: roots.iter().filter_map(|root| Repository { root: root.into() }.own_folder()).collect(),
             links_dependencies: Cell::new(true),
             places: Cell::new(0),
             _lock: lock,
         };
-        let history = roots.iter().filter_map(|root| Repository { root: root.into() }.own_folder());
-        let beside = [store.project.clone(), store.root.clone()].into_iter().chain(history);
+        let beside = [store.project.clone(), store.root.clone()].into_iter().chain(stage.history.clone());
         stage.protected.extend(beside.filter_map(|it| stage.protectable(&it)).collect::<Vec<_>>());
         stage.choose_barrier(roots[0], control)?;
         stage.links_dependencies.set(stage.can_watch);
@@ -155,7 +182,7 @@ impl Stage {
 
     /// The names are equally long, so that neither side's paths and variables take more room.
     pub fn new_place(&self) -> Result<PathBuf> {
-        let place = self.path.join(format!("{:03}", self.places.replace(self.places.get() + 1)));
+        let place = self.path.join(format!("{:02x}", self.places.replace(self.places.get() + 1)));
         fs::create_dir(&place).doing("create", &place).map(|()| place)
     }
 

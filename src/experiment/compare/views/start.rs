@@ -177,13 +177,19 @@ impl Start {
                 continue;
             }
             self.touched.insert(folder.into());
+            if let Some(&Node::Folder { mode }) =
+                self.listing.0.get(folder).filter(|it| matches!(it, Node::Folder { mode } if mode & 0o200 == 0))
+            {
+                fs::set_permissions(folder, Permissions::from_mode(0o700)).doing("restore", folder)?;
+                modes.push((folder, mode));
+            }
             match wanted {
                 Some(Node::Folder { mode }) => {
                     if !path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
                         remove(path).and_then(|()| fs::create_dir(path)).doing("restore", path)?;
                     }
                     fs::set_permissions(path, Permissions::from_mode(0o700)).doing("restore", path)?;
-                    modes.push((path, mode));
+                    modes.push((path.as_path(), mode));
                 }
                 Some(Node::File { mode, modified, .. }) => self.restore_file(path, mode, modified)?,
                 Some(Node::Link(target)) => remove(path).and_then(|()| symlink(target, path)).doing("restore", path)?,

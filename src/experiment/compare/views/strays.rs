@@ -3,12 +3,13 @@
 //! The guard has kept the files safe by then. What is at stake here is that the side does its own work.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::PermissionsExt;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
 use super::View;
+use super::paths::Paths;
 use crate::error::{Error, IoContext, Result};
 use crate::process::guard::accesses::Accesses;
 use crate::process::guard::settings::Barrier;
@@ -47,7 +48,10 @@ impl View {
         self.take_accesses();
         let seen = std::mem::take(&mut self.seen);
         let may_lack_copies = has_failed && self.linked.values().any(|it| it.is_dependencies);
-        if self.mend(store, &seen)? || (may_lack_copies && self.stage.links_dependencies.replace(false)) {
+        if self.mend(store, &seen)?
+            || (has_failed && self.rewrite()?)
+            || (may_lack_copies && self.stage.links_dependencies.replace(false))
+        {
             return Ok(true);
         }
         let is_above_project = |folder: &Path| self.protected.iter().any(|it| it != folder && it.starts_with(folder));
@@ -90,9 +94,12 @@ impl View {
         let own_code: Vec<&PathBuf> = read.iter().filter(|it| kinds::is_code(it) && !kinds::is_installed(it)).collect();
 
         let is_mended = self.copy_what_is_written(&written, &caches)?
+            || self.copy_what_was_passed_over(seen)?
             || self.lead_python(own_code.iter().copied().chain(foreign))
             || (foreign.is_some() && self.copy_dependencies()?)
-            || ((foreign.is_some() || !written.is_empty() || !own_code.is_empty()) && self.rewrite()?);
+            || ((foreign.is_some() || !written.is_empty() || !own_code.is_empty())
+                && self.stage.barrier == Barrier::Landlock
+                && self.rewrite()?);
         if is_mended {
             return Ok(true);
         }
@@ -129,6 +136,18 @@ impl View {
         Ok(has_copied)
     }
 
+    /// A program that goes through a folder may skip links. Python lists a folder only to import from it.
+    fn copy_what_was_passed_over(&mut self, seen: &Accesses) -> Result<bool> {
+        let modules =
+            seen.read.iter().map(|path| source_of(path)).filter(|it| it.extension().is_some_and(|it| it == "py"));
+        let imported_from: BTreeSet<PathBuf> = modules.filter_map(|path| path.parent().map(PathBuf::from)).collect();
+        let root = self.paths.root.clone();
+        self.copy_linked(MOST_COPIED_ON_DEMAND, |own, linked| {
+            let is_listed = own.parent().is_some_and(|it| seen.listed.contains(it) && !imported_from.contains(it));
+            is_listed && linked.real.starts_with(&root) && linked.real.is_file() && !seen.read.contains(&linked.real)
+        })
+    }
+
     /// Without a namespace, an editable install leads to the project itself.
     fn lead_python<'a>(&mut self, modules: impl Iterator<Item = &'a PathBuf>) -> bool {
         let folders = modules.filter_map(|path| import_root(path)).map(|root| self.paths.in_copy(root));
@@ -138,27 +157,29 @@ impl View {
         !added.is_empty()
     }
 
-    /// Without a namespace, scripts and settings that name the project's path must name the copy's.
+    /// Makes the scripts and settings that name the project's path name the copy's. A namespace mostly spares that.
     fn rewrite(&mut self) -> Result<bool> {
-        if self.stage.barrier == Barrier::Mounts || std::mem::replace(&mut self.is_rewritten, true) {
+        let rewritten = |paths: &Paths, path: &Path| {
+            let file = path.symlink_metadata().ok().filter(|it| it.is_file() && it.len() <= LARGEST_REWRITTEN)?;
+            let text = std::fs::read(path).ok().filter(|text| !text.contains(&0))?;
+            Some((file, paths.text_in_copy(&text))).filter(|(_, changed)| *changed != text)
+        };
+        let files =
+            WalkDir::new(&self.paths.copy).follow_root_links(false).into_iter().flatten().map(|it| it.into_path());
+        let files = files
+            .take_while(|_| !self.is_rewritten)
+            .filter(|it| self.start.has(it) && rewritten(&self.paths, it).is_some());
+        let files: Vec<PathBuf> = files.collect();
+        self.is_rewritten = true;
+        if files.is_empty() {
             return Ok(false);
         }
         self.start.reset()?;
-        for entry in WalkDir::new(&self.paths.copy).follow_root_links(false).into_iter().flatten() {
-            let Some(file) =
-                entry.path().symlink_metadata().ok().filter(|it| it.is_file() && it.len() <= LARGEST_REWRITTEN)
-            else {
-                continue;
-            };
-            let (path, text) = (entry.path(), std::fs::read(entry.path()).unwrap_or_default());
-            let changed = self.paths.text_in_copy(&text);
-            if changed != text && !text.contains(&0) {
-                files::write_with(path, false, |new| {
-                    std::io::Write::write_all(new, &changed).and_then(|()| new.set_modified(file.modified()?))
-                })?;
-                std::fs::set_permissions(path, PermissionsExt::from_mode(file.permissions().mode()))
-                    .doing("write", path)?;
-            }
+        for (path, (file, text)) in files.iter().filter_map(|path| Some((path, rewritten(&self.paths, path)?))) {
+            files::write_with(path, false, |new| {
+                new.write_all(&text).and_then(|()| new.set_modified(file.modified()?))
+            })?;
+            std::fs::set_permissions(path, file.permissions()).doing("write", path)?;
         }
         self.start.adopt(|_| true, BTreeMap::new()).map(|()| true)
     }

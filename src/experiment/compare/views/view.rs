@@ -19,6 +19,7 @@ use crate::store::tree::files::Role;
 
 /// Each costs a mount for every run. Past this, their folders are protected instead.
 const MOST_PROTECTED_FILES: usize = 100;
+const MOST_SEARCHED: usize = 20_000;
 
 pub struct View {
     pub paths: Paths,
@@ -40,12 +41,23 @@ pub struct View {
     saved: PathBuf,
 }
 
+/// With what the links in these folders lead to.
+fn with_further_links<'a>(stage: &Stage, folders: impl Iterator<Item = &'a PathBuf>) -> BTreeSet<PathBuf> {
+    let mut all: BTreeSet<PathBuf> = folders.cloned().collect();
+    let entries = all.iter().flat_map(|folder| walkdir::WalkDir::new(folder).into_iter().flatten()).take(MOST_SEARCHED);
+    let targets: Vec<PathBuf> =
+        entries.filter(|it| it.path_is_symlink()).filter_map(|it| stage.protectable(it.path())).collect();
+    all.extend(targets);
+    all
+}
+
 fn protected(stage: &Stage, linked: &BTreeMap<PathBuf, Linked>) -> Vec<PathBuf> {
     let beyond =
         linked.values().map(|it| &it.real).filter(|real| !stage.protected.iter().any(|it| real.starts_with(it)));
-    let are_many = beyond.clone().count() > MOST_PROTECTED_FILES;
+    let beyond = with_further_links(stage, beyond);
+    let are_many = beyond.len() > MOST_PROTECTED_FILES;
     let folder = |real: &Path| real.parent().filter(|_| are_many).and_then(|it| stage.protectable(it));
-    let all = beyond.map(|real| folder(real).unwrap_or(real.clone())).chain(stage.protected.clone());
+    let all = beyond.iter().map(|real| folder(real).unwrap_or(real.clone())).chain(stage.protected.clone());
     let mut all = Vec::from_iter(BTreeSet::from_iter(all));
     all.dedup_by(|inner, outer| inner.starts_with(outer));
     all
@@ -60,7 +72,7 @@ impl View {
         Ok(Self {
             start: Start::new(&paths.top, origins, paths.place.join("backups")),
             protected: protected(&stage, &linked),
-            apart: present.apart.iter().map(|path| present.root.join(path)).collect(),
+            apart: present.apart.iter().map(|path| present.root.join(path)).chain(stage.history.clone()).collect(),
             untracked: untracked.map(|(path, _)| paths.copy.join(path)).collect(),
             forbidden: version.stand_ins,
             saved: version.saved,
@@ -105,6 +117,11 @@ impl View {
         let accesses = Accesses::take(&self.guard(Watch::Nothing).log);
         self.seen.merge(accesses.clone());
         accesses
+    }
+
+    /// For a build, which lists folders only to find its sources.
+    pub fn forget_listings(&mut self) {
+        self.seen.listed.clear();
     }
 
     /// Turns the links that `fits` chooses into copies, if they have at most `most_bytes`. False if none changed.
