@@ -68,7 +68,7 @@ pub fn hey(text: &str) -> Served {
     let lost: f64 = text.split("Error distribution:").skip(1).map(|rest| sum(r"^  \[(\d+)\]\t[A-Za-z]", rest)).sum();
     Served {
         requests: sum(r"^  \[\d+\]\t(\d+) responses", text) + lost,
-        failures: sum(r"^  \[[45]\d\d\]\t(\d+) responses", text) + lost,
+        failures: sum(r"^  \[[345]\d\d\]\t(\d+) responses", text) + lost,
         bytes: sum(r"Total data:\s+(\d+) bytes", text),
     }
 }

@@ -40,26 +40,35 @@ pub fn journal_of(database: &Path) -> PathBuf {
     name.into()
 }
 
-fn digest_of_rows(database: &Connection, table: &str) -> rusqlite::Result<String> {
-    let mut statement = database.prepare(&format!("SELECT * FROM \"{}\"", table.replace('"', "\"\"")))?;
-    let (columns, mut count, mut sum) = (statement.column_count(), 0_u64, 0_u64);
-    let mut rows = statement.query([])?;
-    while let Some(row) = rows.next()? {
-        let mut hasher = DefaultHasher::new();
-        for column in 0..columns {
-            match row.get_ref(column)? {
-                ValueRef::Null => 0_u8.hash(&mut hasher),
-                ValueRef::Integer(number) => (1_u8, number).hash(&mut hasher),
-                ValueRef::Real(number) => (2_u8, number.to_bits()).hash(&mut hasher),
-                ValueRef::Text(bytes) | ValueRef::Blob(bytes) => (3_u8, bytes).hash(&mut hasher),
-            }
-        }
-        (count, sum) = (count + 1, sum.wrapping_add(hasher.finish()));
-    }
-    Ok(format!("{table} has {count} rows, x{sum:x}\n"))
+fn hash_of(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
-/// A line for each table. Indexes and the order of rows play no part. Reading a journal makes a file beside it, so
+/// A line for each column too, so that one with times in it does not hide the others.
+fn digest_of_rows(database: &Connection, table: &str) -> rusqlite::Result<String> {
+    let mut statement = database.prepare(&format!("SELECT * FROM \"{}\"", table.replace('"', "\"\"")))?;
+    let (mut count, mut whole, mut columns) = (0_u64, 0_u64, vec![0_u64; statement.column_count()]);
+    let mut rows = statement.query([])?;
+    while let Some(row) = rows.next()? {
+        let mut of_row = 0;
+        for (column, sum) in columns.iter_mut().enumerate() {
+            let cell = match row.get_ref(column)? {
+                ValueRef::Null => 0,
+                ValueRef::Integer(number) => hash_of((1, number)),
+                ValueRef::Real(number) => hash_of((2, number.to_bits())),
+                ValueRef::Text(bytes) | ValueRef::Blob(bytes) => hash_of(bytes),
+            };
+            (*sum, of_row) = (sum.wrapping_add(cell), hash_of((of_row, cell)));
+        }
+        (count, whole) = (count + 1, whole.wrapping_add(of_row));
+    }
+    let sums = columns.iter().chain([&whole]).map(|sum| format!("{table} x{sum:x}\n"));
+    Ok(format!("{table} has {count} rows\n{}", sums.collect::<String>()))
+}
+
+/// Lines for each table. Indexes and the order of rows play no part. Reading a journal makes a file beside it, so
 /// that is done only if it `is_a_copy`.
 pub fn digest_of_tables(path: &Path, is_a_copy: bool) -> Option<String> {
     schema_version(&header_of(path))?;

@@ -98,7 +98,7 @@ pub struct Compare {
     pub prepare: Option<Vec<String>>,
     /// Output files that must match.
     ///
-    /// Those that the command writes are compared unasked. Name one to be sure of it, or if it is hidden.
+    /// Those that the command writes are compared unasked. Name one to be sure that it is.
     #[serde(default)]
     pub files: Vec<String>,
     /// -

@@ -43,23 +43,34 @@ pub fn is_log(path: &Path) -> bool {
     has_extension(path, "log")
 }
 
-/// What tools write beside a program's results: hidden files, coverage, profiles and locks.
+/// What tools write beside a program's results: their caches, coverage, profiles and locks.
 pub fn is_tools_note(path: &Path) -> bool {
-    path.iter().any(|part| part.as_encoded_bytes().starts_with(b"."))
+    const NAMES: &str = ".vite .hypothesis .benchmarks .nyc_output .gradle .turbo .nx .git gmon.out";
+    let is_note = |part: &str| {
+        is_among(part, NAMES) || part.starts_with(".coverage") || (part.starts_with('.') && part.contains("cache"))
+    };
+    path.iter().any(|part| part.to_str().is_some_and(is_note))
         || is_installed(path)
         || has_extension(path, "gcda profraw prof cpuprofile tsbuildinfo pid lock")
-        || name(path) == "gmon.out"
 }
 
-/// False for code, and for the settings that people write.
-pub fn may_be_cache(path: &Path) -> bool {
-    let is_setting = has_extension(path, "toml cfg ini conf yaml yml lock mod sum md map")
+/// What people write, and programs only read.
+pub fn is_setting(path: &Path) -> bool {
+    let is_like_one = has_extension(path, "toml cfg ini conf yaml yml lock mod sum md map")
         || is_among(
             name(path),
             "package.json tsconfig.json .python-version .tool-versions .nvmrc .gitignore .gitconfig .curlrc",
         )
         || pins_dependencies(path);
-    !is_setting && !is_runnable(path) && !holds_secrets(path) && (!is_installed(path) || is_runtime_cache(path))
+    is_like_one && !is_named_cache(path)
+}
+
+pub fn is_named_cache(path: &Path) -> bool {
+    path.to_string_lossy().to_lowercase().contains("cache")
+}
+
+pub fn may_be_cache(path: &Path) -> bool {
+    !is_runnable(path) && !holds_secrets(path) && (!is_installed(path) || is_runtime_cache(path))
 }
 
 pub fn is_migration(path: &Path) -> bool {
@@ -109,7 +120,7 @@ pub fn pins_dependencies(path: &Path) -> bool {
 
 pub fn holds_secrets(path: &Path) -> bool {
     let name = name(path);
-    let is_example = has_extension(path, "example sample template");
+    let is_example = has_extension(path, "example sample template md rst html");
     (name.starts_with(".env") && !is_example)
         || (["id_rsa", "id_dsa", "id_ed25519", "id_ecdsa", "credentials", "secrets."]
             .iter()

@@ -31,7 +31,9 @@ fn assert_checked(old: &str, new: &str, said: &str) -> Value {
 fn the_files_that_it_writes_are_compared_unasked() {
     require!("git");
     let elsewhere = tempfile::tempdir().unwrap();
-    for file in ["result.txt", "$TMPDIR/result.txt", &format!("{}/result.txt", elsewhere.path().display())] {
+    for file in
+        ["result.txt", ".result.txt", "$TMPDIR/result.txt", &format!("{}/result.txt", elsewhere.path().display())]
+    {
         assert_differs(&format!("echo 42 >{file}"), &format!("echo 41 >{file}"), "result.txt differs");
     }
     assert_differs(
@@ -43,7 +45,7 @@ fn the_files_that_it_writes_are_compared_unasked() {
     assert_differs(&format!("(echo {TIME}; echo 42) >a"), &format!("(echo {TIME}; echo 41) >a"), "a differs");
     assert_differs("echo 42 | gzip >a.gz", "echo 41 | gzip >a.gz", "a.gz differs");
     assert_checked("seq 999 | gzip -9 >a.gz", "seq 999 | gzip -1 >a.gz", "files (a.gz).");
-    assert_checked("echo 42 >step; cat step; echo 1 >.note", "echo 42; echo 2 >.note", "exit status, stdout.");
+    assert_checked("echo 42; echo 1 >.coverage", "echo 42; echo 2 >.coverage", "exit status, stdout.");
 
     let noisy = format!("echo 42 >a; echo {TIME} >run.log; echo >$$.part");
     let result = assert_checked(&noisy, &noisy, "files (a).");
@@ -65,6 +67,8 @@ fn a_database_is_compared_by_its_rows() {
         "files (a.db).",
     );
     assert_differs(&one_by_one, &filled("insert into t values (1)"), "a.db differs");
+    let stamped = |value: u32| filled(&format!("alter table t add at; insert into t values ({value}, {TIME})"));
+    assert_differs(&stamped(42), &stamped(41), "a.db differs");
 }
 
 #[test]
@@ -78,17 +82,23 @@ fn where_stdout_varies_the_other_lines_are_compared() {
     assert_checked("echo '2 passed in 0.50s'", "echo '2 passed in 0.10s'", "exit status, stdout.");
     assert_differs("echo '2 passed in 0.50s'", "echo '1 passed in 0.10s'", "1 passed");
     assert_differs("echo 42; echo cost 9", "echo 41; echo cost 3", "41");
+    assert_differs("echo 42 at cost 9", "echo 41 at cost 3", "41");
+    assert_checked("echo 42 at cost 9 s", "echo 42 at cost 3000 ms", "exit status, stdout.");
 }
 
 #[test]
 fn a_gain_whose_answer_cannot_be_checked_says_so_first_and_fails_strict() {
     require!("git");
     let on_one_line = |answer: u32| format!("echo start; echo sum {answer} at {TIME}");
+    let in_file = |state: &str| format!("echo done; echo '{{state: {state}, at:' {TIME} }} >result.json");
     let varying = format!("echo {TIME}");
     for (old, new, added, why) in [
         ("", "", json!({}), "no answer"),
+        ("echo cost 9", "echo cost 3", json!({}), "no answer"),
+        ("echo 42 >step; cat step", "echo 42", json!({}), "no longer writes step"),
         (&*varying, &*varying, json!({}), "varies"),
-        (&on_one_line(42), &on_one_line(41), json!({}), "lost a number"),
+        (&on_one_line(42), &on_one_line(41), json!({}), "line of stdout"),
+        (&in_file("paid"), &in_file("ERROR"), json!({}), "line of result.json"),
         ("echo 42", "echo 41", json!({"check_output": false}), "`check_output`"),
     ] {
         let result = compared(old, new, added);

@@ -17,7 +17,9 @@ fn by_time(added: Value) -> Value {
 #[test]
 fn an_answer_that_is_saved_to_disk_is_no_gain() {
     require!("git");
-    for (file, has_run) in [("cache", false), ("cache", true), (".cache", true), ("$TMPDIR/cache", false)] {
+    for (file, has_run) in
+        [("cache", false), ("cache", true), (".cache.yaml", true), ("cache.js", false), ("$TMPDIR/cache", false)]
+    {
         let project = Project::new();
         project.set_scripts("sleep 0.1; echo 42", &cached_in(file, 0.1, 42));
         project.shell(if has_run { "./run.sh" } else { "" });
@@ -39,6 +41,11 @@ fn a_cache_outside_the_project_gets_no_verdict_until_prepare_removes_it() {
         assert!(result["verdict"] == "inconclusive" && result["speedup"].is_null());
         assert_mentions(warning(&result, "cached_result"), &[said, &file]);
     }
+    project.shell("echo >>run.sh");
+    assert_mentions(
+        warning(&server.call("compare", by_time(json!({"estimate": {"speedup": 20}}))), "cached_result"),
+        &[&file],
+    );
     let removed = server.call("compare", by_time(json!({"prepare": ["rm", "-f", file]})));
     assert!(number(&removed["speedup"]) < 2.0 && !warns(&removed, "cached_result"));
 }

@@ -2,18 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use super::answers::answer::Answer;
 use super::comparison::{Comparison, Input, Which};
 use super::side::{Begin, Watched};
-use super::views::versions::named_files;
-use crate::analysis::statistics::{Verdict, median};
 use crate::error::{Error, Result};
 use crate::experiment::workload::went_well;
 use crate::formats::sqlite;
-use crate::model::notice::Code;
-use crate::model::ownership::is_foreign;
 use crate::model::units::{Unit, clip};
 use crate::process::guard::accesses::Accesses;
 use crate::process::plan::Plan;
@@ -24,7 +19,7 @@ const MOST_GROUPS: usize = 6;
 /// A run without its cache may take this many times as long, or this many seconds if that is more.
 const PATIENCE: (f64, f64) = (20.0, 60.0);
 
-fn is_much_longer(seconds: f64, than: f64) -> bool {
+pub fn is_much_longer(seconds: f64, than: f64) -> bool {
     seconds > 1.5 * than + 0.01
 }
 
@@ -38,7 +33,7 @@ struct Cold {
     is_identical: bool,
 }
 
-fn seconds(run: &Watched) -> f64 {
+pub fn seconds(run: &Watched) -> f64 {
     run.execution.usage.wall_s
 }
 
@@ -90,11 +85,14 @@ impl Comparison {
     fn suspects(&self, input: &Input, new: (&Watched, &Answer)) -> BTreeSet<PathBuf> {
         let (old, view) = (&self.old.view, &self.new.view);
         let read = new.0.accesses.read.iter().filter(|path| !new.0.prepared.written.contains(*path));
+        let has_git = view.paths.root.join(".git").exists();
         let is_suspect = |inside: &&Path| {
             let [then, now] = [old, view].map(|it| it.origin(&it.paths.copy.join(inside)));
             let schemas = [&then, &now].map(|it| sqlite::schema_version(&sqlite::header_of(it.as_ref()?)));
             (view.untracked.contains(&view.paths.copy.join(inside)) || then.is_none())
-                && kinds::may_be_cache(inside)
+                && (kinds::may_be_cache(inside) || (then.is_none() && kinds::is_code(inside) && !kinds::is_installed(inside)))
+                // Without git, every file is untracked.
+                && (has_git || then.is_none() || !kinds::is_setting(inside))
                 && (then.is_none() || schemas[0] == schemas[1])
         };
         let inside = |path: &PathBuf| view.paths.in_copy(path).strip_prefix(&view.paths.copy).ok().map(PathBuf::from);
@@ -123,7 +121,9 @@ impl Comparison {
         // A cache is written after the data that it is made from.
         let written_at =
             |path: &PathBuf| self.new.view.paths.root.join(path).metadata().and_then(|it| it.modified()).ok();
-        groups.sort_by_key(|group| std::cmp::Reverse(group.iter().filter_map(written_at).max()));
+        groups.sort_by_key(|group| {
+            (kinds::is_code(&group[0]), std::cmp::Reverse(group.iter().filter_map(written_at).max()))
+        });
         for group in groups.into_iter().take(MOST_GROUPS) {
             if let Some(caches) = self.hiding_caches(input, &group, first)? {
                 for view in [&mut self.old.view, &mut self.new.view] {
@@ -177,79 +177,9 @@ impl Comparison {
         Ok(None)
     }
 
-    fn names(&self, paths: impl Iterator<Item = PathBuf>) -> String {
+    pub fn names(&self, paths: impl Iterator<Item = PathBuf>) -> String {
         let names: Vec<String> =
             paths.map(|path| self.store.show(self.new.view.paths.in_project(&path))).take(3).collect();
         clip(&names.join(", "), 200)
-    }
-
-    /// Files beyond the views cannot be reset. These are the ones that a program could keep its answer in.
-    fn read_beyond<'a>(&'a self, run: &'a Watched, input: &Input) -> impl Iterator<Item = &'a PathBuf> {
-        let named: BTreeSet<PathBuf> = named_files(&input.new.launch, &input.new.launch.argv).collect();
-        run.accesses.read.iter().filter(move |path| {
-            self.new.view.is_outside(path)
-                && kinds::may_be_cache(path)
-                && !(kinds::is_system(path) || is_foreign(&path.to_string_lossy()) || named.contains(*path))
-        })
-    }
-
-    /// What the new side's later runs would gain from its first, or have gained. True if that may be all of its gain.
-    fn cache_note(&self, input: &Input, timed_s: [f64; 2], edited_at: Option<SystemTime>) -> Option<(String, bool)> {
-        let ([old, new], show) = (input.first_runs.as_ref()?, |seconds| Unit::Seconds.show(seconds));
-        let remedy = "It lies outside the project, so have `prepare` remove it.";
-        let is_younger = |path: &PathBuf| {
-            edited_at.is_some_and(|at| path.metadata().and_then(|it| it.modified()).is_ok_and(|it| it > at))
-        };
-        let mut found = self.read_beyond(new, input).filter(|it| !new.prepared.written.contains(*it));
-        if let Some(path) = found
-            .find(|it| if old.accesses.read.contains(*it) { false } else { is_younger(it) || old.written.contains(it) })
-        {
-            let whose = if old.written.contains(path) { "the old side wrote" } else { "was written after your edit" };
-            return Some((
-                format!("The new side reads {}, which {whose} and which may hold its answer. {remedy}", path.display()),
-                true,
-            ));
-        }
-        let second = input.second_run.as_ref()?;
-        let reused =
-            || self.new.leftovers(new).filter(|it| second.accesses.read.contains(*it) || !second.written.contains(it));
-        let beyond: Vec<PathBuf> =
-            self.read_beyond(second, input).filter(|it| new.written.contains(it)).cloned().collect();
-        if !beyond.is_empty()
-            && is_much_longer(seconds(new), timed_s[1])
-            && is_much_longer(seconds(new) / seconds(old) * timed_s[0], timed_s[1])
-        {
-            let (names, first, later) = (self.names(beyond.into_iter()), show(seconds(new)), show(timed_s[1]));
-            return Some((
-                format!(
-                    "The new side's first run took {first}, and later ones {later}, as they find {names}. {remedy}"
-                ),
-                true,
-            ));
-        }
-        (reused().next().is_some() && is_much_longer(timed_s[1], seconds(second))).then(|| {
-            let (names, first, later) = (self.names(reused().cloned()), show(timed_s[1]), show(seconds(second)));
-            (format!("The new side's first run takes {first}, and a later one {later}, as it finds {names}. First runs were timed. To time later ones, have `prepare` run the command."), false)
-        })
-    }
-
-    /// `edited_at` is the time of the last edit.
-    pub fn warn_of_caches(&mut self, inputs: &[Input], edited_at: Option<SystemTime>) {
-        let of_input = |(input, case): (&Input, &super::outcome::Case)| {
-            let (old, new): (Vec<f64>, Vec<f64>) = case.walls().into_iter().unzip();
-            let found =
-                (!old.is_empty()).then(|| self.cache_note(input, [median(&old), median(&new)], edited_at)).flatten();
-            found.or(input.cache_note.clone().map(|note| (note, false)))
-        };
-        let Some((note, may_be_all)) =
-            inputs.iter().zip(&self.outcome.cases).filter_map(of_input).max_by_key(|it| it.1)
-        else {
-            return;
-        };
-        if may_be_all && matches!(self.outcome.verdict(), Verdict::Faster | Verdict::Mixed) {
-            self.outcome.withheld = Some("the gain may be a cache's.".into());
-        }
-        self.outcome.cache = Some(note.clone());
-        self.warnings.push(Code::CachedResult.says(note));
     }
 }

@@ -134,8 +134,18 @@ impl Comparison {
         new.answering().ending != Ending::TimedOut && self.outcome.difference.is_none()
     }
 
-    /// How `new` differs from all that the old side does. `has_files` unless it is of a timed run.
-    pub fn difference(&mut self, input: &mut Input, new: &Answer, has_files: bool) -> Result<Option<String>> {
+    /// How `new` differs from all that the old side does. `has_files` unless it is of a timed run. `run_s` is what
+    /// each side took.
+    pub fn difference(
+        &mut self,
+        input: &mut Input,
+        new: &Answer,
+        has_files: bool,
+        run_s: [f64; 2],
+    ) -> Result<Option<String>> {
+        if let Some(expected) = &mut input.expected.stdout {
+            while expected.excuse_running_time(&new.stdout, run_s) {}
+        }
         let store = self.store.clone();
         let found = |expected: &ExpectedAnswer| {
             expected
@@ -195,12 +205,25 @@ impl Comparison {
                 || input.expected.compared_files(&input.answer).any(|it| it.1)
                 || input.served.is_some()
         };
+        let dropped = inputs.iter().find_map(|input| {
+            input
+                .expected
+                .optional
+                .iter()
+                .find(|it| input.expected.files.contains_key(*it) && !input.answer.files.contains_key(*it))
+        });
+        let dropped = dropped.map(|path| {
+            format!("It no longer writes {}, which the old side writes and reads again.", self.store.show(path))
+        });
+        let doubtful_file = inputs.iter().find_map(|input| input.expected.doubtful_file(&input.answer));
+        let doubtful = is_doubtful.then(|| "stdout".into()).or(doubtful_file.map(|path| self.store.show(path)));
         let why = match inputs.iter().find_map(|input| input.served.as_ref()?.doubt()) {
-            _ if has_check || has_expected => None,
+            _ if has_check => None,
             Some(doubt) => Some(doubt),
-            None if is_doubtful => {
-                Some("A line of stdout that varies anyway has lost a number that never did, or has gone.".into())
-            }
+            None if has_expected => None,
+            None if doubtful.is_some() => doubtful
+                .map(|name| format!("In a line of {name} that varies anyway, something has changed that never did.")),
+            None if dropped.is_some() => dropped,
             None if inputs.iter().all(has_answer) => None,
             None if !self.task.compares_output() => Some("`check_output` is false.".into()),
             None if self.outcome.harness.is_some() => Some("A harness prints only its figures.".into()),

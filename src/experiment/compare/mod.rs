@@ -2,6 +2,7 @@
 
 mod answers;
 mod bisect;
+mod cache_notes;
 mod caches;
 mod changed;
 mod checks;

@@ -70,7 +70,7 @@ impl Comparison {
         if difference.is_none() && input.expected.stdout.is_some() {
             let mut answer = std::mem::take(&mut input.answer);
             answer.stdout = self.stdout_of(&self.new, &input.new, new);
-            difference = self.difference(input, &answer, false)?;
+            difference = self.difference(input, &answer, false, [old, new].map(|it| it.usage.wall_s))?;
             input.answer = answer;
         }
         if difference.is_none() {

@@ -1,5 +1,6 @@
 //! The figures that a program or a harness prints.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use regex::Regex;
@@ -37,13 +38,23 @@ impl Reader {
         }
     }
 
-    /// The other lines.
+    /// The rest of the text.
     pub fn without_figures(&self, text: &str) -> String {
         match self {
             Self::Pattern(regex) => {
-                let text = without_colours(text);
-                let marked = regex.replace_all(&text, "\0");
-                marked.split_inclusive('\n').filter(|line| !line.contains('\0')).collect()
+                let original = without_colours(text);
+                let mut text = original.clone();
+                let figures: Vec<_> = regex.captures_iter(&text).filter_map(|it| Some(it.get(1)?.range())).collect();
+                for figure in figures.into_iter().rev() {
+                    let rest = text[figure.end..].trim_start_matches(' ');
+                    let unit = rest.split(|c: char| !c.is_alphabetic()).next().filter(|it| seconds_in(it).is_some());
+                    let end = unit.map_or(figure.end, |unit| text.len() - rest.len() + unit.len());
+                    text.replace_range(figure.start..end, "");
+                }
+                // A line that only named the figure is no answer.
+                let whole: HashSet<&str> = original.split_inclusive('\n').collect();
+                let is_label = |line: &str| !line.contains(|c: char| c.is_ascii_digit()) && !whole.contains(line);
+                text.split_inclusive('\n').filter(|line| !is_label(line)).collect()
             }
             Self::Harness(_) => String::new(),
         }

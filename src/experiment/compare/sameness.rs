@@ -1,5 +1,6 @@
 //! Whether both sides ran the same code on the same data. Any difference in their times is then none of the change's.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::comparison::{Comparison, Input};
@@ -36,16 +37,21 @@ fn is_same_file([own, other]: [&Side; 2], paths: &[PathBuf; 2]) -> bool {
 fn reads_nothing_of_its_own(sides: [&Side; 2], accesses: &Accesses, is_excused: impl Fn(&Path) -> bool) -> bool {
     let mut files =
         accesses.read.iter().filter(|it| !is_excused(it)).filter_map(|it| counterparts(it, sides[0], sides[1]));
-    !accesses.peers.iter().any(|peer| peer.ends_with(".sock")) && files.all(|paths| is_same_file(sides, &paths))
+    let names = |folder: &PathBuf| {
+        let children = folder.read_dir().into_iter().flatten().flatten().map(|it| it.file_name());
+        children.filter(|it| it != "__pycache__" && !kinds::is_code(it.as_ref())).collect::<BTreeSet<_>>()
+    };
+    let listed = accesses.listed.iter().filter(|it| it.starts_with(&sides[0].view.paths.copy) && !is_excused(it));
+    let mut folders = listed.filter_map(|it| counterparts(it, sides[0], sides[1]));
+    folders.all(|[own, other]| names(&own) == names(&other))
+        && !accesses.peers.iter().any(|peer| peer.ends_with(".sock"))
+        && files.all(|paths| is_same_file(sides, &paths))
 }
 
 impl Comparison {
     /// For two sides with the same commands. `edits` are from the root, and `None` if they are not known.
     pub fn ran_the_same(&mut self, inputs: &[Input], edits: Option<&[PathBuf]>) -> crate::error::Result<bool> {
-        // A file that is gone cannot be seen to be read.
-        let has_lost_a_file =
-            edits.iter().copied().flatten().any(|it| !self.new.view.start.has(&self.new.view.paths.copy.join(it)));
-        if has_lost_a_file || !self.new.view.stage.can_watch {
+        if !self.new.view.stage.can_watch {
             return Ok(edits.is_some_and(<[_]>::is_empty));
         }
         [&mut self.old, &mut self.new].into_iter().try_for_each(|side| side.view.start.reset())?;

@@ -52,8 +52,8 @@ pub struct Watched {
     pub prepared: Accesses,
     /// The files that it made, changed or removed, in its view and beyond.
     pub written: Vec<PathBuf>,
-    /// It, or `prepare`, wrote a program and then ran it.
-    pub has_built: bool,
+    /// The programs that it, or `prepare`, wrote and then ran.
+    pub built: Vec<PathBuf>,
 }
 
 /// What making a side needs.
@@ -177,8 +177,8 @@ impl Side {
         let beyond = beyond.chain(named.iter().filter(|(path, then)| change_time(path) != *then).map(|it| it.0));
         written.extend(beyond.cloned().collect::<std::collections::BTreeSet<_>>());
         let ran = accesses.read_back.iter().chain(accesses.read.intersection(&prepared.written));
-        let has_built = ran.into_iter().any(|path| kinds::is_runnable(path) && !kinds::is_bytecode(path));
-        Ok(Watched { execution, accesses, prepared, written, has_built })
+        let built = ran.filter(|path| kinds::is_runnable(path) && !kinds::is_bytecode(path)).cloned().collect();
+        Ok(Watched { execution, accesses, prepared, written, built })
     }
 
     /// Whether a tool made it on the way to running the program. It then stays, as a build's files do.
@@ -188,7 +188,7 @@ impl Side {
             || kinds::is_runnable(path) || inside.iter().any(|part| kinds::is_build_folder(part.as_ref()));
         kinds::is_bytecode(inside)
             || (kinds::is_installed(inside) && !kinds::is_runtime_cache(inside))
-            || (run.has_built && is_in_build())
+            || (!run.built.is_empty() && is_in_build())
     }
 
     /// After its first run.
@@ -215,10 +215,15 @@ impl Side {
         let folder =
             [&paths.root, &home].into_iter().find(|it| real.starts_with(it) && it.is_absolute()).map(PathBuf::as_path);
         let inside = folder.or(real.parent()).and_then(|folder| real.strip_prefix(folder).ok()).unwrap_or(&real);
+        let is_in_hidden_home = folder == Some(&home) && inside.as_os_str().as_encoded_bytes().starts_with(b".");
         let is_deep_in_temporary = path.strip_prefix(&paths.temporary).is_ok_and(|it| it.iter().count() > 1);
         let is_cached =
             || path.ancestors().skip(1).take(inside.iter().count().saturating_sub(1)).any(kinds::is_build_cache);
-        !self.is_built(path, run) && !kinds::is_tools_note(inside) && !is_deep_in_temporary && !is_cached()
+        !self.is_built(path, run)
+            && !kinds::is_tools_note(inside)
+            && !is_in_hidden_home
+            && !is_deep_in_temporary
+            && !is_cached()
     }
 
     /// A program or a named file beyond the copy that it has used, and that has changed since its build.

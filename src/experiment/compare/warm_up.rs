@@ -1,7 +1,7 @@
 //! The untimed runs of each input. They are watched, and make the checks that are too slow for every pair.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::answers::answer::Answer;
 use super::answers::content::{Content, LONGEST_TEXT};
@@ -17,8 +17,8 @@ use crate::experiment::workload::went_well;
 use crate::model::execution::Execution;
 use crate::process::guard::settings::Watch;
 use crate::process::plan::Plan;
-use crate::store::files;
 use crate::store::run::Run;
+use crate::store::{files, kinds};
 
 #[derive(PartialEq)]
 enum Next {
@@ -101,7 +101,11 @@ impl Comparison {
     /// With how `check` failed after it.
     fn first_new_run(&mut self, input: &Input, old: &Watched) -> Result<(Watched, Answer, Option<String>)> {
         loop {
-            let (run, mut answer) = self.watch(Which::New, &input.new, Begin::Afresh)?;
+            let (mut run, mut answer) = self.watch(Which::New, &input.new, Begin::Afresh)?;
+            // A script that only this side writes and reads may be its answer, saved.
+            let in_old = |path: &Path| self.old.view.paths.in_copy(&self.new.view.paths.in_project(path));
+            let is_olds_too = |path: PathBuf| old.accesses.read.contains(&path) || old.built.contains(&path);
+            run.built.retain(|path| !kinds::is_code(path) || is_olds_too(in_old(path)));
             // To leave alone what the old side reads and writes back is no difference, if it comes to the same.
             let is_updated = |path: &&PathBuf| old.accesses.read.contains(&self.old.view.paths.in_copy(path));
             let untouched: Vec<PathBuf> = input.expected.unwritten(&answer).filter(is_updated).cloned().collect();
@@ -167,7 +171,9 @@ impl Comparison {
             return Ok(Next::Stop);
         }
         let more_failures = input.count_requests().and_then(|_| input.served.as_ref()?.difference());
-        self.outcome.difference = more_failures.or(self.difference(input, &answer, true)?).or(failed_check);
+        self.outcome.difference = more_failures
+            .or(self.difference(input, &answer, true, [&old, &new].map(|it| it.execution.usage.wall_s))?)
+            .or(failed_check);
         self.list_figures(run, index, input)?;
         (input.answer, input.first_runs) = (answer, Some([old, new]));
         Ok(if self.outcome.difference.is_none() && !self.outcome.is_blind() { Next::GoOn } else { Next::Stop })

@@ -15,11 +15,16 @@ const LARGEST_FILE: u64 = 256 << 10;
 /// Each call looks through this many of the project's names, from the top down.
 const MOST_NAMES: usize = 50_000;
 const LONGEST_WORD: usize = 12;
+const USUAL_SETTINGS: [&str; 6] = ["production", "development", "localhost", "disabled", "standard", "critical"];
 
 /// `NAME=value`, `name: value` or `"name": "value"`, as in dotenv, INI, TOML, YAML and JSON.
 static SETTING: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r#"([\w.-]+)["']?[ \t]*[=:][ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s{\[][^\n]*))"#).ok()
 });
+
+/// Of a list in YAML, JSON or TOML.
+static ITEM: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r#"(?m)^\s*- +["']?([^\s"']+)["']?$|["']([^"'\s,]+)["']\s*[,\]]"#).ok());
 
 struct Setting {
     /// Empty for a part of a key.
@@ -32,11 +37,16 @@ impl Setting {
         Self { name: name.into(), value: value.trim().into() }
     }
 
-    /// Such files also hold `NODE_ENV=production` and `PORT=8000`, which would be masked in every other word.
+    /// Such files also hold `NODE_ENV=production` and `HOST=127.0.0.1`, which would be masked in every other line.
     fn is_plain(&self) -> bool {
-        let is_made_of = |fits: fn(char) -> bool| self.value.chars().all(fits);
-        let is_word = is_made_of(|it| it.is_ascii_lowercase()) || is_made_of(|it| it.is_ascii_uppercase());
-        self.value.len() <= LONGEST_WORD && (is_word || is_made_of(|it| !it.is_alphabetic()))
+        let is_address = self.value.contains('.') && !self.value.contains(char::is_alphabetic);
+        is_address || USUAL_SETTINGS.contains(&&*self.value.to_lowercase())
+    }
+
+    /// Like `postgres` or `created_at`, which may also be the name of a function.
+    fn is_like_a_name(&self) -> bool {
+        let is_short = self.value.split('_').all(|word| word.len() <= LONGEST_WORD);
+        is_short && self.value.chars().all(|it| it.is_ascii_lowercase() || it == '_')
     }
 
     fn known(&self) -> Option<Known> {
@@ -45,7 +55,7 @@ impl Setting {
         let variable = Some(self.name.clone()).filter(|name| !name.is_empty());
         (is_named || (known.lead.is_empty() && !self.is_plain())).then_some(Known {
             variable,
-            is_certain: is_named && !self.is_plain(),
+            is_certain: is_named && !self.is_plain() && !self.is_like_a_name(),
             ..known
         })
     }
@@ -66,7 +76,7 @@ fn settings(path: &Path, text: &str) -> Vec<Setting> {
     }
     let mut found = Vec::new();
     for groups in SETTING.iter().flat_map(|setting| setting.captures_iter(text)) {
-        let bare = groups.get(4).and_then(|it| it.as_str().split(" #").next());
+        let bare = groups.get(4).and_then(|it| it.as_str().split(" #").next()?.split("\t#").next());
         let value = bare.or(groups.get(2).or(groups.get(3)).map(|it| it.as_str())).unwrap_or_default();
         // A key of many lines is printed with its line ends escaped or not.
         let lines = value.split('\n').flat_map(|line| line.split("\\n"));
@@ -75,6 +85,9 @@ fn settings(path: &Path, text: &str) -> Vec<Setting> {
     let is_bare =
         |line: &&str| !line.trim_end_matches('=').contains([' ', '=', '"', '#']) && !line.ends_with([':', ']']);
     found.extend(text.lines().map(str::trim).filter(is_bare).map(|line| Setting::new("", line)));
+    let items =
+        ITEM.iter().flat_map(|item| item.captures_iter(text)).filter_map(|it| it.iter().skip(1).flatten().next());
+    found.extend(items.map(|it| Setting::new("item", it.as_str())));
     found.extend(super::shapes::find(text).into_iter().map(|range| Setting::new("", &text[range])));
     found.retain(|setting| setting.value.len() > 1 && !setting.value.starts_with("-----"));
     found
@@ -149,6 +162,8 @@ mod tests {
             (".env", "DATABASE_URL=\"postgres://app:VALUE@db/app\"\n"),
             ("config/secrets.yml", "production:\n  base: VALUE\n"),
             ("credentials.json", r#"{"a": {"id": 7, "private_key": "-----BEGIN KEY-----\nVALUE\n"}}"#),
+            ("credentials.json", r#"{"api_keys": ["other-value", "VALUE"]}"#),
+            ("secrets.yml", "api_keys:\n  - VALUE\n"),
             (".npmrc", "//registry.example.invalid/:_authToken=VALUE\n"),
             (".netrc", "machine db login app password VALUE\n"),
             (".pgpass", "db:5432:*:app:VALUE\n"),
@@ -157,6 +172,9 @@ mod tests {
         ] {
             let secrets = learnt(name, content.replace("VALUE", "n0t-a-real-value").as_bytes());
             assert_eq!(secrets.mask("bad number: 'n0t-a-real-value'"), "bad number: '***'", "{name}: {content}");
+        }
+        for value in ["swordfishes", "4242424242", "/k3Jx9aLq0ZmPw7"] {
+            assert_eq!(learnt(".env", format!("A={value}\t# live\n").as_bytes()).mask(&format!("'{value}'")), "'***'");
         }
         let wide: Vec<u8> = "\u{feff}PIN=n0t-a-real-value\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
         assert_eq!(learnt(".env", &wide).mask("n0t-a-real-value"), "***");
@@ -172,8 +190,8 @@ mod tests {
 
     #[test]
     fn only_a_value_that_is_named_like_a_secret_and_is_no_word_is_certain() {
-        let secrets = learnt(".env", b"DB_PASSWORD=postgres\nMODEL=large-v2\nAPI_KEY=n0t-a-real-value\n");
-        let text = "postgres large-v2 n0t-a-real-value";
-        assert_eq!([secrets.mask(text), secrets.certain().mask(text)], ["*** *** ***", "postgres large-v2 ***"]);
+        let secrets = learnt(".env", b"SORT_KEY=created_at\nMODEL=large-v2\nAPI_KEY=n0t-a-real-value\n");
+        let text = "created_at large-v2 n0t-a-real-value";
+        assert_eq!([secrets.mask(text), secrets.certain().mask(text)], ["*** *** ***", "created_at large-v2 ***"]);
     }
 }

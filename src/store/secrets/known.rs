@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
@@ -17,7 +17,7 @@ pub fn looks_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let anywhere = ["SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "COOKIE", "_PWD"];
     let is_word = |word: &str| {
-        matches!(word, "KEY" | "KEYS" | "PASS" | "AUTH" | "AUTHORIZATION" | "PAT" | "DSN" | "JWT" | "PRIVATE")
+        matches!(word, "KEY" | "KEYS" | "PASS" | "PW" | "AUTH" | "AUTHORIZATION" | "PAT" | "DSN" | "JWT" | "PRIVATE")
             || word.ends_with("TOKEN")
     };
     anywhere.iter().any(|sign| name.contains(sign)) || name.split('_').any(is_word) || !shapes::find(value).is_empty()
@@ -37,7 +37,8 @@ impl Known {
     pub fn new(lead: &str, value: &str) -> Self {
         let is_mixed = value.contains(char::is_alphabetic) && value.contains(|c: char| c.is_ascii_digit());
         // A path to a key is not the key, and may be part of a binary's path in a capture.
-        let is_distinctive = value.len() >= if is_mixed { 6 } else { 8 } && !value.starts_with('/');
+        let is_path = value.starts_with('/') && Path::new(value).iter().take(2).collect::<PathBuf>().exists();
+        let is_distinctive = value.len() >= if is_mixed { 6 } else { 8 } && !is_path;
         let lead = if is_distinctive { "" } else { lead };
         Self { lead: lead.into(), value: value.into(), variable: None, is_certain: true }
     }

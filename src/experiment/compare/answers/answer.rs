@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::content::Content;
 use super::expected::{Expected, Likeness};
 use crate::model::units::clip;
-use crate::store::Store;
+use crate::store::{Store, kinds};
 
 const REMEDY: &str = "If it may differ, set `check_output` to false and give `check`.";
 
@@ -23,7 +23,7 @@ pub struct ExpectedAnswer {
     /// `None` if it is not compared.
     pub stdout: Option<Expected>,
     pub files: BTreeMap<PathBuf, Expected>,
-    /// The old side wrote them only to read them again, so the new side need not write them.
+    /// The old side wrote them only to read them again, so they may be no part of the answer.
     pub optional: BTreeSet<PathBuf>,
     /// They must be written, but may differ.
     pub required: BTreeSet<PathBuf>,
@@ -62,6 +62,14 @@ impl ExpectedAnswer {
         };
         let unwritten = self.unwritten(new).next().map(|path| format!("{} was not written.", store.show(path)));
         unwritten.or_else(|| new.files.iter().find_map(difference))
+    }
+
+    /// A file that varies anyway, and in which something has changed that never did. A log may say what it likes.
+    pub fn doubtful_file(&self, new: &Answer) -> Option<&PathBuf> {
+        let is_doubtful = |(path, expected): &(&PathBuf, &Expected)| {
+            !kinds::is_log(path) && new.files.get(*path).is_some_and(|it| expected.judge(it) == Likeness::Doubtful)
+        };
+        self.files.iter().find(is_doubtful).map(|it| it.0)
     }
 
     /// The files that the new side wrote too, and whether anything in each could be compared.
