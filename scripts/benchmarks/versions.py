@@ -154,14 +154,14 @@ async def guards(folder: Path) -> None:
             async with session(folder, [*prefix, str(folder / "deny"), denied]) as client:
                 await client.call("baseline", command=["sh", "-c", "echo"], estimate={"seconds": 0.001}, name="it")
                 calls = [
-                    await client.timed("compare", baseline="it", estimate={"speedup": 1}, runs=8) for _ in range(5)
+                    await client.timed("compare", baseline="it", estimate={"speedup": 1}, runs=8) for _ in range(3)
                 ]
                 print(f"{label}, {guard}: 8 pairs of an empty program take {spread([took for took, _ in calls])}")
     command = ["grep", "-rc", "y", "src"]
     for guard, denied in [("namespace", "nothing"), ("Landlock", "namespaces")]:
         ratios = []
         async with session(folder, [*prefix, str(folder / "deny"), denied]) as client:
-            for _ in range(5):
+            for _ in range(3):
                 plain = await client.call(
                     "baseline", command=command, expect_exit=1, estimate={"seconds": 0.08}, runs=8, name="it"
                 )

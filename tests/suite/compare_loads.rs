@@ -82,6 +82,7 @@ fn redis_benchmark_is_read() {
         |settings: &str| project.write("redis.conf", format!("bind 127.0.0.1\nport {port}\nsave \"\"\n{settings}\n"));
     version("");
     project.commit("Start");
+    version("maxclients 99");
     let load = json!(["redis-benchmark", "-h", "127.0.0.1", "-p", port, "-c", "1", "-n", "200", "-t", "set,get"]);
     let call = json!({"revision": "main", "command": ["redis-server", "redis.conf"], "load": load, "ready_output": "Ready to accept", "runs": 9});
     let mut server = project.server();

@@ -164,7 +164,9 @@ impl Experiment for Proof {
         let maker = SideMaker { store, run, control, prepare: self.prepare.as_ref() };
         let Staged { old, new, versions, edits } = self.origin.stage(maker, &self.new, &self.other_words())?;
         // A commit or a build may have files with secrets that the project lacks.
-        run.learn_secrets(&old.view.paths.copy);
+        if matches!(self.origin, Origin::Revision(..)) || old.workload.is_built {
+            run.learn_secrets(&old.view.paths.copy);
+        }
         let diffs = edits::read(store, [&old, &new], edits.as_deref().unwrap_or_default(), &run.secrets);
         if !diffs.is_empty() {
             run.write_json(edits::FILE, &diffs)?;

@@ -54,7 +54,7 @@ impl Comparison {
         if !self.new.view.stage.can_watch {
             return Ok(edits.is_some_and(<[_]>::is_empty));
         }
-        [&mut self.old, &mut self.new].into_iter().try_for_each(|side| side.view.start.reset())?;
+        [&mut self.old, &mut self.new].into_iter().try_for_each(|side| side.view.start.reset_as_before())?;
         let both = [[&self.old, &self.new], [&self.new, &self.old]];
         let was_built = |side: &Side, path: &Path| {
             !path.starts_with(&side.view.paths.copy) || path.ancestors().any(|it| side.built.written.contains(it))

@@ -1,6 +1,5 @@
 //! One side of a comparison: a version in its view, built and ready to run.
 
-use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -88,6 +87,7 @@ impl SideMaker<'_> {
             };
             workload = loop {
                 view.begin(true)?;
+                view.start.expect_changes();
                 if building::uses_cargo(&moved) {
                     // Without it the build only takes longer.
                     let _ = stage::remove(&site.folder);
@@ -108,7 +108,7 @@ impl SideMaker<'_> {
                     })?;
                 }
             };
-            view.start.adopt(|path| !path.starts_with(&view.paths.temporary), BTreeMap::new())?;
+            view.start.adopt(|path| !path.starts_with(&view.paths.temporary), Default::default())?;
         }
         workload.launch.program = view.paths.in_copy(&workload.launch.program);
         let prepare = self.prepare.map(|plan| Plan { launch: view.paths.launch(&plan.launch, name), ..plan.clone() });
@@ -156,6 +156,7 @@ impl Side {
         let (prepared, mut watch) = (self.view.take_accesses(), Watch::Accesses);
         require_program(&plan.launch, &self.view)?;
         if let Begin::Without(files, known) = begin {
+            self.view.start.expect_changes();
             let is_own =
                 |path: &&PathBuf| path.parent().is_some_and(|it| it.canonicalize().is_ok_and(|real| real == it));
             files.iter().filter(is_own).try_for_each(|path| stage::remove(path).doing("remove", path))?;
@@ -200,7 +201,7 @@ impl Side {
             .filter(|it| self.is_built(it, run) && !it.is_dir())
             .cloned()
             .collect();
-        if built.is_empty() { Ok(()) } else { self.view.start.adopt(|path| built.contains(path), BTreeMap::new()) }
+        if built.is_empty() { Ok(()) } else { self.view.start.adopt(|path| built.contains(path), Default::default()) }
     }
 
     /// The written files that a later run could take its answer from.

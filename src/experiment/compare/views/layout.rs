@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 
 use super::paths::Paths;
 use super::versions::{Version, Versions};
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::process::own::own_path;
 use crate::store::tree::files::{Entry, Role, Tree, files_below};
 
@@ -20,7 +20,12 @@ const MOST_COPIED_BYTES: u64 = 256 << 20;
 const LARGEST_UNNAMED_PRODUCT: u64 = 1 << 20;
 /// A larger folder of dependencies is linked.
 const MOST_DEPENDENCY_FILES: usize = 500;
+const MOST_THREADS: usize = 8;
+const FEWEST_FILES_A_THREAD: usize = 200;
 const MOST_NEIGHBOURS: usize = 5000;
+
+/// The file that each was copied from.
+pub type Origins = rustc_hash::FxHashMap<PathBuf, PathBuf>;
 
 #[derive(Clone, PartialEq)]
 pub struct Linked {
@@ -30,8 +35,8 @@ pub struct Linked {
 
 #[derive(Default)]
 pub struct Layout {
-    /// The file that each was copied from. The keys here and below are paths in the copy.
-    pub origins: BTreeMap<PathBuf, PathBuf>,
+    /// The keys here and below are paths in the copy.
+    pub origins: Origins,
     /// The links that can become copies.
     pub linked: BTreeMap<PathBuf, Linked>,
 }
@@ -64,7 +69,7 @@ fn create_folder(path: &Path, real: &Path) -> io::Result<()> {
 }
 
 /// Copies a real file or folder as it is.
-pub fn copy_whole(real: &Path, to: &Path, paths: &Paths, origins: &mut BTreeMap<PathBuf, PathBuf>) -> Result<()> {
+pub fn copy_whole(real: &Path, to: &Path, paths: &Paths, origins: &mut Origins) -> Result<()> {
     for entry in WalkDir::new(real).into_iter().flatten() {
         let Ok(file) = entry.path().symlink_metadata() else { continue };
         let (from, inside) = (entry.path(), entry.path().strip_prefix(real).unwrap_or(real));
@@ -135,6 +140,7 @@ impl Layout {
         let mut files: Vec<_> = version.files.iter().filter(|(path, _)| is_copied(path)).collect();
         files.sort_by_key(|(_, (entry, _))| entry.stamp.bytes);
         let (mut room, date) = (MOST_COPIED_BYTES, date_of_sources(versions, version));
+        let mut copies = Vec::new();
         for (path, (entry, origin)) in files {
             let (own, bytes) = (paths.copy.join(path), entry.stamp.bytes);
             let is_wanted = match entry.role {
@@ -154,10 +160,11 @@ impl Layout {
                 link(path)?;
                 layout.linked.extend([linked(path, false)]);
             } else {
-                copy_file(origin, &own, entry.mode, time_of(entry, date)).doing("copy", origin)?;
+                copies.push((origin.as_path(), own.clone(), entry));
                 layout.origins.insert(own, origin.clone());
             }
         }
+        copy_all(copies, date)?;
         // Cargo and Go are told to start us by this path.
         let ours = own_path().strip_prefix(&paths.root).map(PathBuf::from).ok();
         for path in present.apart.iter().chain(&ours) {
@@ -169,6 +176,21 @@ impl Layout {
         }
         Ok(layout)
     }
+}
+
+/// On several cores, as the kernel's work for each small file is most of a comparison's start.
+fn copy_all(mut copies: Vec<(&Path, PathBuf, &Entry)>, date: Option<SystemTime>) -> Result<()> {
+    // Two threads in one folder would wait for each other.
+    copies.sort_unstable_by(|a, b| a.1.as_os_str().cmp(b.1.as_os_str()));
+    let share = copies.len().div_ceil(crate::process::machine::cores().min(MOST_THREADS)).max(FEWEST_FILES_A_THREAD);
+    let copy = |(origin, own, entry): &(&Path, PathBuf, &Entry)| {
+        copy_file(origin, own, entry.mode, time_of(entry, date)).doing("copy", origin)
+    };
+    std::thread::scope(|scope| {
+        let threads: Vec<_> =
+            copies.chunks(share).map(|part| scope.spawn(move || part.iter().try_for_each(copy))).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().map_err(|_| Error::internal("a copy panicked"))?)
+    })
 }
 
 /// `None` if each keeps its own. Before a build it is now, so that nothing built earlier is trusted. Else each version

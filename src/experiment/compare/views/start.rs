@@ -1,18 +1,20 @@
 //! The files that each of a side's runs starts from, and the way back to them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs::{self, Metadata, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use walkdir::WalkDir;
 
-use super::layout::copy_file;
+use super::layout::{Origins, copy_file};
 use super::stage::remove;
 use crate::error::{IoContext, Result};
 use crate::store::kinds;
-use crate::store::tree::files::files_below;
 
 #[derive(Clone, PartialEq)]
 enum Node {
@@ -41,7 +43,7 @@ impl Node {
 
 /// All that lies in some folders, with no link followed.
 #[derive(Default)]
-pub struct Listing(BTreeMap<PathBuf, Node>);
+pub struct Listing(FxHashMap<PathBuf, Node>);
 
 impl Listing {
     fn add(&mut self, walk: WalkDir) {
@@ -53,7 +55,8 @@ impl Listing {
 
     /// In order, so a folder comes before what it holds.
     fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a PathBuf> {
-        self.0.keys().chain(other.0.keys()).filter(|path| self.0.get(*path) != other.0.get(*path)).collect()
+        let changed = self.0.iter().filter(|(path, node)| other.0.get(*path) != Some(node)).map(|it| it.0);
+        changed.chain(other.0.keys().filter(|path| !self.0.contains_key(*path))).collect()
     }
 
     /// The files and links that were made, changed or removed since `before`.
@@ -68,16 +71,24 @@ pub struct Start {
     top: PathBuf,
     listing: Listing,
     /// Where each file's content can be had again.
-    pub origins: BTreeMap<PathBuf, PathBuf>,
+    pub origins: Origins,
     backups: PathBuf,
     /// The folders in which runs have changed something.
     touched: BTreeSet<PathBuf>,
+    /// Whether anything has run since the files were last seen to be as listed.
+    may_differ: Cell<bool>,
 }
 
 impl Start {
-    pub fn new(top: &Path, origins: BTreeMap<PathBuf, PathBuf>, backups: PathBuf) -> Self {
-        let mut start =
-            Self { top: top.into(), listing: Listing::default(), origins, backups, touched: BTreeSet::new() };
+    pub fn new(top: &Path, origins: Origins, backups: PathBuf) -> Self {
+        let mut start = Self {
+            top: top.into(),
+            listing: Listing::default(),
+            origins,
+            backups,
+            touched: BTreeSet::new(),
+            may_differ: Cell::new(false),
+        };
         start.listing = start.now();
         start
     }
@@ -89,7 +100,14 @@ impl Start {
     }
 
     pub fn changed_files(&self) -> Vec<PathBuf> {
-        self.now().files_changed_since(&self.listing)
+        let now = self.now();
+        self.may_differ.set(!now.differences(&self.listing).is_empty());
+        now.files_changed_since(&self.listing)
+    }
+
+    /// Before anything runs in the view.
+    pub fn expect_changes(&self) {
+        self.may_differ.set(true);
     }
 
     pub fn has(&self, path: &Path) -> bool {
@@ -108,7 +126,7 @@ impl Start {
     }
 
     /// Makes the changes that `stays` chooses a part of the start. `origins` are of files that were just copied in.
-    pub fn adopt(&mut self, stays: impl Fn(&Path) -> bool, mut origins: BTreeMap<PathBuf, PathBuf>) -> Result<()> {
+    pub fn adopt(&mut self, stays: impl Fn(&Path) -> bool, mut origins: Origins) -> Result<()> {
         let now = self.now();
         let changed: Vec<PathBuf> =
             now.differences(&self.listing).into_iter().filter(|it| stays(it)).cloned().collect();
@@ -116,9 +134,10 @@ impl Start {
         for path in changed {
             self.origins.remove(&path);
             // All that is listed lies in real folders, so a reset never writes through a link.
-            if !now.0.get(&path).is_some_and(Node::is_folder) {
-                let below = files_below(&self.listing.0, &path);
-                below.map(|(it, _)| it.clone()).collect::<Vec<_>>().iter().for_each(|it| _ = self.listing.0.remove(it));
+            if self.listing.0.remove(&path).is_some_and(|it| it.is_folder())
+                && !now.0.get(&path).is_some_and(Node::is_folder)
+            {
+                self.listing.0.retain(|below, _| !below.starts_with(&path));
             }
             let Some(node) = now.0.get(&path) else { continue };
             bulky.take_if(|folder| !path.starts_with(folder));
@@ -138,10 +157,14 @@ impl Start {
     /// The next reset removes it.
     pub fn leave_out(&mut self, path: &Path) {
         self.listing.0.remove(path);
+        self.expect_changes();
     }
 
     /// Looks at every file.
     pub fn reset(&mut self) -> Result<()> {
+        if !self.may_differ.replace(false) {
+            return Ok(());
+        }
         let now = self.now();
         let changed: Vec<PathBuf> = now.differences(&self.listing).into_iter().cloned().collect();
         self.restore(&changed)
@@ -154,13 +177,15 @@ impl Start {
         if !self.touched.iter().all(|folder| folder.canonicalize().is_ok_and(|real| real == *folder)) {
             return self.reset();
         }
-        let (mut now, mut then) = (Listing::default(), Listing::default());
-        for folder in &self.touched {
-            now.add(WalkDir::new(folder).min_depth(1).max_depth(1));
-            let below = files_below(&self.listing.0, folder);
-            let children = below.filter(|(it, _)| it.parent() == Some(folder));
-            then.0.extend(children.map(|(path, node)| (path.clone(), node.clone())));
+        if self.touched.is_empty() {
+            return Ok(());
         }
+        let (mut now, mut then) = (Listing::default(), Listing::default());
+        self.touched.iter().for_each(|folder| now.add(WalkDir::new(folder).min_depth(1).max_depth(1)));
+        let touched: FxHashSet<&OsStr> = self.touched.iter().map(|it| it.as_os_str()).collect();
+        let children =
+            self.listing.0.iter().filter(|(it, _)| it.parent().is_some_and(|it| touched.contains(it.as_os_str())));
+        then.0.extend(children.map(|(path, node)| (path.clone(), node.clone())));
         let changed: Vec<PathBuf> = now.differences(&then).into_iter().cloned().collect();
         match changed.iter().any(|path| then.0.get(path).is_some_and(Node::is_folder)) {
             true => self.reset(),

@@ -2,7 +2,7 @@
 //!
 //! The guard has kept the files safe by then. What is at stake here is that the side does its own work.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -181,7 +181,7 @@ impl View {
             })?;
             std::fs::set_permissions(path, file.permissions()).doing("write", path)?;
         }
-        self.start.adopt(|_| true, BTreeMap::new()).map(|()| true)
+        self.start.adopt(|_| true, Default::default()).map(|()| true)
     }
 }
 

@@ -100,6 +100,7 @@ impl View {
 
     /// Every command of a side goes through here.
     pub fn guarded(&self, plan: &Plan, watch: Watch) -> Plan {
+        self.start.expect_changes();
         let mut plan = Plan { guard: Some(self.guard(watch)), ..plan.clone() };
         plan.launch.search_first("PYTHONPATH", &self.python_path);
         plan
@@ -136,7 +137,7 @@ impl View {
                 && sizes.try_fold(room, u64::checked_sub).map(|left| room = left).is_some()
         };
         let (chosen, mut origins): (Vec<_>, _) =
-            (self.linked.clone().into_iter().filter(is_chosen).collect(), BTreeMap::new());
+            (self.linked.clone().into_iter().filter(is_chosen).collect(), Default::default());
         if chosen.is_empty() {
             return Ok(false);
         }
