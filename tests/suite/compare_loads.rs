@@ -65,7 +65,9 @@ fn another_load_that_runs_for_a_fixed_time_gets_no_verdict_until_it_has_a_patter
     require!("git", "/usr/bin/python3");
     let asking = "import time, urllib.request as it\nend, count = time.time() + 0.3, 0\nwhile time.time() < end:\n    count += len(it.build_opener(it.ProxyHandler(dict())).open('{}').read())\n";
     let printing = format!("{asking}print('rate', count)");
-    for (script, added) in [(asking, json!({})), (&printing, json!({"metric": "cpu"}))] {
+    // Its count is the same in all of the old side's runs.
+    let rounding = format!("{asking}print('fifties', count // 50)");
+    for (script, added) in [(asking, json!({})), (&printing, json!({"metric": "cpu"})), (&rounding, json!({}))] {
         let result = compared(SLOW, FAST, &["/usr/bin/python3", "-c", script], added);
         assert!(result["verdict"] == "inconclusive" && result["speedup"].is_null() && warns(&result, "timed_harness"));
         assert_eq!(result["next"][0]["needs"], json!(["estimate", "pattern"]));

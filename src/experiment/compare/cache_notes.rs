@@ -93,7 +93,7 @@ impl Comparison {
     fn reused<'a>(&'a self, input: &'a Input) -> impl Iterator<Item = &'a PathBuf> {
         let runs = input.first_runs.iter().zip(&input.second_run);
         runs.flat_map(|([_, first], second)| {
-            self.new.leftovers(first).filter(|it| second.accesses.read.contains(*it) || !second.written.contains(it))
+            self.new.leftovers(first).filter(|it| second.accesses.read.contains(*it) || !second.written.contains(*it))
         })
     }
 

@@ -163,7 +163,10 @@ impl Comparison {
             } else {
                 input.old.launch.clone()
             };
-            let (_, old) = self.watch(Which::Old, &Plan { launch, ..input.old.clone() }, Begin::Afresh)?;
+            let old = match self.watch(Which::Old, &Plan { launch, ..input.old.clone() }, Begin::Afresh) {
+                Err(Error::Argument { .. }) if is_elsewhere => break,
+                watched => watched?.1,
+            };
             input.expected.stdout.iter_mut().for_each(|expected| expected.learn(&old.stdout));
             input.expected.learn_files(&old);
         }

@@ -1,13 +1,16 @@
 //! Whether a load runs for a fixed time, so that its time tells nothing.
 
-use super::comparison::{Comparison, Input};
+use super::comparison::{Comparison, Input, Which};
 use crate::analysis::statistics::{self, Verdict, median};
+use crate::error::Result;
 use crate::model::execution::Usage;
 use crate::model::notice::Code;
+use crate::process::plan::Plan;
 use crate::spec::timing::Metric;
 
 /// The load has waited for this many times more answers on one side.
 const MORE_WORK: f64 = 1.5;
+const TRIAL_PAIRS: usize = 3;
 const FEWEST_WAITS: f64 = 8.0;
 
 /// The typical ratio of the larger to the smaller, over the pairs.
@@ -21,12 +24,27 @@ fn waits(load: &Usage) -> f64 {
 }
 
 /// Whether it does much more work on one side, in much the same time.
-pub fn runs_for_a_fixed_time(loads: &[(Usage, Usage)]) -> bool {
+fn runs_for_a_fixed_time(loads: &[(Usage, Usage)]) -> bool {
     let work = ratio(loads, waits);
     work > MORE_WORK && ratio(loads, |it| it.wall_s) < work.powf(0.15).min(1.25)
 }
 
 impl Comparison {
+    /// By a few plain pairs, as a watched load also waits for each of its own calls.
+    pub fn shows_a_fixed_time(&mut self, input: &Input) -> Result<bool> {
+        let mut loads = Vec::new();
+        for _ in (0..TRIAL_PAIRS).filter(|_| input.old.load.is_some()) {
+            let mut usage = |which, plan: &Plan| {
+                let (control, side) = (self.control.clone(), self.side_mut(which));
+                let plan = Plan { output_folder: None, ..plan.clone() };
+                side.view.start.reset()?;
+                side.run(&plan, &control).map(|execution| execution.load.map(|load| load.usage))
+            };
+            loads.extend(usage(Which::Old, &input.old)?.zip(usage(Which::New, &input.new)?));
+        }
+        Ok(runs_for_a_fixed_time(&loads))
+    }
+
     pub fn give_up_on_load(&mut self) {
         self.outcome.harness = Some("the load".into());
         self.warnings.push(Code::TimedHarness.says(

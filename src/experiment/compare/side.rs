@@ -1,5 +1,6 @@
 //! One side of a comparison: a version in its view, built and ready to run.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -50,7 +51,7 @@ pub struct Watched {
     /// Those of `prepare`.
     pub prepared: Accesses,
     /// The files that it made, changed or removed, in its view and beyond.
-    pub written: Vec<PathBuf>,
+    pub written: BTreeSet<PathBuf>,
     /// The programs that it, or `prepare`, wrote and then ran.
     pub built: Vec<PathBuf>,
 }
@@ -176,7 +177,7 @@ impl Side {
             before.map_or_else(|| self.view.start.changed_files(), |it| self.view.start.now().files_changed_since(&it));
         let beyond = accesses.written.iter().filter(|path| self.view.is_outside(path) && path.is_file());
         let beyond = beyond.chain(named.iter().filter(|(path, then)| change_time(path) != *then).map(|it| it.0));
-        written.extend(beyond.cloned().collect::<std::collections::BTreeSet<_>>());
+        written.extend(beyond.cloned());
         let ran = accesses.read_back.iter().chain(accesses.read.intersection(&prepared.written));
         let built = ran.filter(|path| kinds::is_runnable(path) && !kinds::is_bytecode(path)).cloned().collect();
         Ok(Watched { execution, accesses, prepared, written, built })
@@ -194,7 +195,7 @@ impl Side {
 
     /// After its first run.
     pub fn keep_what_was_built(&mut self, run: &Watched) -> Result<()> {
-        let built: std::collections::BTreeSet<PathBuf> = run
+        let built: BTreeSet<PathBuf> = run
             .written
             .iter()
             .chain(&run.prepared.written)
@@ -232,7 +233,7 @@ impl Side {
         let program = self.workload.launch.program.canonicalize().ok();
         let read = run.accesses.read.iter().filter(|path| kinds::is_runnable(path) && !kinds::is_bytecode(path));
         let used = read.chain(named).chain(&program).filter(|path| !path.starts_with(&self.view.stage.path));
-        let mut inputs = used.filter(|path| !run.written.contains(path) && !run.prepared.written.contains(*path));
+        let mut inputs = used.filter(|path| !run.written.contains(*path) && !run.prepared.written.contains(*path));
         inputs.find(|path| path.is_file() && change_time(path) > Some(self.ready_at)).cloned()
     }
 }

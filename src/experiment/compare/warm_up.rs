@@ -7,7 +7,6 @@ use super::answers::answer::Answer;
 use super::answers::content::{Content, LONGEST_TEXT};
 use super::checks::complaint;
 use super::comparison::{Comparison, Input, Which};
-use super::loads;
 use super::requests::Requests;
 use super::side::{Begin, Watched};
 use super::views::versions::named_files;
@@ -163,10 +162,9 @@ impl Comparison {
         if self.drop_caches(input, &mut warmed.probed, [(&old, &old_answer), (&new, &answer)])? {
             return Ok(Next::Again);
         }
-        let loads = old.execution.load.iter().zip(&new.execution.load).map(|(old, new)| (old.usage, new.usage));
         // It may print how much it got done.
         let prints_other = input.expected.stdout_difference(&answer.stdout).is_some();
-        if prints_other && self.reader.is_none() && loads::runs_for_a_fixed_time(&Vec::from_iter(loads)) {
+        if prints_other && self.reader.is_none() && self.shows_a_fixed_time(input)? {
             self.give_up_on_load();
             return Ok(Next::Stop);
         }

@@ -60,7 +60,7 @@ impl Listing {
     }
 
     /// The files and links that were made, changed or removed since `before`.
-    pub fn files_changed_since(&self, before: &Self) -> Vec<PathBuf> {
+    pub fn files_changed_since(&self, before: &Self) -> BTreeSet<PathBuf> {
         let is_file =
             |path: &&PathBuf| [self, before].iter().any(|it| it.0.get(*path).is_some_and(|it| !it.is_folder()));
         self.differences(before).into_iter().filter(is_file).cloned().collect()
@@ -99,7 +99,7 @@ impl Start {
         listing
     }
 
-    pub fn changed_files(&self) -> Vec<PathBuf> {
+    pub fn changed_files(&self) -> BTreeSet<PathBuf> {
         let now = self.now();
         self.may_differ.set(!now.differences(&self.listing).is_empty());
         now.files_changed_since(&self.listing)
