@@ -1,38 +1,14 @@
-//! Questions asked of a profile. Nothing here touches a file or a process.
+//! Questions asked of a profile, with a folder for each. Nothing here touches a file or a process.
 
-pub mod accesses;
 pub mod advice;
-pub mod allocation_sites;
-pub mod annotation;
-mod call_graph;
-pub mod call_tree;
-pub mod calls;
+pub mod changes;
 pub mod costs;
-pub mod counts;
-pub mod diff;
-pub mod distribution;
-pub mod exponents;
 pub mod faults;
-pub mod groups;
-pub mod growth;
-pub mod health;
-pub mod heap_history;
-pub mod hitches;
-pub mod lines;
-pub mod loops;
-pub mod matching;
-pub mod moved;
-pub mod moved_stacks;
-pub mod orphans;
-pub mod outline;
-pub mod own_tree;
-pub mod picture;
-pub mod races;
-pub mod recurrence;
-pub mod scaling;
-pub mod search;
+pub mod heap;
+pub mod latency;
+pub mod machine_code;
+pub mod names;
+pub mod source;
 pub mod statistics;
-pub mod targets;
-pub mod vocabulary;
+pub mod time;
 pub mod waiting;
-pub mod zones;

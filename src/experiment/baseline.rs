@@ -5,7 +5,7 @@ use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::build::{Build, is_older};
+use super::kept_program::{KeptProgram, is_older};
 use super::setup::{Experiment, Setup};
 use super::snapshot::Snapshot;
 use super::subject::Subject;
@@ -112,7 +112,7 @@ impl Experiment for Repetition {
         let (first, found) = traced?;
         outputs[plans.len() - 1].insert(first.answering().stdout.fingerprint());
         self.timings.output_sha256.clone_from(&first.answering().stdout.sha256);
-        let mut build = Build::keep(store, &self.workload.launch)?;
+        let mut build = KeptProgram::keep(store, &self.workload.launch)?;
         build.add(store, &found, &run.record.inputs, began)?;
         (run.record.binaries, run.record.inputs, self.timings.libraries) =
             (build.binaries, build.inputs, build.libraries);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use crate::analysis::orphans;
+use crate::analysis::names::closures;
 use crate::binary::symbolize::Symbolized;
 use crate::error::{Error, Result};
 use crate::gate::Observation;
@@ -43,7 +43,7 @@ pub fn keep(
         profile.modules[module.index()].kept = Some(record.kept.clone());
     }
     let sources = Sources::new(store, &profile, &run.record.sources);
-    orphans::adopt(&mut profile, &|line| sources.bytes(line));
+    closures::adopt(&mut profile, &|line| sources.bytes(line));
     observation.warnings.extend(warn_of_lost_sources(&profile, run));
     run.save_profile(profile)
 }

@@ -1,7 +1,6 @@
 //! The pipeline, what it measures, and one experiment for each way of measuring.
 
 pub mod baseline;
-mod build;
 pub mod building;
 pub mod choice;
 pub mod compare;
@@ -13,6 +12,7 @@ mod import;
 pub mod jit_trace;
 pub mod jobs;
 mod keeping;
+mod kept_program;
 pub mod latency;
 mod load;
 pub mod massif;

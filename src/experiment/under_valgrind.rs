@@ -72,7 +72,7 @@ pub fn logs(run: &Run) -> Logs {
 /// Reads one of a memory tool's captures, and names the frames that Valgrind could not.
 pub fn read<T>(run: &Run, logs: &Logs, capture: &str, frames: &mut Frames, read: impl Fn(&mut Frames) -> T) -> T {
     let loaded = logs.image_of(capture).map_or(&[][..], |image| &image.loaded);
-    frames.mending(loaded, &Origin::of_file(&run.path(capture), true), read)
+    frames.with_own_symbols(loaded, &Origin::of_file(&run.path(capture), true), read)
 }
 
 /// `None`, with the fault noted, if Valgrind did not see the program through.

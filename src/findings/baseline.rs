@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::answer::Findings;
 use super::next;
-use crate::analysis::scaling::{self, Fit};
+use crate::analysis::statistics::scaling::{self, Fit};
 use crate::analysis::statistics::{mean, median, quantile, standard_deviation};
 use crate::error::{Error, Result};
 use crate::experiment::baseline::{TIMINGS, Timings};

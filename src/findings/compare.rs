@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::answer::Findings;
 use super::next;
-use crate::analysis::moved::Change;
+use crate::analysis::changes::functions::Change;
 use crate::analysis::statistics::{Speedup, Verdict, median};
 use crate::error::Result;
 use crate::experiment::compare::outcome::{self, FirstBad, Outcome, Row, Step};

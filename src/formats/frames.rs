@@ -11,14 +11,14 @@ pub struct Frames {
     pub builder: ProfileBuilder,
     functions: FxHashMap<(ModuleId, String), FunctionId>,
     by_text: FxHashMap<String, LocationId>,
-    pub(super) mending: Mending,
+    pub(super) renaming: Renaming,
 }
 
 /// The function and line that a capture gives for an address.
 type Innermost = (String, u32);
 
 #[derive(Default)]
-pub(super) enum Mending {
+pub(super) enum Renaming {
     #[default]
     Off,
     /// For each address, also whether the capture says too little of it.

@@ -1,8 +1,8 @@
-//! Stack frames as Valgrind's memory tools give them, mended where it could not read a binary and we can.
+//! Stack frames as Valgrind's memory tools give them, renamed where it could not read a binary and we can.
 
 use rustc_hash::FxHashMap;
 
-use super::frames::{Frames, Mending};
+use super::frames::{Frames, Renaming};
 use crate::binary::catalog::{Image, Origin, Search};
 use crate::binary::source_frames;
 use crate::model::ownership::{is_foreign, is_language_runtime};
@@ -58,13 +58,13 @@ impl Frames {
     /// What stands for one of Valgrind's frames, innermost first.
     pub fn of_valgrind(&mut self, frame: Described<'_>) -> Vec<LocationId> {
         let Described { address, object, function, file, line } = frame;
-        match (&mut self.mending, address) {
-            (Mending::Noting(seen), Some(address)) => {
+        match (&mut self.renaming, address) {
+            (Renaming::Noting(seen), Some(address)) => {
                 let is_poor = file.is_empty() || function == "UnknownInlinedFun";
                 seen.entry(address).or_insert_with(|| ((function.into(), line), false)).1 |= is_poor;
                 return Vec::new();
             }
-            (Mending::Replacing(ours), Some(address)) => {
+            (Renaming::Replacing(ours), Some(address)) => {
                 if let Some((innermost, frames)) = ours.get(&address) {
                     // Valgrind repeats an address for each inlined call that it knows, and ours hold them all.
                     return if (&*innermost.0, innermost.1) == (function, line) { frames.clone() } else { Vec::new() };
@@ -76,11 +76,11 @@ impl Frames {
     }
 
     /// Has `read` read a capture of a process that had these binaries: once for its addresses, and once in earnest.
-    pub fn mending<T>(&mut self, loaded: &[Loaded], origin: &Origin, read: impl Fn(&mut Self) -> T) -> T {
+    pub fn with_own_symbols<T>(&mut self, loaded: &[Loaded], origin: &Origin, read: impl Fn(&mut Self) -> T) -> T {
         let mut trial = Self::default();
-        trial.mending = Mending::Noting(Default::default());
+        trial.renaming = Renaming::Noting(Default::default());
         read(&mut trial);
-        let Mending::Noting(seen) = trial.mending else { return read(self) };
+        let Renaming::Noting(seen) = trial.renaming else { return read(self) };
         let holder = |address: u64| loaded.iter().filter(|it| it.start <= address).max_by_key(|it| it.start);
         let mut is_poor: FxHashMap<u64, bool> = FxHashMap::default();
         for (&address, (_, lacks_something)) in &seen {
@@ -107,9 +107,9 @@ impl Frames {
                 }
             }
         }
-        self.mending = Mending::Replacing(ours);
+        self.renaming = Renaming::Replacing(ours);
         let outcome = read(self);
-        self.mending = Mending::Off;
+        self.renaming = Renaming::Off;
         outcome
     }
 }

@@ -18,8 +18,8 @@ pub fn check(explanation: &str) -> Option<Notice> {
     // Scripts without spaces have about a word to each letter.
     let unspaced = lower.chars().filter(|&c| c.is_alphabetic() && c >= '\u{e00}').collect::<BTreeSet<_>>().len();
     let words = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 1);
-    let telling: BTreeSet<&str> = words.filter(|word| !EMPTY_WORDS.split(' ').any(|empty| empty == *word)).collect();
-    (telling.len() < 2 && unspaced < 6).then(|| {
+    let meaningful: BTreeSet<&str> = words.filter(|word| !EMPTY_WORDS.split(' ').any(|empty| empty == *word)).collect();
+    (meaningful.len() < 2 && unspaced < 6).then(|| {
         Code::ThinExplanation.says(
             "The explanation names no cause, so nothing shows that the run did the work that was meant. Check that \
              before you trust the analysis, and next time say what the estimate missed.",

@@ -1,10 +1,11 @@
 //! Can this profile be believed, and does it bear out the estimate?
 
 use super::{Check, Observation, Quantity, STOP_FACTOR, WARN_FACTOR, runtime_checks};
-use crate::analysis::calls::call_count;
+use crate::analysis::costs::calls::call_count;
+use crate::analysis::costs::lines::OwnCode;
 use crate::analysis::costs::{Costs, Tally};
-use crate::analysis::lines::OwnCode;
-use crate::analysis::{health, matching};
+use crate::analysis::names::matching;
+use crate::analysis::time::health;
 use crate::binary::catalog::VDSO;
 use crate::model::execution::{Execution, Usage};
 use crate::model::language::OVERHEAD;

@@ -2,7 +2,7 @@
 
 use super::Observation;
 use crate::analysis::costs::Costs;
-use crate::analysis::health::{share_in, share_under};
+use crate::analysis::time::health::{share_in, share_under};
 use crate::model::language::{Chore, Language};
 use crate::model::notice::Code;
 use crate::model::ownership::interpreter_name;

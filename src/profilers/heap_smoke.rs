@@ -3,7 +3,7 @@
 use super::profiler::SmokeOutcome;
 use super::smoke_workloads::heap as known;
 use crate::analysis::costs::under;
-use crate::analysis::matching;
+use crate::analysis::names::matching;
 use crate::model::memory::Heap;
 use crate::model::profile::{NodeId, Profile};
 

@@ -6,7 +6,7 @@ use super::profiler::SmokeOutcome;
 use super::sampler::{Capture, Sampler};
 use super::smoke_workloads::{SUBCOMMAND, cpu, wall};
 use crate::analysis::costs::Costs;
-use crate::analysis::matching::weigh_claim;
+use crate::analysis::names::matching::weigh_claim;
 use crate::analysis::waiting::looks;
 use crate::binary::catalog::Search;
 use crate::error::{IoContext, Result};
@@ -69,7 +69,8 @@ pub fn test_wall_sampler(sampler: &dyn Sampler, scratch: &Path, control: &Contro
 fn check_wall_profile(profile: &Profile) -> SmokeOutcome {
     let series = profile.default_series().ok_or("It took no samples.")?;
     let milliseconds = |name: &str, reason: Option<Reason>| {
-        let named = crate::analysis::costs::under(profile, &crate::analysis::matching::mark(profile, &[name.into()]));
+        let named =
+            crate::analysis::costs::under(profile, &crate::analysis::names::matching::mark(profile, &[name.into()]));
         let found = looks(profile, series).filter(|(sample, it)| named[sample.node.index()] && it.reason() == reason);
         found.fold(0.0, |sum, (sample, _)| sum + sample.weight / 1e6)
     };

@@ -6,7 +6,7 @@ use inferno::flamegraph::{self, Options};
 
 use super::table::printable;
 use crate::analysis::costs::Costs;
-use crate::analysis::picture::{self, DEEPEST};
+use crate::analysis::costs::flame_graph::{self, DEEPEST};
 use crate::model::profile::Calls;
 use crate::model::units::Unit;
 
@@ -17,7 +17,7 @@ const LARGEST_TOTAL: f64 = 1e18;
 
 /// Each stack as `outer;inner`, with its own cost.
 fn fold(costs: &Costs<'_>) -> BTreeMap<String, f64> {
-    let tree = picture::tree(costs);
+    let tree = flame_graph::tree(costs);
     let mut folded: BTreeMap<String, f64> = BTreeMap::new();
     let mut path: Vec<String> = Vec::new();
     for (depth, branch) in tree.walk(costs.total * NARROWEST_SHARE).into_iter().filter(|(depth, _)| *depth < DEEPEST) {
@@ -37,7 +37,7 @@ fn fold(costs: &Costs<'_>) -> BTreeMap<String, f64> {
 fn draw(lines: &[String], title: &str, costs: &Costs<'_>) -> Option<Vec<u8>> {
     let mut options = Options::default();
     options.title = printable(title);
-    options.subtitle = (costs.profile.calls == Calls::Edges).then(|| picture::APPORTIONED.into());
+    options.subtitle = (costs.profile.calls == Calls::Edges).then(|| flame_graph::APPORTIONED.into());
     options.deterministic = true;
     options.count_name = match costs.series.metric.unit {
         Unit::Nanoseconds => "ns".into(),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::schema::{description, is_required, properties};
-use crate::analysis::matching::nearest;
+use crate::analysis::names::matching::nearest;
 use crate::error::{Error, Result};
 use crate::model::units::clip;
 

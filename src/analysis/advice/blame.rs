@@ -2,8 +2,8 @@
 
 use super::rule::{Advice, Evidence, Kind, Remedy, whole_percent};
 use crate::analysis::costs::Tally;
-use crate::analysis::matching::only_starts_the_program;
-use crate::analysis::own_tree::parts::{Charge, Spot};
+use crate::analysis::names::matching::only_starts_the_program;
+use crate::analysis::time::own_tree::parts::{Charge, Spot};
 use crate::model::profile::{FunctionKind, NodeId};
 
 pub const SMALLEST_SHARE: f64 = 0.15;

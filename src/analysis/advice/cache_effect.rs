@@ -1,11 +1,11 @@
 //! Whether a rise is more than the same work getting slower because its data has left a cache.
 
 use super::rule::Evidence;
-use crate::analysis::annotation::Annotated;
 use crate::analysis::costs::{Costs, Tally};
-use crate::analysis::exponents::{Pair, Rise};
-use crate::analysis::loops::{Loop, Pattern};
-use crate::analysis::search::follows_a_counter;
+use crate::analysis::machine_code::annotation::Annotated;
+use crate::analysis::machine_code::loops::{Loop, Pattern};
+use crate::analysis::machine_code::search::follows_a_counter;
+use crate::analysis::time::growth::{Pair, Rise};
 use crate::model::language::{Chore, Language};
 use crate::model::pace::Pace;
 use crate::model::profile::NodeId;

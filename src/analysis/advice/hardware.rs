@@ -7,8 +7,8 @@ use std::ops::RangeInclusive;
 
 use super::hot_code::Region;
 use super::rule::{Advice, Advised, Confidence, Dropped, Evidence, Kind, whole_percent};
-use crate::analysis::counts::Counts;
-use crate::analysis::loops::Pattern;
+use crate::analysis::costs::counts::Counts;
+use crate::analysis::machine_code::loops::Pattern;
 use crate::model::code::{Flow, Operation};
 use crate::model::pace::Pace;
 use crate::model::units::{Unit, significant};
@@ -36,8 +36,8 @@ pub fn judge(evidence: &Evidence<'_>, region: &Region<'_>, advised: &mut Advised
     let nanoseconds = region.cost * evidence.nanoseconds_per_unit().unwrap_or(1.0);
     let counted = evidence.counts.zip(region.counts(evidence));
     let loads = Loads::of(evidence, region);
-    let is_telling = region.is_telling(evidence);
-    let branch = unpredictable_branch(region).filter(|_| is_telling);
+    let is_dominant = region.is_dominant(evidence);
+    let branch = unpredictable_branch(region).filter(|_| is_dominant);
     let mut conclude = |advice: Option<Advice>, is_suspected: bool, verdict: Option<(bool, String)>| {
         let Some(mut advice) = advice else { return false };
         match verdict {
@@ -81,7 +81,7 @@ pub fn judge(evidence: &Evidence<'_>, region: &Region<'_>, advised: &mut Advised
     let verdict = verdict
         .map(|(loads, (table, counts))| misses(evidence.pace, &counts, nanoseconds, loads.pattern, table.is_measured));
     let data = loads.as_ref().and_then(|loads| loads.span).or(evidence.usage.map(|usage| usage.peak_rss_bytes));
-    let is_suspected = is_telling && data.is_some_and(|bytes| bytes > FITS_IN_CACHE);
+    let is_suspected = is_dominant && data.is_some_and(|bytes| bytes > FITS_IN_CACHE);
     conclude(loads.map(|loads| loads.advice(evidence, region)), is_suspected, verdict) || is_branch
 }
 

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use super::blame;
 use super::rule::{Advice, Evidence, Kind, Remedy, whole_percent};
-use crate::analysis::annotation::Annotated;
+use crate::analysis::costs::counts::{CountTable, Counts, Key};
+use crate::analysis::costs::lines::OwnLine;
 use crate::analysis::costs::{FunctionCost, Tally};
-use crate::analysis::counts::{CountTable, Counts, Key};
-use crate::analysis::lines::OwnLine;
-use crate::analysis::loops::{Loop, Pattern};
-use crate::analysis::search::searching_loads;
+use crate::analysis::machine_code::annotation::Annotated;
+use crate::analysis::machine_code::loops::{Loop, Pattern};
+use crate::analysis::machine_code::search::searching_loads;
 use crate::model::ownership::is_language_runtime;
 use crate::model::profile::{FunctionKind, NodeId};
 
@@ -66,7 +66,7 @@ impl Region<'_> {
     }
 
     /// Whether samples alone may make a cause suspected here.
-    pub fn is_telling(&self, evidence: &Evidence<'_>) -> bool {
+    pub fn is_dominant(&self, evidence: &Evidence<'_>) -> bool {
         evidence.costs.share(self.cost) >= SMALLEST_SUSPECT
     }
 

@@ -2,9 +2,9 @@
 
 use super::blame::{self, SMALLEST_SHARE};
 use super::rule::{Advice, Evidence, Kind, Remedy};
-use crate::analysis::calls::call_count;
-use crate::analysis::own_tree::parts::Charge;
-use crate::analysis::vocabulary::Name;
+use crate::analysis::costs::calls::call_count;
+use crate::analysis::names::vocabulary::Name;
+use crate::analysis::time::own_tree::parts::Charge;
 use crate::model::units::Unit;
 
 struct Rule {

@@ -3,8 +3,8 @@
 use super::blame::{self, SMALLEST_SHARE};
 use super::rule::{Advice, Evidence, Kind, Remedy, whole_percent};
 use crate::analysis::costs::Tally;
-use crate::analysis::outline::Body;
-use crate::analysis::vocabulary::Name;
+use crate::analysis::names::vocabulary::Name;
+use crate::analysis::source::Body;
 use crate::model::language::Chore;
 use crate::model::language::Language::{self, Go, Java, JavaScript, Python};
 use crate::model::profile::{NodeId, SourceLine};

@@ -17,6 +17,7 @@ mod small_io;
 mod starting;
 mod superlinear;
 mod system;
+pub mod targets;
 mod tiers;
 mod vectors;
 mod waiting;
@@ -56,7 +57,7 @@ fn advise_on_work(evidence: &Evidence<'_>, advised: &mut Advised) {
     let (scans, others): (Vec<_>, Vec<_>) = regions.iter().partition(|region| region.is_a_scan(evidence));
     for region in others.into_iter().filter(|region| region.is_own(evidence)) {
         let is_explained = hardware::judge(evidence, region, advised);
-        if region.is_telling(evidence) {
+        if region.is_dominant(evidence) {
             advised.advice.extend(vectors::misaligned(evidence, region));
             advised.advice.extend(vectors::vectorize(evidence, region).filter(|_| !is_explained));
         }

@@ -4,9 +4,9 @@
 use super::blame;
 use super::rule::{Advice, Evidence, Kind, whole_percent};
 use crate::analysis::costs::Tally;
-use crate::analysis::own_tree::OwnTree;
-use crate::analysis::own_tree::parts::{Charge, Spot};
-use crate::analysis::vocabulary::{Name, Preparation};
+use crate::analysis::names::vocabulary::{Name, Preparation};
+use crate::analysis::time::own_tree::OwnTree;
+use crate::analysis::time::own_tree::parts::{Charge, Spot};
 use crate::model::profile::FunctionId;
 
 const SMALLEST_SHARE: f64 = 0.2;

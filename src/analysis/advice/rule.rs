@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::analysis::costs::counts::CountTable;
+use crate::analysis::costs::lines::OwnCode;
 use crate::analysis::costs::{Costs, FunctionCost};
-use crate::analysis::counts::CountTable;
-use crate::analysis::exponents::{Pair, Rise};
-use crate::analysis::lines::OwnCode;
-use crate::analysis::loops::Pattern;
-use crate::analysis::own_tree::OwnTree;
-use crate::analysis::own_tree::parts::Spot;
+use crate::analysis::machine_code::loops::Pattern;
+use crate::analysis::time::growth::{Pair, Rise};
+use crate::analysis::time::own_tree::OwnTree;
+use crate::analysis::time::own_tree::parts::Spot;
 use crate::binary::elf::Elf;
 use crate::model::execution::Usage;
 use crate::model::pace::Pace;

@@ -1,7 +1,7 @@
 //! Causes that `perf mem` shows directly: the hardware says where each sampled load was served, and how slowly.
 
 use super::rule::{Advice, Advised, Confidence, Evidence, Kind, whole_percent};
-use crate::analysis::accesses::{Place, places};
+use crate::analysis::costs::accesses::{Place, places};
 use crate::model::accesses::Level;
 use crate::model::profile::FunctionKind;
 

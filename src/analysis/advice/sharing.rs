@@ -108,9 +108,9 @@ fn writes_at(evidence: &Evidence<'_>, seen: &RegisterEvidence) -> Option<Vec<Wri
 impl Sharings {
     pub fn of(evidence: &Evidence<'_>) -> Self {
         let profile = evidence.costs.profile;
-        let telling = profile.registers.iter().filter(|seen| !seen.by_thread.is_empty());
+        let per_thread = profile.registers.iter().filter(|seen| !seen.by_thread.is_empty());
         let mut merged: BTreeMap<_, Writes> = BTreeMap::new();
-        for it in telling.filter_map(|seen| writes_at(evidence, seen)).flatten() {
+        for it in per_thread.filter_map(|seen| writes_at(evidence, seen)).flatten() {
             let addresses = it.addresses.clone();
             merged
                 .entry((it.module, it.instruction, it.tid))

@@ -2,9 +2,9 @@
 
 use super::blame::{self, SMALLEST_SHARE};
 use super::rule::{Advice, Confidence, Evidence, Kind, whole_percent};
-use crate::analysis::own_tree::OwnTree;
-use crate::analysis::own_tree::parts::{Charge, Spot};
-use crate::analysis::vocabulary::Name;
+use crate::analysis::names::vocabulary::Name;
+use crate::analysis::time::own_tree::OwnTree;
+use crate::analysis::time::own_tree::parts::{Charge, Spot};
 use crate::model::execution::Transfers;
 use crate::model::profile::{ModuleKind, NodeId};
 use crate::model::units::Unit;

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::rule::{Advice, Evidence, Kind, whole_percent};
 use crate::analysis::costs::{Tally, under};
-use crate::analysis::health;
+use crate::analysis::time::health;
 use crate::model::ownership::is_language_runtime;
 use crate::model::profile::{ModuleKind, SHORT_RUNS, Sample};
 use crate::model::units::Unit;

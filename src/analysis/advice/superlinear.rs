@@ -5,10 +5,10 @@ use super::cache_effect;
 use super::hot_code::Region;
 use super::library::SEARCH_REMEDY;
 use super::rule::{Advice, Advised, Confidence, Dropped, Evidence, Kind, Remedy};
-use crate::analysis::exponents::{Pair, Rise, sum};
-use crate::analysis::loops::Pattern;
-use crate::analysis::own_tree::parts::Spot;
-use crate::analysis::vocabulary::Name;
+use crate::analysis::machine_code::loops::Pattern;
+use crate::analysis::names::vocabulary::Name;
+use crate::analysis::time::growth::{Pair, Rise, sum};
+use crate::analysis::time::own_tree::parts::Spot;
 use crate::model::units::{Unit, decimals};
 
 /// A machine's speed seldom differs by the first factor, nor by the second just when its caches do their worst.

@@ -1,7 +1,7 @@
 //! The loop rules on AArch64 code. On x86-64 the black-box tests run them on real programs.
 
-use crate::analysis::loops::{Graph, Pattern};
-use crate::analysis::recurrence::vectorizable;
+use crate::analysis::machine_code::loops::{Graph, Pattern};
+use crate::analysis::machine_code::recurrence::vectorizable;
 use crate::binary::aarch64;
 
 /// The pattern of each memory access in the loop, and whether it could be vectorised.

@@ -2,7 +2,7 @@
 
 use super::hot_code::Region;
 use super::rule::{Advice, Evidence, Kind};
-use crate::analysis::recurrence::vectorizable;
+use crate::analysis::machine_code::recurrence::vectorizable;
 use crate::model::code::{Arch, Domain};
 use crate::model::units::Unit;
 

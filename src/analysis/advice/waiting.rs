@@ -2,7 +2,7 @@
 
 use super::rule::{Advice, Confidence, Evidence, Kind, whole_percent};
 use crate::analysis::costs::Tally;
-use crate::analysis::lines::OwnLine;
+use crate::analysis::costs::lines::OwnLine;
 use crate::analysis::waiting::threads::{LastWait, Life, cycle, endless_waits, lives};
 use crate::analysis::waiting::{all_threads, looks};
 use crate::model::profile::NodeId;

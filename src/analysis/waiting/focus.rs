@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::threads::{Life, lives};
 use crate::analysis::costs::{Costs, under};
-use crate::analysis::matching::{mark, weigh_claim};
+use crate::analysis::names::matching::{mark, weigh_claim};
 use crate::model::profile::{Metric, Profile, Series, ThreadId};
 use crate::model::waiting::{Activity, Reason, WALL, WALL_OF_ALL, WallClock};
 

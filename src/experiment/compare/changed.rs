@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::comparison::{Comparison, Input, Which};
 use super::outcome::{Row, STACKS};
 use super::reader::Reader;
-use crate::analysis::moved::{Change, Scope, Shares, Source, changes, stacks};
+use crate::analysis::changes::functions::{Change, Scope, Shares, Source, changes, stacks};
 use crate::analysis::statistics::median;
 use crate::binary::catalog::Search;
 use crate::error::{Error, Result};

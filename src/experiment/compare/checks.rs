@@ -157,7 +157,7 @@ impl Comparison {
                 break;
             }
             // The sides lie at two paths, and so what depends on the path is no difference.
-            let is_elsewhere = rerun == MOST_RERUNS && self.old.view.stage.barrier == Barrier::Mounts;
+            let is_elsewhere = rerun == MOST_RERUNS && self.old.view.sandbox.barrier == Barrier::Mounts;
             let launch = if is_elsewhere {
                 self.old.view.paths.by_the_projects_path(&input.old.launch)
             } else {
@@ -177,7 +177,7 @@ impl Comparison {
     pub fn list_checks(&mut self, inputs: &[Input]) {
         let stdouts = || inputs.iter().map(|input| (input.expected.stdout.as_ref(), &input.answer.stdout));
         let varies = stdouts().any(|(expected, _)| expected.is_some_and(Expected::varies));
-        let has_stdout = stdouts().all(|(expected, _)| expected.is_some_and(|it| it.is_telling() || !it.varies()));
+        let has_stdout = stdouts().all(|(expected, _)| expected.is_some_and(|it| it.has_content() || !it.varies()));
         let is_doubtful =
             stdouts().any(|(expected, new)| expected.is_some_and(|it| it.judge(new) == Likeness::Doubtful));
         let files = || inputs.iter().flat_map(|input| input.expected.compared_files(&input.answer));
@@ -204,7 +204,7 @@ impl Comparison {
             (has_check, "check"),
         ];
         let has_answer = |input: &Input| {
-            input.expected.stdout.as_ref().is_some_and(Expected::is_telling)
+            input.expected.stdout.as_ref().is_some_and(Expected::has_content)
                 || input.expected.compared_files(&input.answer).any(|it| it.1)
                 || input.served.is_some()
         };

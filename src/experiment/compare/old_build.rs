@@ -6,7 +6,7 @@ use super::side::Side;
 use super::views::strays::reads_another_version;
 use crate::error::{Error, Result};
 use crate::experiment::baseline::{TIMINGS, Timings};
-use crate::experiment::build::Build;
+use crate::experiment::kept_program::KeptProgram;
 use crate::experiment::program::find_program;
 use crate::experiment::workload::{SEQUENCE, Workload};
 use crate::process::machine::Machine;
@@ -29,7 +29,7 @@ pub fn refuse(problem: String) -> Error {
 pub struct Kept {
     /// As it was given.
     pub workload: Workload,
-    pub build: Build,
+    pub build: KeptProgram,
     pub tree: Option<TreeRecord>,
     pub timings: Timings,
     pub machine: Machine,
@@ -55,7 +55,7 @@ impl Kept {
         (workload.expectation.exit, workload.expectation.output) =
             (Some(given.expect_exit.unwrap_or(0)), given.expect_output);
         let timings: Timings = baseline.read_json(TIMINGS)?;
-        let build = Build {
+        let build = KeptProgram {
             program: command.program,
             binaries: record.binaries.clone(),
             libraries: timings.libraries.clone(),
@@ -77,7 +77,7 @@ impl Kept {
 }
 
 /// `build` has the files that the old side's view does not hold as they were.
-pub fn restore_what_was_rebuilt(store: &Store, build: &Build, old: &mut Side) -> Result<()> {
+pub fn restore_what_was_rebuilt(store: &Store, build: &KeptProgram, old: &mut Side) -> Result<()> {
     check_files(store, build)?;
     let rebuilt = build.binaries.iter().filter(|binary| !store.is_unchanged(binary)).map(|it| store.resolve(&it.path));
     let rebuilt: Vec<_> = rebuilt.map(|path| path.canonicalize().unwrap_or(path)).collect();
@@ -87,7 +87,7 @@ pub fn restore_what_was_rebuilt(store: &Store, build: &Build, old: &mut Side) ->
     // Unwatched, it could load one of these by a fixed path.
     let program = store.resolve(&build.program).canonicalize().ok();
     let library = rebuilt.iter().find(|path| Some(*path) != program.as_ref());
-    if let Some(path) = old.view.forbidden.iter().chain(library).next().filter(|_| !old.view.stage.can_watch) {
+    if let Some(path) = old.view.forbidden.iter().chain(library).next().filter(|_| !old.view.sandbox.can_watch) {
         return Err(reads_another_version(store, path));
     }
     old.view.forbidden.extend(rebuilt);
@@ -105,7 +105,7 @@ pub fn check_output(timings: &Timings, sha256: &BTreeSet<String>) -> Result<()> 
 }
 
 /// An error if something that has to be used in place is no longer what the baseline used.
-pub fn check_files(store: &Store, build: &Build) -> Result<()> {
+pub fn check_files(store: &Store, build: &KeptProgram) -> Result<()> {
     if let Some(path) = build.rebuilt_child(store) {
         return Err(refuse(format!("{path}, which its command starts, has been rebuilt. {REMEDY}")));
     }

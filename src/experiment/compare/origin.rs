@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::old_build::{self, Kept};
 use super::side::{Side, SideMaker};
-use super::views::stage::Stage;
+use super::views::sandbox::Sandbox;
 use super::views::versions::{self, Versions};
 use crate::error::{Error, Result};
 use crate::experiment::building;
@@ -20,7 +20,7 @@ pub enum Origin {
     Revision(Repository, Commit),
 }
 
-pub struct Staged {
+pub struct BothSides {
     pub old: Side,
     pub new: Side,
     /// Of the new side's project.
@@ -40,26 +40,26 @@ fn named(root: &Path, workload: &Workload, others: &[String]) -> BTreeSet<PathBu
 
 impl Origin {
     /// `others` are the words of the other commands, and of `inputs`.
-    pub fn stage(&self, maker: SideMaker<'_>, new: &Workload, others: &[String]) -> Result<Staged> {
+    pub fn make_sides(&self, maker: SideMaker<'_>, new: &Workload, others: &[String]) -> Result<BothSides> {
         maker.control.enter("copying both versions");
         match self {
-            Self::Baseline(kept) => stage_baseline(maker, kept, new, others),
-            Self::Revision(repository, commit) => stage_revision(maker, (repository, commit), new, others),
+            Self::Baseline(kept) => sides_for_baseline(maker, kept, new, others),
+            Self::Revision(repository, commit) => sides_for_revision(maker, (repository, commit), new, others),
         }
     }
 }
 
-fn stage_revision(
+fn sides_for_revision(
     maker: SideMaker<'_>,
     (repository, commit): (&Repository, &Commit),
     workload: &Workload,
     others: &[String],
-) -> Result<Staged> {
+) -> Result<BothSides> {
     let (store, root) = (maker.store, &repository.root);
-    let (stage, mut present) = (Rc::new(Stage::new(store, &[root], maker.control)?), versions::scan(store, root)?);
+    let (sandbox, mut present) = (Rc::new(Sandbox::new(store, &[root], maker.control)?), versions::scan(store, root)?);
     present.digest(|_, entry| !entry.is_untracked);
     let (needed, will_be_built) = (named(root, workload, others), building::is_needed(workload));
-    let versions = Versions { present, stage, needed, will_be_built };
+    let versions = Versions { present, sandbox, needed, will_be_built };
     let may_build = workload.build.is_some() || maker.prepare.is_some() || workload.wrapper().is_some();
     if let Some(path) = versions.named_product().filter(|_| !may_build) {
         let problem = format!(
@@ -72,10 +72,10 @@ fn stage_revision(
     let old = maker.make("old", (&versions, version), workload, None)?;
     // Its copy comes after the old side's build, so that its files are the newer.
     let new = maker.make("new", (&versions, versions.working_tree()?), workload, Some(&old))?;
-    Ok(Staged { old, new, versions, edits: Some(edits) })
+    Ok(BothSides { old, new, versions, edits: Some(edits) })
 }
 
-fn stage_baseline(maker: SideMaker<'_>, kept: &Kept, new: &Workload, others: &[String]) -> Result<Staged> {
+fn sides_for_baseline(maker: SideMaker<'_>, kept: &Kept, new: &Workload, others: &[String]) -> Result<BothSides> {
     let store = maker.store;
     let is_plain_program = !building::is_needed(&kept.workload) && kept.workload.interpreter().is_none();
     let then = kept.tree.as_ref().map(|record| store.load_tree(record)).transpose();
@@ -87,7 +87,7 @@ fn stage_baseline(maker: SideMaker<'_>, kept: &Kept, new: &Workload, others: &[S
     let old_root = then.as_ref().map_or_else(|| root_for(store, &cwd), |tree| tree.root.clone());
     let is_inside = new.launch.cwd.canonicalize().is_ok_and(|cwd| cwd.starts_with(&old_root));
     let new_root = if is_inside { old_root.clone() } else { root_for(store, &new.launch.cwd) };
-    let stage = Rc::new(Stage::new(store, &[&old_root, &new_root], maker.control)?);
+    let sandbox = Rc::new(Sandbox::new(store, &[&old_root, &new_root], maker.control)?);
     let mut versions_at = |root: &Path| {
         let mut present = match versions::scan(store, root) {
             Err(_) if is_plain_program || then.is_none() => {
@@ -102,7 +102,7 @@ fn stage_baseline(maker: SideMaker<'_>, kept: &Kept, new: &Workload, others: &[S
             needed.extend(then.files.iter().filter(|(_, it)| it.is_used).map(|(path, _)| path.clone()));
         }
         let will_be_built = building::is_needed(&kept.workload) || building::is_needed(new);
-        Ok::<_, Error>(Versions { present, stage: stage.clone(), needed, will_be_built })
+        Ok::<_, Error>(Versions { present, sandbox: sandbox.clone(), needed, will_be_built })
     };
     let versions = versions_at(&new_root)?;
     let other_checkout = (!is_inside).then(|| versions_at(&old_root)).transpose()?;
@@ -131,5 +131,5 @@ fn stage_baseline(maker: SideMaker<'_>, kept: &Kept, new: &Workload, others: &[S
     }
     old_build::restore_what_was_rebuilt(store, &elsewhere, &mut old)?;
     let edits = then.map(|then| versions::edits(&then, &versions.present));
-    Ok(Staged { old, new, versions, edits })
+    Ok(BothSides { old, new, versions, edits })
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::moved::Change;
+use crate::analysis::changes::functions::Change;
 use crate::analysis::statistics::{self, ERROR_RATE_PER_LOOK, Speedup, Verdict};
 use crate::model::execution::Usage;
 use crate::spec::timing::Metric;

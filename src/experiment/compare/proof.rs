@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::bisect::{Bisection, PATIENCE};
 use super::comparison::{Comparison, Input, OUTPUT};
-use super::origin::{Origin, Staged};
+use super::origin::{BothSides, Origin};
 use super::outcome::{self, Outcome};
 use super::pairs::{Goal, has_verdicts};
 use super::reader::Reader;
@@ -162,7 +162,7 @@ impl Experiment for Proof {
 
     fn measure(&mut self, store: &Store, run: &mut Run, control: &Control) -> Result<()> {
         let maker = SideMaker { store, run, control, prepare: self.prepare.as_ref() };
-        let Staged { old, new, versions, edits } = self.origin.stage(maker, &self.new, &self.other_words())?;
+        let BothSides { old, new, versions, edits } = self.origin.make_sides(maker, &self.new, &self.other_words())?;
         // A commit or a build may have files with secrets that the project lacks.
         if matches!(self.origin, Origin::Revision(..)) || old.workload.is_built {
             run.learn_secrets(&old.view.paths.copy);

@@ -51,7 +51,7 @@ fn reads_nothing_of_its_own(sides: [&Side; 2], accesses: &Accesses, is_excused: 
 impl Comparison {
     /// For two sides with the same commands. `edits` are from the root, and `None` if they are not known.
     pub fn ran_the_same(&mut self, inputs: &[Input], edits: Option<&[PathBuf]>) -> crate::error::Result<bool> {
-        if !self.new.view.stage.can_watch {
+        if !self.new.view.sandbox.can_watch {
             return Ok(edits.is_some_and(<[_]>::is_empty));
         }
         [&mut self.old, &mut self.new].into_iter().try_for_each(|side| side.view.start.reset_as_before())?;

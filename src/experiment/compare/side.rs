@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use super::views::versions::{Version, Versions};
-use super::views::{View, stage};
+use super::views::{View, sandbox};
 use crate::error::{Error, IoContext, Result};
 use crate::experiment::building::{self, Site};
 use crate::experiment::trials::run_preparation;
@@ -91,14 +91,14 @@ impl SideMaker<'_> {
                 view.start.expect_changes();
                 if building::uses_cargo(&moved) {
                     // Without it the build only takes longer.
-                    let _ = stage::remove(&site.folder);
+                    let _ = sandbox::remove(&site.folder);
                     crate::process::output_of(Command::new("cp").arg("-a").arg(&seed).arg(&place));
                 }
                 let outcome = building::build(store, run, &view.with_python_path(&moved), &site, control);
                 built = view.take_accesses();
                 view.forget_listings();
                 control.check()?;
-                if !view.is_mended(store, outcome.is_err())? {
+                if !view.repair_for_rerun(store, outcome.is_err())? {
                     break outcome.map_err(|error| match error {
                         Error::BuildFailed(message) => Error::BuildFailed(view.paths.shown(&message).replacen(
                             "The build",
@@ -136,7 +136,7 @@ impl Side {
     /// A folder for what a run prints, or a profiler writes. The guard would refuse one among the saved runs.
     pub fn folder(&self, name: &str) -> Result<PathBuf> {
         let folder = self.view.paths.place.join(name);
-        stage::remove(&folder).and_then(|()| std::fs::create_dir(&folder)).doing("create", &folder).map(|()| folder)
+        sandbox::remove(&folder).and_then(|()| std::fs::create_dir(&folder)).doing("create", &folder).map(|()| folder)
     }
 
     fn prepare(&self, watch: Watch, control: &Control) -> Result<()> {
@@ -160,7 +160,7 @@ impl Side {
             self.view.start.expect_changes();
             let is_own =
                 |path: &&PathBuf| path.parent().is_some_and(|it| it.canonicalize().is_ok_and(|real| real == it));
-            files.iter().filter(is_own).try_for_each(|path| stage::remove(path).doing("remove", path))?;
+            files.iter().filter(is_own).try_for_each(|path| sandbox::remove(path).doing("remove", path))?;
             watch = Watch::Confined(Accesses {
                 written: known.written.clone(),
                 peers: known.peers.clone(),
@@ -232,7 +232,7 @@ impl Side {
     pub fn changed_beyond(&self, run: &Watched, named: &[PathBuf]) -> Option<PathBuf> {
         let program = self.workload.launch.program.canonicalize().ok();
         let read = run.accesses.read.iter().filter(|path| kinds::is_runnable(path) && !kinds::is_bytecode(path));
-        let used = read.chain(named).chain(&program).filter(|path| !path.starts_with(&self.view.stage.path));
+        let used = read.chain(named).chain(&program).filter(|path| !path.starts_with(&self.view.sandbox.path));
         let mut inputs = used.filter(|path| !run.written.contains(*path) && !run.prepared.written.contains(*path));
         inputs.find(|path| path.is_file() && change_time(path) > Some(self.ready_at)).cloned()
     }

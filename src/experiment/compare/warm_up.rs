@@ -86,7 +86,7 @@ impl Comparison {
             control.check()?;
             let has_failed = !outcome.as_ref().is_ok_and(|run| went_well(&run.execution, &side.workload));
             let is_ordinary = matches!(begin, Begin::Afresh);
-            if matches!(begin, Begin::AsLeft) || !side.view.is_mended(&store, has_failed && is_ordinary)? {
+            if matches!(begin, Begin::AsLeft) || !side.view.repair_for_rerun(&store, has_failed && is_ordinary)? {
                 let run = outcome?;
                 if which == Which::Old && is_ordinary {
                     self.require_old(&run.execution)?;
@@ -120,7 +120,7 @@ impl Comparison {
             };
             let plan = Plan { launch: self.new.view.paths.launch(&check.launch, self.new.name), ..check.clone() };
             let checked = crate::process::execute_whole(&self.new.view.guarded(&plan, Watch::Accesses), &self.control)?;
-            if !self.new.view.is_mended(&self.store, checked.exit_code != Some(0))? {
+            if !self.new.view.repair_for_rerun(&self.store, checked.exit_code != Some(0))? {
                 let failure = || format!("`check` {}. {}", checked.describe_exit(), complaint(&self.new, &checked));
                 return Ok((run, answer, (checked.exit_code != Some(0)).then(failure)));
             }
@@ -180,7 +180,7 @@ impl Comparison {
     /// What a build writes beyond its copy belongs to both sides, so the later build would be timed against itself.
     fn check_old_beyond(&self, old: &Watched, plan: &Plan) -> Result<()> {
         let named: Vec<PathBuf> =
-            named_files(&plan.launch, &plan.launch.argv).filter(|_| !self.old.view.stage.can_watch).collect();
+            named_files(&plan.launch, &plan.launch.argv).filter(|_| !self.old.view.sandbox.can_watch).collect();
         match self.old.changed_beyond(old, &named).filter(|_| self.new.workload.is_built) {
             Some(path) => Err(Error::unavailable(
                 format!(

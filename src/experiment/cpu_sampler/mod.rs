@@ -10,7 +10,7 @@ use super::subject::Subject;
 use super::workload::Workload;
 use super::{keeping, recording};
 use crate::analysis::costs::Costs;
-use crate::analysis::health;
+use crate::analysis::time::health;
 use crate::analysis::waiting::focus;
 use crate::error::{Error, Result};
 use crate::gate::{Observation, Quantity, profile_checks};

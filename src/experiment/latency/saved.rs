@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Write};
 
-use crate::analysis::distribution::Distribution;
+use crate::analysis::latency::distribution::Distribution;
 use crate::error::{Error, IoContext, Result};
 use crate::formats::times::reading::Parsed;
 use crate::gate::{Observation, Quantity};

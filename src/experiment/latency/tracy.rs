@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::saved::keep;
-use crate::analysis::zones;
+use crate::analysis::latency::zones;
 use crate::error::{Error, IoContext, Result};
 use crate::experiment::recording;
 use crate::experiment::setup::Experiment;

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use super::saved::keep;
-use crate::analysis::zones;
+use crate::analysis::latency::zones;
 use crate::error::{Error, IoContext, Result};
 use crate::experiment::setup::Experiment;
 use crate::formats::times;

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::allocation_sites::{Blame, site_key};
 use crate::analysis::costs::{Costs, Tally};
-use crate::analysis::heap_history::{self, History};
+use crate::analysis::heap::history::{self, History};
+use crate::analysis::heap::sites::{Blame, site_key};
 use crate::error::{Error, Result};
 use crate::experiment::keeping;
 use crate::experiment::subject::Subject;
@@ -178,8 +178,8 @@ fn warnings(largest: &Heap, processes: usize) -> impl Iterator<Item = Notice> + 
 fn describe(profile: &Profile, blame: &Blame<'_>, is_churn: bool, heap: Heap) -> (Vec<Series>, Option<History>) {
     // A runtime's sampler counts what is freed only when it is asked to.
     let has_churn = is_churn || (heap.source != HeapSource::Snapshots && !heap.allocated.is_empty());
-    let mut series = if has_churn { heap_history::churn_series(&heap) } else { Vec::new() };
-    series.extend(is_churn.then(|| heap_history::peak_and_end_series(&heap)).into_iter().flatten());
+    let mut series = if has_churn { history::churn_series(&heap) } else { Vec::new() };
+    series.extend(is_churn.then(|| history::peak_and_end_series(&heap)).into_iter().flatten());
     series.iter_mut().flat_map(|it| &mut it.samples).for_each(|sample| sample.node = blame.allocation(sample.node));
     let history = (!is_churn).then(|| History::new(profile, heap, blame));
     series.splice(..0, history.iter().flat_map(|history| history.series(profile)));

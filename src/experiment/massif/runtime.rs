@@ -1,8 +1,8 @@
 //! The heap of a Python, Node, Java or Go command.
 
 use super::conclusion::Asked;
-use crate::analysis::heap_history;
-use crate::analysis::lines::OwnCode;
+use crate::analysis::costs::lines::OwnCode;
+use crate::analysis::heap::history;
 use crate::error::{Error, Result};
 use crate::experiment::recording;
 use crate::experiment::setup::Experiment;
@@ -118,7 +118,7 @@ impl Experiment for SampledHeap {
             return Ok(());
         }
         let (profile, is_own) = self.asked.keep(store, run, frames, observation)?;
-        let heap = heap_history::together(of_the_user(heaps, &profile, &is_own));
+        let heap = history::together(of_the_user(heaps, &profile, &is_own));
         self.asked.conclude(run, profile, &is_own, vec![heap.into()], observation)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use crate::analysis::matching::is_entry_point;
+use crate::analysis::names::matching::is_entry_point;
 use crate::binary::elf::Elf;
 use crate::formats::valgrind_frames::Loaded;
 use crate::model::memory::{Fault, FaultKind};

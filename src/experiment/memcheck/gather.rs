@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::allocation_sites::Blame;
 use crate::analysis::faults::{Checker, why_harmless};
+use crate::analysis::heap::sites::Blame;
 use crate::formats::frames::Frames;
 use crate::formats::memcheck::Report;
 use crate::model::execution::{Ending, Execution};

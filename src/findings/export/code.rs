@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
+use crate::analysis::costs::flame_graph::line_totals;
 use crate::analysis::costs::{Costs, Tally};
-use crate::analysis::picture::line_totals;
 use crate::findings::profile::rows::InstructionRow;
 use crate::findings::profile::saved::SavedProfile;
 use crate::model::profile::{FileId, FunctionId, SourceLine};

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::answer::Findings;
-use crate::analysis::distribution::{self, Bounds, Distribution, PERCENTILES};
+use crate::analysis::latency::distribution::{self, Bounds, Distribution, PERCENTILES};
 use crate::error::Result;
 use crate::experiment::latency::saved::load;
 use crate::model::items::Items;

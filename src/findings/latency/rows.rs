@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::analysis::distribution::Distribution;
-use crate::analysis::groups::{self, Group};
+use crate::analysis::latency::distribution::Distribution;
+use crate::analysis::latency::groups::{self, Group};
 use crate::model::items::{Item, TextId};
 use crate::model::times::Times;
 use crate::model::units::{clip, decimals, ms, percent};

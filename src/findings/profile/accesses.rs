@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::place::Place;
 use super::saved::SavedProfile;
-use crate::analysis::accesses::{self, places};
-use crate::analysis::lines::OwnCode;
+use crate::analysis::costs::accesses::{self, places};
+use crate::analysis::costs::lines::OwnCode;
 use crate::model::units::{decimals, name_of, percent};
 
 #[derive(Serialize, JsonSchema)]

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::place::Place;
 use super::saved::SavedProfile;
 use crate::analysis::advice::rule::{Advice, Advised, Confidence, Evidence, Kind};
-use crate::analysis::loops::Pattern;
+use crate::analysis::machine_code::loops::Pattern;
 use crate::findings::next;
 use crate::model::notice::NextCall;
 use crate::model::units::name_of;

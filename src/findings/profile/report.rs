@@ -4,11 +4,11 @@ use serde_json::{Map, Value, json};
 
 use super::rows::{InstructionRow, LineRow};
 use super::saved::SavedProfile;
-use crate::analysis::annotation::Annotated;
-use crate::analysis::calls::{Direction, neighbours};
+use crate::analysis::costs::calls::{Direction, neighbours};
+use crate::analysis::costs::lines::{LineCost, OwnCode};
 use crate::analysis::costs::{Costs, FunctionCost, Tally};
-use crate::analysis::lines::{LineCost, OwnCode};
-use crate::analysis::loops::Pattern;
+use crate::analysis::machine_code::annotation::Annotated;
+use crate::analysis::machine_code::loops::Pattern;
 use crate::binary::names::plain;
 use crate::findings::full_report::heading;
 use crate::gate::profile_checks::DEBUG_INFO_REMEDY;

@@ -7,9 +7,9 @@ use super::guest::TierColumns;
 use super::place::Place;
 use super::saved::SavedProfile;
 use super::waiting::Doing;
-use crate::analysis::annotation::Annotated;
+use crate::analysis::costs::lines::LineCost;
 use crate::analysis::costs::{Costs, FunctionCost};
-use crate::analysis::lines::LineCost;
+use crate::analysis::machine_code::annotation::Annotated;
 use crate::model::language::Language;
 use crate::model::units::{Amount, name_of};
 
@@ -43,7 +43,7 @@ impl Hotspot {
             self_percent: costs.percent(row.own),
             total_percent: costs.percent(row.total),
             samples: costs.series.sampled.then_some(row.samples),
-            calls: crate::analysis::calls::calls_by_function(costs)[row.function.index()],
+            calls: crate::analysis::costs::calls::calls_by_function(costs)[row.function.index()],
             counts: Default::default(),
             tiers: TierColumns::of(costs, costs.tiers_of(row.function)).unwrap_or_default(),
             place: Place::of(saved, row.line),

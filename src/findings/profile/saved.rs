@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::analysis::annotation::Annotated;
 use crate::analysis::costs::Costs;
-use crate::analysis::lines::OwnCode;
+use crate::analysis::costs::lines::OwnCode;
+use crate::analysis::machine_code::annotation::Annotated;
 use crate::binary::elf::Elf;
 use crate::error::Result;
 use crate::model::profile::{FunctionId, ModuleId, Profile};

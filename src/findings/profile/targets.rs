@@ -6,9 +6,9 @@ use serde::Serialize;
 use super::place::Place;
 use super::saved::SavedProfile;
 use crate::analysis::advice::rule::Advice;
-use crate::analysis::exponents::{Pair, Rise};
-use crate::analysis::own_tree::OwnTree;
-use crate::analysis::targets::{self, Frame};
+use crate::analysis::advice::targets::{self, Frame};
+use crate::analysis::time::growth::{Pair, Rise};
+use crate::analysis::time::own_tree::OwnTree;
 use crate::model::units::{decimals, percent};
 
 const MOST_RISES: usize = 5;

@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::place::Place;
 use super::saved::SavedProfile;
+use crate::analysis::costs::lines::OwnCode;
 use crate::analysis::costs::{Costs, Tally};
-use crate::analysis::lines::OwnCode;
-use crate::analysis::matching::only_starts_the_program;
+use crate::analysis::names::matching::only_starts_the_program;
 use crate::analysis::waiting::threads::{Life, lives};
 use crate::analysis::waiting::{all_threads, looks};
 use crate::model::profile::{FunctionId, FunctionKind, NodeId, SourceLine, ThreadId};

@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::query::Page;
 use super::selection;
+use crate::analysis::changes::diff::{Difference, differences};
 use crate::analysis::costs::Costs;
-use crate::analysis::diff::{Difference, differences};
-use crate::analysis::matching::only_starts_the_program;
+use crate::analysis::names::matching::only_starts_the_program;
 use crate::error::{Error, Result};
 use crate::model::profile::Calls;
 use crate::model::units::Amount;

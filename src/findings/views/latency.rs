@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::query::{Filters, Page, Query, View};
-use crate::analysis::distribution::{self, Bounds, Distribution, PERCENTILES};
+use crate::analysis::latency::distribution::{self, Bounds, Distribution, PERCENTILES};
 use crate::error::{Error, Result};
 use crate::experiment::latency::saved::load;
 use crate::findings::latency::rows::{self, GroupRow, SlowRow, ThreadRow};

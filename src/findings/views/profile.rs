@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::query::{Page, Query, View};
 use super::{diff, selection};
-use crate::analysis::call_tree::Branch;
-use crate::analysis::calls::{self, Direction, Neighbour};
+use crate::analysis::costs::call_tree::Branch;
+use crate::analysis::costs::calls::{self, Direction, Neighbour};
 use crate::analysis::costs::{Costs, Tally, choose_series};
 use crate::error::{Error, Result};
 use crate::findings::profile::place::Place;

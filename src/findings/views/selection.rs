@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::query::Filters;
 use crate::analysis::costs::{Costs, Tally, under};
-use crate::analysis::matching::{self, nearest};
-use crate::analysis::vocabulary::Name;
+use crate::analysis::names::matching::{self, nearest};
+use crate::analysis::names::vocabulary::Name;
 use crate::binary::names::plain_method;
 use crate::error::{Error, Result};
 use crate::findings::profile::saved::SavedProfile;

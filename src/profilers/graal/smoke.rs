@@ -1,8 +1,8 @@
 //! Tiny guest programs with a known answer.
 
-use crate::analysis::calls::call_count;
 use crate::analysis::costs::Costs;
-use crate::analysis::matching;
+use crate::analysis::costs::calls::call_count;
+use crate::analysis::names::matching;
 use crate::model::profile::Profile;
 use crate::profilers::profiler::SmokeOutcome;
 

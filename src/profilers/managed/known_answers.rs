@@ -6,7 +6,7 @@ use std::process::Command;
 use super::heap::HeapSampler;
 use super::sampler::Managed;
 use crate::analysis::costs::{Costs, under};
-use crate::analysis::matching::{mark, weigh_claim};
+use crate::analysis::names::matching::{mark, weigh_claim};
 use crate::error::{Error, IoContext, Result};
 use crate::formats::frames::Frames;
 use crate::model::language::{Language, RuntimeUse};

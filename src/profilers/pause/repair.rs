@@ -56,7 +56,7 @@ mod x86 {
     const SYSCALL_INSTRUCTION_BYTES: u64 = 2;
     const IO_PGETEVENTS: i64 = 333;
 
-    pub fn mend(tid: u32, registers: &RawRegisters, event: Event) -> Outcome {
+    pub fn interrupted_call(tid: u32, registers: &RawRegisters, event: Event) -> Outcome {
         restart_if_failed(tid, registers);
         let is_in_transfer = registers.orig_rax as i64 >= 0 && registers.rax as i64 > 0;
         if is_in_transfer && is_our_doing(tid, event) { Remainder::begin(tid, registers) } else { Outcome::Intact }
@@ -166,7 +166,7 @@ mod unrepaired {
     const SVC: [u8; 4] = 0xd400_0001u32.to_le_bytes();
 
     #[allow(non_upper_case_globals)]
-    pub fn mend(tid: u32, registers: &RawRegisters, _: Event) -> Outcome {
+    pub fn interrupted_call(tid: u32, registers: &RawRegisters, _: Event) -> Outcome {
         use libc::*;
         const SENDFILE: i64 = 71;
         let (call, result) = (registers.regs[8] as i64, registers.regs[0]);

@@ -245,7 +245,7 @@ impl Thread {
         (look.pc, look.registers) = (registers.pc, registers.general);
         look.stack = ptrace::memory(tid, sp, sink.settings.stack_bytes as usize);
         let python = sink.python_stack(self.pid, |python| python.paused_stack(tid));
-        self.go_on(repair::mend(tid, &raw, event), event, &look, sink);
+        self.go_on(repair::interrupted_call(tid, &raw, event), event, &look, sink);
         look.python = python.map(|frames| sink.number(frames));
         if let Trace::Finishing(_, last) = &mut self.trace {
             last.python.clone_from(&look.python);

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::files::outputs;
 use super::{Valgrind, output_pattern, run_smoke_workload};
-use crate::analysis::calls::call_count;
 use crate::analysis::costs::Costs;
-use crate::analysis::counts::CountTable;
-use crate::analysis::matching;
+use crate::analysis::costs::calls::call_count;
+use crate::analysis::costs::counts::CountTable;
+use crate::analysis::names::matching;
 use crate::error::Result;
 use crate::formats::{callgrind, text};
 use crate::model::builder::ProfileBuilder;
@@ -115,7 +115,7 @@ impl Profiler for Counter {
             let costs = Costs::new(&profile, profile.default_series().ok_or("It wrote no counts.")?);
             let marked = matching::mark(&profile, &[CALLED.into()]);
             let table = CountTable::of(&profile);
-            let counts: crate::analysis::counts::Counts =
+            let counts: crate::analysis::costs::counts::Counts =
                 profile.function_ids().filter(|id| marked[id.index()]).map(|id| table.of_function(id)).sum();
             let calls = if self.counts_calls { call_count(&costs, &marked) } else { CALLS };
             // Each call runs the same instructions, and touches a cache line that nothing touched before.

@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 use serde_json::json;
 
 use super::anchors::Anchors;
+use crate::analysis::changes::stacks::MovedStacks;
 use crate::analysis::costs::Costs;
-use crate::analysis::moved_stacks::MovedStacks;
-use crate::analysis::picture::{self, DEEPEST, MOST_FRAMES, NARROWEST_SHARE};
+use crate::analysis::costs::flame_graph::{self, DEEPEST, MOST_FRAMES, NARROWEST_SHARE};
 use crate::model::profile::{Calls, ModuleKind, SourceLine};
 use crate::model::units::{Unit, clip, significant};
 
@@ -39,7 +39,7 @@ impl Flame {
     /// `is_own` is by file. `None` without stacks or calls, or without any cost.
     pub fn of(costs: &Costs<'_>, is_own: &[bool], place: impl Fn(SourceLine) -> (String, u32)) -> Option<Self> {
         let profile = costs.profile;
-        let tree = picture::with_lines(costs, is_own).filter(|_| costs.total > 0.0)?;
+        let tree = flame_graph::with_lines(costs, is_own).filter(|_| costs.total > 0.0)?;
         let mut shown = tree.walk(costs.total * NARROWEST_SHARE);
         let is_too_deep = shown.iter().any(|(depth, _)| *depth >= DEEPEST);
         shown.retain(|(depth, _)| *depth < DEEPEST);
@@ -50,7 +50,7 @@ impl Flame {
         }
         let is_pruned = shown.len() < tree.branches.iter().filter(|branch| branch.total != 0.0).count();
 
-        let is_users = picture::users_functions(profile, is_own);
+        let is_users = flame_graph::users_functions(profile, is_own);
         let frame = |depth, name: &str, class, cost: f64, line: Option<SourceLine>| {
             let (share, unit) = (costs.share(cost), costs.series.metric.unit);
             let caption = format!("{}, {} of all", unit.show(cost.round()), percent(share));
@@ -67,7 +67,7 @@ impl Flame {
         }
         let thin = significant(100.0 * narrowest, 2);
         let note = match (is_too_deep, is_pruned) {
-            _ if profile.calls == Calls::Edges => picture::APPORTIONED.into(),
+            _ if profile.calls == Calls::Edges => flame_graph::APPORTIONED.into(),
             (true, _) => format!("Calls under {thin}%, or over {DEEPEST} deep, are drawn as part of their caller."),
             (_, true) => format!("Calls under {thin}% are drawn as part of their caller."),
             _ => String::new(),

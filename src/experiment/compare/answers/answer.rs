@@ -76,7 +76,7 @@ impl ExpectedAnswer {
     pub fn compared_files<'a>(&'a self, new: &'a Answer) -> impl Iterator<Item = (&'a Path, bool)> {
         let common = self.files.iter().filter_map(|(path, expected)| Some((path, expected, new.files.get(path)?)));
         common.map(|(path, it, content)| {
-            (path.as_path(), !it.varies() || (it.is_telling() && it.judge(content) == Likeness::Alike))
+            (path.as_path(), !it.varies() || (it.has_content() && it.judge(content) == Likeness::Alike))
         })
     }
 }

@@ -113,7 +113,7 @@ impl Expected {
     }
 
     /// Whether there is anything to compare.
-    pub fn is_telling(&self) -> bool {
+    pub fn has_content(&self) -> bool {
         self.steady.as_ref().map_or(self.first.fingerprint.0 > 0, |steady| !steady.lines.items.is_empty())
     }
 

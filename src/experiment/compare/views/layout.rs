@@ -118,7 +118,7 @@ fn can_be_linked(folder: &PathBuf, version: &Version, present: &Tree) -> bool {
 impl Layout {
     pub fn write(versions: &Versions, version: &Version, paths: &Paths) -> Result<Self> {
         link_neighbours(paths)?;
-        let (mut layout, Versions { present, stage, .. }) = (Self::default(), versions);
+        let (mut layout, Versions { present, sandbox, .. }) = (Self::default(), versions);
         let link = |path: &Path| {
             let own = paths.copy.join(path);
             create(&own, || symlink(paths.original.join(path), &own)).doing("write", &own)
@@ -126,7 +126,7 @@ impl Layout {
         let linked = |path: &Path, is_dependencies| {
             (paths.copy.join(path), Linked { real: paths.root.join(path), is_dependencies })
         };
-        let is_bulky = |folder: &&PathBuf| stage.links_dependencies.get() && can_be_linked(folder, version, present);
+        let is_bulky = |folder: &&PathBuf| sandbox.links_dependencies.get() && can_be_linked(folder, version, present);
         let bulky: BTreeSet<&Path> =
             present.dependencies.iter().filter(is_bulky).chain(&present.unlisted).map(PathBuf::as_path).collect();
         let is_copied = |path: &Path| !path.ancestors().any(|folder| bulky.contains(folder));
@@ -150,9 +150,9 @@ impl Layout {
             };
             if let Some(target) = &entry.link {
                 create(&own, || symlink(paths.in_copy(target.as_ref()), &own)).doing("write", &own)?;
-                let beyond = stage
+                let beyond = sandbox
                     .protectable(&own)
-                    .filter(|real| !real.starts_with(&stage.path) && !real.starts_with(&paths.root));
+                    .filter(|real| !real.starts_with(&sandbox.path) && !real.starts_with(&paths.root));
                 layout.linked.extend(beyond.map(|real| (own, Linked { real, is_dependencies: false })));
             } else if origin.starts_with(&paths.root)
                 && !(is_wanted && rustix::fs::access(origin, rustix::fs::Access::READ_OK).is_ok())
@@ -196,7 +196,7 @@ fn copy_all(mut copies: Vec<(&Path, PathBuf, &Entry)>, date: Option<SystemTime>)
 /// `None` if each keeps its own. Before a build it is now, so that nothing built earlier is trusted. Else each version
 /// has another, as some caches know a source only by its time and size.
 fn date_of_sources(versions: &Versions, version: &Version) -> Option<SystemTime> {
-    let apart = Duration::from_secs(2 * versions.stage.places());
+    let apart = Duration::from_secs(2 * versions.sandbox.places());
     versions.will_be_built.then(SystemTime::now).or(version.is_clean.then(|| SystemTime::now() - apart))
 }
 

@@ -2,7 +2,7 @@
 
 mod layout;
 pub mod paths;
-pub mod stage;
+pub mod sandbox;
 pub mod start;
 pub mod strays;
 pub mod versions;

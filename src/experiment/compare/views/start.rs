@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use walkdir::WalkDir;
 
 use super::layout::{Origins, copy_file};
-use super::stage::remove;
+use super::sandbox::remove;
 use crate::error::{IoContext, Result};
 use crate::store::kinds;
 

@@ -37,26 +37,26 @@ impl View {
     /// Before a step that will be watched.
     pub fn begin(&mut self, is_afresh: bool) -> Result<()> {
         self.seen = Accesses::default();
-        if is_afresh && !self.stage.links_dependencies.get() {
+        if is_afresh && !self.sandbox.links_dependencies.get() {
             self.copy_dependencies()?;
         }
         if is_afresh { self.start.reset() } else { Ok(()) }
     }
 
     /// After such a step. True if it must be run again.
-    pub fn is_mended(&mut self, store: &Store, has_failed: bool) -> Result<bool> {
+    pub fn repair_for_rerun(&mut self, store: &Store, has_failed: bool) -> Result<bool> {
         self.take_accesses();
         let seen = std::mem::take(&mut self.seen);
         let may_lack_copies = has_failed && self.linked.values().any(|it| it.is_dependencies);
-        if self.mend(store, &seen)?
+        if self.repair(store, &seen)?
             || (has_failed && self.rewrite()?)
-            || (may_lack_copies && self.stage.links_dependencies.replace(false))
+            || (may_lack_copies && self.sandbox.links_dependencies.replace(false))
         {
             return Ok(true);
         }
         let is_above_project = |folder: &Path| self.protected.iter().any(|it| it != folder && it.starts_with(folder));
         let beside = seen.written.iter().find(|it| it.parent().is_some_and(is_above_project) && !it.exists());
-        match beside.filter(|_| has_failed && self.stage.barrier == Barrier::Landlock) {
+        match beside.filter(|_| has_failed && self.sandbox.barrier == Barrier::Landlock) {
             Some(path) => Err(Error::unavailable(
                 format!(
                     "A side failed after it tried to create {}. Without namespaces, the guard allows no new name in a folder that holds the project.",
@@ -81,7 +81,7 @@ impl View {
     }
 
     /// True if something was changed, so that the step must be run again.
-    fn mend(&mut self, store: &Store, seen: &Accesses) -> Result<bool> {
+    fn repair(&mut self, store: &Store, seen: &Accesses) -> Result<bool> {
         let is_users = |path: &&PathBuf| {
             self.protected.iter().any(|it| path.starts_with(it)) && !self.apart.iter().any(|it| path.starts_with(it))
         };
@@ -93,14 +93,14 @@ impl View {
         let foreign = read.iter().find(|path| !self.has_as_is(path));
         let own_code: Vec<&PathBuf> = read.iter().filter(|it| kinds::is_code(it) && !kinds::is_installed(it)).collect();
 
-        let is_mended = self.copy_what_is_written(&written, &caches)?
+        let has_changed = self.copy_what_is_written(&written, &caches)?
             || self.copy_what_was_passed_over(seen)?
             || self.lead_python(own_code.iter().copied().chain(foreign))
             || (foreign.is_some() && self.copy_dependencies()?)
             || ((foreign.is_some() || !written.is_empty() || !own_code.is_empty())
-                && self.stage.barrier == Barrier::Landlock
+                && self.sandbox.barrier == Barrier::Landlock
                 && self.rewrite()?);
-        if is_mended {
+        if has_changed {
             return Ok(true);
         }
         self.forbidden.retain(|path| !seen.written.contains(&self.paths.in_copy(path)));
@@ -152,7 +152,7 @@ impl View {
     fn lead_python<'a>(&mut self, modules: impl Iterator<Item = &'a PathBuf>) -> bool {
         let folders = modules.filter_map(|path| import_root(path)).map(|root| self.paths.in_copy(root));
         let added: BTreeSet<_> =
-            folders.filter(|it| self.stage.barrier == Barrier::Landlock && !self.python_path.contains(it)).collect();
+            folders.filter(|it| self.sandbox.barrier == Barrier::Landlock && !self.python_path.contains(it)).collect();
         self.python_path.extend(added.iter().cloned());
         !added.is_empty()
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::stage::Stage;
+use super::sandbox::Sandbox;
 use crate::error::{Error, IoContext, Result};
 use crate::formats::sqlite;
 use crate::process::plan::Launch;
@@ -29,7 +29,7 @@ pub struct Version {
 /// What all versions of one project are made from.
 pub struct Versions {
     pub present: Tree,
-    pub stage: Rc<Stage>,
+    pub sandbox: Rc<Sandbox>,
     /// The files that the commands name, or that the baseline read.
     pub needed: BTreeSet<PathBuf>,
     pub will_be_built: bool,
@@ -86,7 +86,7 @@ impl Versions {
             files: files.map(|(path, it)| (path.clone(), (it.clone(), self.present.root.join(path)))).collect(),
             folders: self.present.folders.clone(),
             stand_ins: BTreeSet::new(),
-            saved: self.stage.new_place()?,
+            saved: self.sandbox.new_place()?,
             is_clean: false,
         })
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::layout::{Layout, Linked, copy_whole};
 use super::paths::Paths;
-use super::stage::{self, Stage};
+use super::sandbox::{self, Sandbox};
 use super::start::Start;
 use super::versions::{Version, Versions};
 use crate::error::{IoContext, Result};
@@ -23,7 +23,7 @@ const MOST_SEARCHED: usize = 20_000;
 
 pub struct View {
     pub paths: Paths,
-    pub stage: Rc<Stage>,
+    pub sandbox: Rc<Sandbox>,
     pub start: Start,
     /// Real files of another version.
     pub forbidden: BTreeSet<PathBuf>,
@@ -42,22 +42,22 @@ pub struct View {
 }
 
 /// With what the links in these folders lead to.
-fn with_further_links<'a>(stage: &Stage, folders: impl Iterator<Item = &'a PathBuf>) -> BTreeSet<PathBuf> {
+fn with_further_links<'a>(sandbox: &Sandbox, folders: impl Iterator<Item = &'a PathBuf>) -> BTreeSet<PathBuf> {
     let mut all: BTreeSet<PathBuf> = folders.cloned().collect();
     let entries = all.iter().flat_map(|folder| walkdir::WalkDir::new(folder).into_iter().flatten()).take(MOST_SEARCHED);
     let targets: Vec<PathBuf> =
-        entries.filter(|it| it.path_is_symlink()).filter_map(|it| stage.protectable(it.path())).collect();
+        entries.filter(|it| it.path_is_symlink()).filter_map(|it| sandbox.protectable(it.path())).collect();
     all.extend(targets);
     all
 }
 
-fn protected(stage: &Stage, linked: &BTreeMap<PathBuf, Linked>) -> Vec<PathBuf> {
+fn protected(sandbox: &Sandbox, linked: &BTreeMap<PathBuf, Linked>) -> Vec<PathBuf> {
     let beyond =
-        linked.values().map(|it| &it.real).filter(|real| !stage.protected.iter().any(|it| real.starts_with(it)));
-    let beyond = with_further_links(stage, beyond);
+        linked.values().map(|it| &it.real).filter(|real| !sandbox.protected.iter().any(|it| real.starts_with(it)));
+    let beyond = with_further_links(sandbox, beyond);
     let are_many = beyond.len() > MOST_PROTECTED_FILES;
-    let folder = |real: &Path| real.parent().filter(|_| are_many).and_then(|it| stage.protectable(it));
-    let all = beyond.iter().map(|real| folder(real).unwrap_or(real.clone())).chain(stage.protected.clone());
+    let folder = |real: &Path| real.parent().filter(|_| are_many).and_then(|it| sandbox.protectable(it));
+    let all = beyond.iter().map(|real| folder(real).unwrap_or(real.clone())).chain(sandbox.protected.clone());
     let mut all = Vec::from_iter(BTreeSet::from_iter(all));
     all.dedup_by(|inner, outer| inner.starts_with(outer));
     all
@@ -65,14 +65,14 @@ fn protected(stage: &Stage, linked: &BTreeMap<PathBuf, Linked>) -> Vec<PathBuf> 
 
 impl View {
     pub fn new(versions: &Versions, version: Version) -> Result<Self> {
-        let (stage, present) = (versions.stage.clone(), &versions.present);
-        let paths = Paths::new(&present.root, stage.new_place()?);
+        let (sandbox, present) = (versions.sandbox.clone(), &versions.present);
+        let paths = Paths::new(&present.root, sandbox.new_place()?);
         let Layout { origins, linked } = Layout::write(versions, &version, &paths)?;
         let untracked = version.files.iter().filter(|(_, (it, _))| it.is_untracked && it.role != Role::Dependency);
         Ok(Self {
             start: Start::new(&paths.top, origins, paths.place.join("backups")),
-            protected: protected(&stage, &linked),
-            apart: present.apart.iter().map(|path| present.root.join(path)).chain(stage.history.clone()).collect(),
+            protected: protected(&sandbox, &linked),
+            apart: present.apart.iter().map(|path| present.root.join(path)).chain(sandbox.history.clone()).collect(),
             untracked: untracked.map(|(path, _)| paths.copy.join(path)).collect(),
             forbidden: version.stand_ins,
             saved: version.saved,
@@ -80,20 +80,20 @@ impl View {
             is_rewritten: false,
             seen: Accesses::default(),
             paths,
-            stage,
+            sandbox,
             linked,
         })
     }
 
     pub fn guard(&self, watch: Watch) -> Guard {
         Guard {
-            barrier: self.stage.barrier,
+            barrier: self.sandbox.barrier,
             protected: self.protected.clone(),
             project: self.paths.root.clone(),
             own: self.paths.place.clone(),
             copy: self.paths.copy.clone(),
             original: self.paths.original.clone(),
-            watch: if self.stage.can_watch { watch } else { Watch::Nothing },
+            watch: if self.sandbox.can_watch { watch } else { Watch::Nothing },
             log: self.paths.place.join("accesses"),
         }
     }
@@ -158,12 +158,12 @@ impl View {
 
     /// Whether a file that a run used lies in no view and no project.
     pub fn is_outside(&self, path: &Path) -> bool {
-        !path.starts_with(&self.stage.path) && !path.starts_with(&self.paths.root)
+        !path.starts_with(&self.sandbox.path) && !path.starts_with(&self.paths.root)
     }
 }
 
 impl Drop for View {
     fn drop(&mut self) {
-        let _ = stage::remove(&self.paths.place).and(stage::remove(&self.saved));
+        let _ = sandbox::remove(&self.paths.place).and(sandbox::remove(&self.saved));
     }
 }

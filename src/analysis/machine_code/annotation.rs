@@ -1,7 +1,7 @@
 //! One function's instructions, each with its cost.
 
-use super::costs::Costs;
 use super::loops::{Graph, Loop};
+use crate::analysis::costs::Costs;
 use crate::binary::decode;
 use crate::binary::elf::Elf;
 use crate::model::code::Instruction;

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::costs::{Costs, Tally};
+use super::{Costs, Tally};
 use crate::model::profile::{CALLS, FunctionId, LocationId, SourceLine};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

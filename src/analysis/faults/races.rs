@@ -37,9 +37,9 @@ fn uses_atomics(line: SourceLine, text: Text<'_>) -> bool {
     let is_inside = |text: &String| text.is_empty() || text.starts_with([' ', '\t']);
     let before = (line.line.saturating_sub(REACH).max(1)..line.line).rev().map_while(at).take_while(is_inside);
     let after = (line.line.saturating_add(1)..line.line.saturating_add(REACH)).map_while(at).take_while(is_inside);
-    let is_telling =
+    let is_synchronising =
         |word: &str| is_atomic(word) || (variables.contains(word) && !["if", "while", "for"].contains(&word));
-    before.chain(at(line.line)).chain(after).any(|text| words(&text).any(is_telling))
+    before.chain(at(line.line)).chain(after).any(|text| words(&text).any(is_synchronising))
 }
 
 fn doubt_of_stack(profile: &Profile, leaf: NodeId, text: Text<'_>) -> Option<&'static str> {

@@ -1,20 +1,20 @@
 //! A profile as a tree of the user's own frames, through inlining and libraries, and who answers for each cost.
 
-mod growing;
+mod builder;
 pub mod parts;
 
 use std::cell::OnceCell;
 
 use rustc_hash::FxHashMap;
 
-use super::costs::{Costs, Tally, under};
-use super::lines::OwnCode;
-use super::matching::only_starts_the_program;
-use super::outline::{Body, Header, SourceText};
-use super::vocabulary::Name;
+use crate::analysis::costs::lines::OwnCode;
+use crate::analysis::costs::{Costs, Tally, under};
+use crate::analysis::names::matching::only_starts_the_program;
+use crate::analysis::names::vocabulary::Name;
+use crate::analysis::source::{Body, Header, SourceText};
 use crate::model::language::{Language, TOP_LEVEL};
 use crate::model::profile::*;
-use growing::Growing;
+use builder::Builder;
 use parts::{Branch, Charge, Reach, Routine, Spot};
 
 /// In lines of code: a getter, a function that can only be slow by being called often, and a container's operation.
@@ -49,22 +49,22 @@ pub struct OwnTree<'a> {
 impl<'a> OwnTree<'a> {
     pub fn new(costs: &'a Costs<'a>, own: &OwnCode<'a>, names: &'a [Name], text: SourceText<'a>) -> Self {
         let profile = costs.profile;
-        let mut growing = Growing::new(profile, names, own.is_own);
+        let mut builder = Builder::new(profile, names, own.is_own);
         let [mut as_caller, mut reaches] = [(); 2].map(|()| Vec::<Reach>::with_capacity(profile.nodes.len()));
         for node in profile.node_ids() {
             let outer = profile[node].parent.map_or_else(Reach::default, |parent| as_caller[parent.index()]);
-            let (here, culprit) = (growing.enter(outer, profile[node].location), costs.culprit(node));
+            let (here, culprit) = (builder.enter(outer, profile[node].location), costs.culprit(node));
             as_caller.push(here);
-            reaches.push(if culprit == profile[node].location { here } else { growing.enter(outer, culprit) });
+            reaches.push(if culprit == profile[node].location { here } else { builder.enter(outer, culprit) });
         }
         // Without stacks, a library's cost is known by the line that called it. Only files can tell a library.
         let edges = if own.is_own.contains(&true) { own.library_edges(costs) } else { Vec::new() };
         let calls = edges.into_iter().filter_map(|edge| {
-            let spent = growing.enter(Reach::default(), edge.call_site).spot?;
+            let spent = builder.enter(Reach::default(), edge.call_site).spot?;
             Some(Charge { leaf: None, cost: edge.weight, spent, blamed: spent, via: Some(edge.callee) })
         });
         let charges = calls.collect();
-        let Growing { routines, branches, by_frame, .. } = growing;
+        let Builder { routines, branches, by_frame, .. } = builder;
         let is_main = |routine: &&Routine| names[routine.function.index()].last() == "main";
         let is_script = |routine: &&Routine| names[routine.function.index()].path == TOP_LEVEL;
         let mut outermost = branches.iter().filter(|it| it.caller.is_none()).map(|it| &routines[it.routine]);

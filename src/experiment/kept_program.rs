@@ -11,7 +11,7 @@ use crate::store::Store;
 use crate::store::record::{BinaryRecord, FileRecord};
 
 #[derive(Clone, Default)]
-pub struct Build {
+pub struct KeptProgram {
     pub program: String,
     /// The program first, unless it is a script.
     pub binaries: Vec<BinaryRecord>,
@@ -26,7 +26,7 @@ pub fn is_older(store: &Store, input: &FileRecord, began: SystemTime) -> bool {
     store.resolve(&input.path).metadata().and_then(|file| file.modified()).is_ok_and(|time| time < began)
 }
 
-impl Build {
+impl KeptProgram {
     pub fn keep(store: &Store, launch: &Launch) -> Result<Self> {
         let mut build = Self { program: store.show(&launch.program), ..Self::default() };
         build.add_file(store, &launch.program)?;
@@ -83,15 +83,15 @@ impl Build {
         self.inputs.iter().find(is_edited).map(|input| &input.path)
     }
 
-    /// Lays the kept program and libraries out under `stage` as they lay under `/`, so that `$ORIGIN` still works, and
+    /// Lays the kept program and libraries out under `root` as they lay under `/`, so that `$ORIGIN` still works, and
     /// makes `launch` use them.
-    pub fn restore(&self, store: &Store, stage: &Path, launch: &mut Launch) -> Result<()> {
+    pub fn restore(&self, store: &Store, root: &Path, launch: &mut Launch) -> Result<()> {
         let mut search: Vec<PathBuf> = Vec::new();
         for binary in self.binaries.iter().filter(|binary| self.can_be_copied(binary)) {
             let original = store.resolve(&binary.path);
             let copy: PathBuf =
-                stage.iter().chain(original.iter().filter(|part| *part != "/" && *part != "..")).collect();
-            let (folder, object) = (copy.parent().unwrap_or(stage), store.object(&binary.kept));
+                root.iter().chain(original.iter().filter(|part| *part != "/" && *part != "..")).collect();
+            let (folder, object) = (copy.parent().unwrap_or(root), store.object(&binary.kept));
             std::fs::create_dir_all(folder).doing("create", folder)?;
             std::fs::copy(&object, &copy).doing("restore", &object)?;
             if binary.path == self.program {

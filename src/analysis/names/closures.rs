@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::outline::{SourceText, function_around};
 use super::vocabulary::Name;
+use crate::analysis::source::{SourceText, function_around};
 use crate::binary::derived::suffix_of_orphan;
 use crate::binary::names::make_unique;
 use crate::model::profile::*;

@@ -17,10 +17,10 @@ use crate::store::{Store, kinds};
 
 /// Short, as it adds to every path, and that of a socket has a limit.
 const PREFIX: &str = "fermi.";
-/// Tells a stage from another folder of such a name.
+/// Tells a sandbox from another folder of such a name.
 const MARK: &str = "fermiscope-sides";
 
-pub struct Stage {
+pub struct Sandbox {
     pub path: PathBuf,
     pub barrier: Barrier,
     /// Whether a run's accesses can be seen.
@@ -107,7 +107,7 @@ fn remove_abandoned(parent: &Path) {
     }
 }
 
-impl Stage {
+impl Sandbox {
     /// `roots` are those of the versions. An error if this system cannot guard them.
     pub fn new(store: &Store, roots: &[&Path], control: &Control) -> Result<Self> {
         let parent = choose_parent(roots)?;
@@ -117,7 +117,7 @@ impl Stage {
         let path = builder.tempdir_in(&parent).doing("create a folder in", &parent)?.keep();
         let lock = File::open(&path).and_then(|it| it.lock().map(|()| it)).doing("lock", &path)?;
         File::create(path.join(MARK)).doing("write", &path)?;
-        let mut stage = Self {
+        let mut sandbox = Self {
             path,
             barrier: Barrier::Mounts,
             can_watch: true,
@@ -127,11 +127,11 @@ impl Stage {
             places: Cell::new(0),
             _lock: lock,
         };
-        let beside = [store.project.clone(), store.root.clone()].into_iter().chain(stage.history.clone());
-        stage.protected.extend(beside.filter_map(|it| stage.protectable(&it)).collect::<Vec<_>>());
-        stage.choose_barrier(roots[0], control)?;
-        stage.links_dependencies.set(stage.can_watch);
-        Ok(stage)
+        let beside = [store.project.clone(), store.root.clone()].into_iter().chain(sandbox.history.clone());
+        sandbox.protected.extend(beside.filter_map(|it| sandbox.protectable(&it)).collect::<Vec<_>>());
+        sandbox.choose_barrier(roots[0], control)?;
+        sandbox.links_dependencies.set(sandbox.can_watch);
+        Ok(sandbox)
     }
 
     /// `None` for a place that all programs use, and so is no part of a project.
@@ -192,7 +192,7 @@ impl Stage {
     }
 }
 
-impl Drop for Stage {
+impl Drop for Sandbox {
     fn drop(&mut self) {
         let _ = remove(&self.path);
     }

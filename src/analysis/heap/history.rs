@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::allocation_sites::{Blame, SiteKey, site_key};
-use super::costs::Tally;
-use super::growth;
+use super::growing_sites;
+use super::sites::{Blame, SiteKey, site_key};
+use crate::analysis::costs::Tally;
 use crate::model::language::Chore;
 use crate::model::memory::{Heap, HeapSnapshot};
 use crate::model::profile::{Metric, NodeId, Profile, Series};
@@ -90,7 +90,9 @@ impl History {
             // A site of steady size has more samples at one time than at another.
             let most = history.iter().map(|&(_, bytes)| bytes).max().unwrap_or(0);
             let by_chance = 5.0 * (most as f64 * self.interval as f64).sqrt();
-            growth::rise(&history).filter(|&gained| gained as f64 > by_chance).map(|gained| (track.stack, gained))
+            growing_sites::rise(&history)
+                .filter(|&gained| gained as f64 > by_chance)
+                .map(|gained| (track.stack, gained))
         };
         let is_programs = |track: &Track| profile.module_of(profile.function_at(track.stack)).path != Chore::MODULE;
         let mut rising: Vec<(NodeId, u64)> =

@@ -1,12 +1,20 @@
 //! One metric's cost, summed by stack, by address and by function.
 
+pub mod accesses;
+mod call_graph;
+pub mod call_tree;
+pub mod calls;
+pub mod counts;
+pub mod flame_graph;
+pub mod lines;
+
 use rustc_hash::FxHashMap;
 
-use super::call_tree::CallTree;
 use crate::error::{Error, Result};
 use crate::model::guest::{GuestCost, Tiers};
 use crate::model::profile::*;
 use crate::model::units::{clip, percent};
+use call_tree::CallTree;
 
 pub struct Costs<'a> {
     pub profile: &'a Profile,
@@ -131,7 +139,7 @@ impl<'a> Costs<'a> {
         }
         if !self.series.edges.is_empty() && self.series.metric.name != CALLS {
             let own: Vec<f64> = rows.iter().map(|row| row.total).collect();
-            for (row, total) in rows.iter_mut().zip(super::call_graph::totals(profile, &self.series.edges, &own)) {
+            for (row, total) in rows.iter_mut().zip(call_graph::totals(profile, &self.series.edges, &own)) {
                 row.total = total.min(self.total).max(row.own);
             }
         }

@@ -1,9 +1,9 @@
 //! The user's own functions where a change would pay most, and the way to them.
 
-use super::advice::rule::{Advice, whole_percent};
-use super::costs::Tally;
-use super::own_tree::parts::{Charge, Spot};
-use super::own_tree::{OwnTree, TINY};
+use super::rule::{Advice, whole_percent};
+use crate::analysis::costs::Tally;
+use crate::analysis::time::own_tree::parts::{Charge, Spot};
+use crate::analysis::time::own_tree::{OwnTree, TINY};
 use crate::model::profile::{FunctionId, SourceLine};
 
 const MOST_TARGETS: usize = 3;

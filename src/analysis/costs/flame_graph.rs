@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::call_tree::{Branch, CallTree};
-use super::costs::{Costs, Tally};
 use super::lines::OwnCode;
+use super::{Costs, Tally};
 use crate::model::profile::{CALLS, Calls, FunctionId, Profile, SourceLine};
 
 /// About a quarter of a pixel, so that a zoom still has something to reveal.

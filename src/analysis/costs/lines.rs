@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::costs::{Costs, Tally, innermost};
+use super::{Costs, Tally, innermost};
 use crate::model::profile::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -65,13 +65,17 @@ impl<'a> OwnCode<'a> {
     /// For a stack without lines: its innermost named function outside the C library and its like.
     pub fn nearest_function(&self, leaf: NodeId) -> FunctionId {
         let profile = self.profile;
-        let is_telling = |function: &FunctionId| {
+        let is_informative = |function: &FunctionId| {
             let module = profile.module_of(*function);
             profile[*function].kind == FunctionKind::Named
                 && module.kind != ModuleKind::Kernel
                 && !crate::model::ownership::is_language_runtime(&module.path)
         };
-        profile.stack(leaf).map(|node| profile.function_at(node)).find(is_telling).unwrap_or(profile.function_at(leaf))
+        profile
+            .stack(leaf)
+            .map(|node| profile.function_at(node))
+            .find(is_informative)
+            .unwrap_or(profile.function_at(leaf))
     }
 
     /// Ranked by cost.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use statrs::distribution::{ContinuousCDF, Normal};
 
-use super::costs::{Costs, FunctionCost};
+use crate::analysis::costs::{Costs, FunctionCost};
 use crate::model::profile::{FunctionId, Profile};
 
 /// How much a machine's speed commonly differs between two runs.

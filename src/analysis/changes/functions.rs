@@ -6,14 +6,14 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::costs::{Costs, under};
-use super::lines::OwnCode;
-use super::moved_stacks::{self, MovedStacks, Stacks, Version};
-use super::own_tree::parts::Spot;
-use super::own_tree::{OwnTree, TINY};
-use super::picture;
-use super::vocabulary::Name;
-use super::waiting::focus;
+use super::stacks::{self, MovedStacks, Stacks, Version};
+use crate::analysis::costs::flame_graph;
+use crate::analysis::costs::lines::OwnCode;
+use crate::analysis::costs::{Costs, under};
+use crate::analysis::names::vocabulary::Name;
+use crate::analysis::time::own_tree::parts::Spot;
+use crate::analysis::time::own_tree::{OwnTree, TINY};
+use crate::analysis::waiting::focus;
 use crate::binary::names::{plain, plain_of};
 use crate::model::ownership::is_language_runtime;
 use crate::model::profile::{FunctionId, FunctionKind, NodeId, Profile, Series, SourceLine};
@@ -132,7 +132,7 @@ impl Shares {
                 *share.by_line.entry(at.line).or_default() += cost;
             }
         }
-        if let Some(tree) = picture::with_lines(&costs, &is_own) {
+        if let Some(tree) = flame_graph::with_lines(&costs, &is_own) {
             let place = |at: SourceLine| Some((sources[at.file.index()].as_ref()?.shown.clone(), at.line));
             self.stacks.add(&tree, |function| lasting_name(profile, function), place);
         }
@@ -145,7 +145,7 @@ impl Shares {
 
     fn time_of(&self, keys: &[&Key], whole: f64) -> (f64, f64) {
         let costs = keys.iter().filter_map(|&key| self.functions.get(key));
-        moved_stacks::time_of(costs.fold(0.0, |sum, it| sum + it.cost / self.total), whole, self.samples)
+        stacks::time_of(costs.fold(0.0, |sum, it| sum + it.cost / self.total), whole, self.samples)
     }
 
     /// The costliest of `keys` here, with its costliest line.

@@ -1,5 +1,7 @@
 //! Timing statistics. They are rank-based, because one disturbed run must not move a verdict.
 
+pub mod scaling;
+
 use statrs::distribution::{ContinuousCDF, Normal};
 
 fn sorted(values: &[f64]) -> Vec<f64> {

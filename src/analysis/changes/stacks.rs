@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::call_tree::CallTree;
-use super::picture::{DEEPEST, MOST_FRAMES, NARROWEST_SHARE};
+use crate::analysis::costs::call_tree::CallTree;
+use crate::analysis::costs::flame_graph::{DEEPEST, MOST_FRAMES, NARROWEST_SHARE};
 use crate::model::profile::{FunctionId, SourceLine};
 use crate::model::units::{clip, significant};
 

@@ -1,9 +1,9 @@
 //! Whose cost rises faster than the input, from profiles at several sizes.
 
-use super::costs::{Costs, Tally};
 use super::own_tree::OwnTree;
 use super::own_tree::parts::Spot;
-use super::vocabulary::Name;
+use crate::analysis::costs::{Costs, Tally};
+use crate::analysis::names::vocabulary::Name;
 use crate::model::profile::Size;
 
 const SMALLEST_SHARE: f64 = 0.05;

@@ -9,7 +9,7 @@ pub struct Branch {
     pub parent: Option<usize>,
     pub own: f64,
     pub total: f64,
-    /// Only in a picture: the line of the user's own that answers for most of it.
+    /// Only in a flame graph: the line of the user's own that answers for most of it.
     pub line: Option<SourceLine>,
 }
 

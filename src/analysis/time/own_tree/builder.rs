@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::parts::{Branch, Reach, Routine, Spot};
-use crate::analysis::matching::is_entry_point;
-use crate::analysis::vocabulary::Name;
+use crate::analysis::names::matching::is_entry_point;
+use crate::analysis::names::vocabulary::Name;
 use crate::model::language::Language;
 use crate::model::ownership::{is_foreign, is_interpreter, is_language_runtime};
 use crate::model::profile::*;
@@ -12,7 +12,7 @@ use crate::model::profile::*;
 /// How far out a recursive call is recognised.
 const LONGEST_CYCLE: usize = 64;
 
-pub struct Growing<'a> {
+pub struct Builder<'a> {
     profile: &'a Profile,
     names: &'a [Name],
     is_own: &'a [bool],
@@ -25,7 +25,7 @@ pub struct Growing<'a> {
     steps: FxHashMap<(Option<Spot>, usize), usize>,
 }
 
-impl<'a> Growing<'a> {
+impl<'a> Builder<'a> {
     pub fn new(profile: &'a Profile, names: &'a [Name], is_own: &'a [bool]) -> Self {
         let (by_frame, by_name, steps) = Default::default();
         let goes_by_name = !is_own.contains(&true);

@@ -1,11 +1,13 @@
 //! What the kinds of fault mean: what usually fixes each, which checker sees it, and which leaks are harmless.
 
+pub mod races;
+
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::allocation_sites::site_key;
+use super::heap::sites::site_key;
 use crate::model::memory::{Fault, FaultKind, Leak, LeakKind, Sanitizer};
 use crate::model::profile::Profile;
 

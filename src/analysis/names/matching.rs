@@ -1,6 +1,6 @@
 //! Which functions a name that a person typed refers to.
 
-use super::costs::{Costs, under};
+use crate::analysis::costs::{Costs, under};
 use crate::binary::derived::host_of_closure;
 use crate::binary::names::{plain, plain_method, plain_of};
 use crate::model::language::Language;
@@ -146,8 +146,10 @@ pub fn weigh_claim(costs: &Costs<'_>, names: &[String]) -> Claim {
     let knows_callees = costs.series.edges.is_empty() && stated <= claimed;
     claimed = claimed.max(stated);
     let others = costs.leaves().filter(|&(node, _)| !is_claimed(node) && knows_callees);
-    let rival =
-        others.map(|(node, weight)| (profile.function_at(node), weight)).collect::<super::costs::Tally<_>>().largest();
+    let rival = others
+        .map(|(node, weight)| (profile.function_at(node), weight))
+        .collect::<crate::analysis::costs::Tally<_>>()
+        .largest();
     Claim { share: costs.share(claimed).min(1.0), rival: rival.map(|(function, cost)| (function, costs.share(cost))) }
 }
 

@@ -1,7 +1,7 @@
 //! How much of the truth a profile holds.
 
-use super::costs::{Costs, Tally, under};
-use super::matching::is_entry_point;
+use crate::analysis::costs::{Costs, Tally, under};
+use crate::analysis::names::matching::is_entry_point;
 use crate::model::execution::Usage;
 use crate::model::language::Language;
 use crate::model::profile::*;

@@ -1,0 +1,5 @@
+//! What changed between two profiles?
+
+pub mod diff;
+pub mod functions;
+pub mod stacks;

@@ -1,0 +1,6 @@
+//! How long do single requests, frames and zones take?
+
+pub mod distribution;
+pub mod groups;
+pub mod hitches;
+pub mod zones;

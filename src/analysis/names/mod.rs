@@ -1,0 +1,5 @@
+//! What does a function's name refer to, and what does it say?
+
+pub mod closures;
+pub mod matching;
+pub mod vocabulary;
