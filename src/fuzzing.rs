@@ -78,8 +78,9 @@ pub fn feed(parser: &str, path: &Path, bytes: &[u8]) {
         Some((_, parse)) => parse(path, bytes),
         None => {
             let format = PROFILE_FORMATS.iter().find(|format| slug(format.name) == parser).expect("a listed parser");
-            if let Ok(mut read) =
-                Format::Profile(format).read_profile(path, &Search { names_only: true, ..Search::default() })
+            if let Ok(mut read) = Format::Profile(format)
+                .read_profile(path, &Search { names_only: true, ..Search::default() })
+                .map(crate::runtimes::python::stacks::merge)
             {
                 crate::analysis::waiting::focus::add_series(&mut read.profile);
                 check(&read.profile);

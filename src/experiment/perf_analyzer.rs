@@ -15,7 +15,7 @@ use crate::gate::{Observation, Quantity, profile_checks};
 use crate::model::notice::Code;
 use crate::model::profile::Profile;
 use crate::model::units::Unit;
-use crate::runtimes::hooks;
+use crate::runtimes::{hooks, python};
 use crate::spec::Spec;
 use crate::spec::profiles::PerfAnalyzer;
 use crate::store::Store;
@@ -63,7 +63,7 @@ struct Reading {
 impl Reading {
     fn read(&self, store: &Store, run: &mut Run, observation: &mut Observation) -> Result<Arc<Profile>> {
         let Some(maker) = self.import.maker.as_deref().and_then(Run::released) else {
-            let read = self.format.read_profile(&self.import.path, &self.search)?;
+            let read = python::stacks::merge(self.format.read_profile(&self.import.path, &self.search)?);
             return keeping::keep(store, run, read, &self.sources, self.recorded_at, observation);
         };
         let profile = maker.load_profile()?;

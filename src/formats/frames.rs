@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::binary::names;
-use crate::model::builder::ProfileBuilder;
+use crate::model::builder::{Managed, ProfileBuilder};
+use crate::model::language::{Chore, Language};
 use crate::model::profile::*;
 
 #[derive(Default)]
@@ -24,6 +25,15 @@ pub(super) enum Renaming {
     /// For each address, also whether the capture says too little of it.
     Noting(FxHashMap<u64, (Innermost, bool)>),
     Replacing(FxHashMap<u64, (Innermost, Vec<LocationId>)>),
+}
+
+/// A frame as its runtime names it. Python's import system counts as one chore.
+pub fn in_language(builder: &mut ProfileBuilder, language: Language, name: &str, file: &str, line: u32) -> LocationId {
+    if let Some(chore) = Chore::of_python_file(file) {
+        return builder.chore(language, chore);
+    }
+    let (name, file) = (&name.replace(".<locals>", ""), &names::tidy_path(file));
+    builder.frame(Managed { language, name, file, line, first_line: None })
 }
 
 impl Frames {

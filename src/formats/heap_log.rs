@@ -13,10 +13,11 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
+use super::frames::in_language;
 use super::text::each_line;
-use crate::binary::{hotspot, names};
+use crate::binary::hotspot;
 use crate::error::Result;
-use crate::model::builder::{Managed, ProfileBuilder};
+use crate::model::builder::ProfileBuilder;
 use crate::model::language::{Chore, Language};
 use crate::model::memory::{Heap, HeapSnapshot};
 use crate::model::profile::NodeId;
@@ -35,13 +36,9 @@ fn stack(builder: &mut ProfileBuilder, language: Language, fields: &[&str]) -> N
                 let (class, file) = hotspot::class_and_file(class, file);
                 (format!("{class}.{name}"), file)
             }
-            None => (name.replace(".<locals>", ""), names::tidy_path(file)),
+            None => (name.into(), file.into()),
         };
-        let line = line.parse().unwrap_or(0);
-        frames.push(match Chore::of_python_file(&file) {
-            Some(chore) => builder.chore(language, chore),
-            None => builder.frame(Managed { language, name: &name, file: &file, line, first_line: None }),
-        });
+        frames.push(in_language(builder, language, &name, &file, line.parse().unwrap_or(0)));
     }
     frames.dedup();
     builder.stack(frames.into_iter().rev()).unwrap_or_else(|| {

@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::frames::Frames;
+use super::frames::{Frames, in_language};
 use crate::binary::names;
-use crate::model::builder::Managed;
-use crate::model::language::{Chore, Language};
+use crate::model::language::Language;
 use crate::model::profile::*;
 
 pub const KERNEL: &str = "[kernel.kallsyms]";
@@ -96,14 +95,10 @@ impl Frames {
     /// For a frame whose language only its file tells.
     pub fn in_source(&mut self, name: &str, file: &str, line: u32) -> LocationId {
         let language = Language::of_source(file).or(file.starts_with("<frozen ").then_some(Language::Python));
-        match (language, Chore::of_python_file(file)) {
-            (Some(language), Some(chore)) => self.builder.chore(language, chore),
-            (Some(language), None) => {
-                let (name, file) = (&name.replace(".<locals>", ""), &names::tidy_path(file));
-                self.builder.frame(Managed { language, name, file, line, first_line: None })
-            }
-            (None, _) if line == 0 && file.contains(".so") => self.printed(file, name, ("", 0)),
-            (None, _) => self.printed("", name, (file, line)),
+        match language {
+            Some(language) => in_language(&mut self.builder, language, name, file, line),
+            None if line == 0 && file.contains(".so") => self.printed(file, name, ("", 0)),
+            None => self.printed("", name, (file, line)),
         }
     }
 

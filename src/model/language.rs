@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+
+use super::handles::NodeId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -109,6 +112,23 @@ impl Chore {
             Self::Unseen => "[frames not seen]",
         }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PythonFrame {
+    pub name: String,
+    pub file: String,
+    pub line: u32,
+    /// The outermost of the frames that one native call of the evaluator runs.
+    pub is_entry: bool,
+}
+
+/// Python stacks that have yet to be merged with the native ones that they were seen with.
+#[derive(Clone, Debug, Default)]
+pub struct PythonStacks {
+    pub frames: Vec<PythonFrame>,
+    /// By a native stack and the numbers of its frames, innermost first: the copy of its leaf that stands for the pair.
+    pub stand_ins: FxHashMap<(NodeId, Vec<u32>), NodeId>,
 }
 
 /// A runtime that took part in a run.

@@ -4,29 +4,11 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use super::registry;
 use crate::binary::go::is_go_program;
 use crate::model::language::Language;
 use crate::model::ownership::{LAUNCHERS, SHELLS, is_foreign};
 use crate::process::plan::Launch;
-
-/// Programs that are no interpreter and have none in their first line, and only ever start one.
-const STARTERS: [(&str, Language); 15] = [
-    ("uv", Language::Python),
-    ("uvx", Language::Python),
-    ("pytest", Language::Python),
-    ("poetry", Language::Python),
-    ("npm", Language::JavaScript),
-    ("npx", Language::JavaScript),
-    ("yarn", Language::JavaScript),
-    ("pnpm", Language::JavaScript),
-    ("mvn", Language::Java),
-    ("mvnw", Language::Java),
-    ("gradle", Language::Java),
-    ("gradlew", Language::Java),
-    ("kotlin", Language::Java),
-    ("scala", Language::Java),
-    ("go", Language::Go),
-];
 
 fn start_of(program: &Path, bytes: u64) -> Option<String> {
     let mut head = Vec::new();
@@ -48,7 +30,8 @@ fn name(path: &str) -> &str {
 }
 
 fn by_name(path: &str) -> Option<Language> {
-    Language::of_interpreter(path).or(STARTERS.iter().find(|(it, _)| *it == name(path)).map(|(_, language)| *language))
+    let is_started_by_it = |language: &Language| registry::of(*language).starters.contains(&name(path));
+    Language::of_interpreter(path).or(Language::ALL.into_iter().find(is_started_by_it))
 }
 
 fn of_program(program: &Path) -> Option<Language> {

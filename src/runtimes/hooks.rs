@@ -1,4 +1,4 @@
-//! Gets our agents into whichever Node or JVM a command starts, however deep in its tree of processes.
+//! The folder that our agents are loaded from and write to, however deep in a command's tree of processes they run.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::{java, node};
 use crate::error::{IoContext, Result};
-use crate::process::plan::Plan;
 
 /// The files that agents write.
-pub const PREFIXES: [&str; 3] = [node::PREFIX, "jvm-", crate::formats::heap_log::PREFIX];
+pub const PREFIXES: [&str; 3] = [node::PREFIX, java::PREFIX, crate::formats::heap_log::PREFIX];
 
 /// Beside perf's capture: the runtimes that were met and the stacks of Python's threads, in the form of `pause.data`.
 pub const RUNTIMES_CAPTURE: &str = "runtimes.data";
@@ -23,15 +22,6 @@ pub fn is_companion(name: &str) -> bool {
 pub struct Hooks {
     _outer: tempfile::TempDir,
     pub folder: PathBuf,
-}
-
-/// Adds to what the user has in the variable, and returns what that was.
-fn append(plan: &mut Plan, variable: &str, options: &str) -> Option<String> {
-    let users = plan.launch.variable(variable);
-    plan.launch
-        .env
-        .insert(variable.into(), users.as_ref().map_or(options.into(), |users| format!("{users} {options}")));
-    users
 }
 
 impl Hooks {
@@ -48,31 +38,6 @@ impl Hooks {
             fs::set_permissions(folder, Permissions::from_mode(mode)).doing("share", folder)?;
         }
         Ok(Self { _outer: outer, folder: inner })
-    }
-
-    pub fn reach_node(&self, plan: &mut Plan, settings: node::Settings) -> Result<()> {
-        let has_planned_end = plan.has_planned_end();
-        append(
-            plan,
-            "NODE_OPTIONS",
-            &node::write_agent(&self.folder, &node::Settings { has_planned_end, ..settings })?,
-        );
-        plan.farewell_folder = Some(self.folder.clone());
-        Ok(())
-    }
-
-    /// `heap_interval` is 0 for a profile of time.
-    pub fn reach_java(&self, plan: &mut Plan, heap_interval: u64) -> Result<()> {
-        let mut options = java::write_agent(&self.folder, heap_interval)?;
-        if heap_interval == 0 {
-            options += " -XX:+PreserveFramePointer";
-        }
-        // A JVM announces the variable, and nothing turns that off.
-        plan.hidden_output = Some(match append(plan, "JAVA_TOOL_OPTIONS", &options) {
-            Some(_) => format!(" {options}"),
-            None => format!("Picked up JAVA_TOOL_OPTIONS: {options}\n"),
-        });
-        Ok(())
     }
 
     /// Moves what the agents wrote into a run's folder.

@@ -3,7 +3,6 @@
 #[cfg(target_os = "linux")]
 pub mod census;
 pub mod expected;
-#[cfg(target_os = "linux")]
 pub mod go;
 mod heap_writer;
 pub mod hooks;
@@ -11,5 +10,7 @@ pub mod java;
 pub mod node;
 pub mod overlay;
 pub mod python;
+pub mod registry;
+pub mod runtime;
 pub mod sightings;
 mod signs;

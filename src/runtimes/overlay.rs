@@ -4,16 +4,15 @@
 
 use rustc_hash::FxHashMap;
 
-use super::java;
 use super::sightings::Sightings;
-use super::signs::{self, Signs, is_addon};
+use super::signs::{self, Signs};
+use super::{go, java, node};
 use crate::model::builder::ProfileBuilder;
 use crate::model::language::{Chore, Language, OVERHEAD};
 use crate::model::profile::*;
 
 /// A thread that runs for longer after its last sighting was killed before it could save the rest.
 const LONGEST_EXIT: u64 = 100_000_000;
-const V8_SAMPLER_THREAD: &str = "v8:ProfEvntProc";
 
 enum Placed {
     At(NodeId),
@@ -109,7 +108,10 @@ impl<'a> Overlay<'a> {
         match signs.language.or(self.languages.get(&thread.pid).copied().filter(|_| {
             signs.has_generated_code || self.sightings.span(thread.tid).is_some() || thread.tid != thread.pid
         })) {
-            _ if signs.is_agent || thread.name == V8_SAMPLER_THREAD || self.sightings.helpers.contains(&thread.tid) => {
+            _ if signs.is_agent
+                || thread.name == node::SAMPLER_THREAD
+                || self.sightings.helpers.contains(&thread.tid) =>
+            {
                 Placed::Overhead
             }
             Some(Language::Java) => {
@@ -121,11 +123,13 @@ impl<'a> Overlay<'a> {
                         .or_insert_with(|| java::stacks::tidy(&mut self.builder, leaf, chore)),
                 )
             }
-            Some(Language::Go) => {
-                Placed::At(if signs.chore.is_some() { self.in_gos_collector(sample.node) } else { sample.node })
+            Some(Language::Go) if signs.chore.is_some() => {
+                Placed::At(go::in_collector(&mut self.builder, sample.node, |it| {
+                    self.signs[it.index()].chore.is_some()
+                }))
             }
+            Some(Language::Go) | None => Placed::At(sample.node),
             Some(language) => self.by_sighting(sample, language, signs),
-            None => Placed::At(sample.node),
         }
     }
 
@@ -183,23 +187,8 @@ impl<'a> Overlay<'a> {
         };
         let mut frames: Vec<LocationId> =
             native.take_while(|it| self.signs[leaf.index()].has_addon && !is_script(it)).collect();
-        frames.truncate(frames.iter().rposition(|it| is_addon(module(it)))? + 1);
+        frames.truncate(frames.iter().rposition(|it| node::is_addon(module(it)))? + 1);
         frames.retain(|it| Language::of_interpreter(&module(it).path).is_none());
         frames.into_iter().rev().fold(stack, |parent, location| Some(self.builder.node(parent, location)))
-    }
-
-    /// One frame in the place of the collector's many.
-    fn in_gos_collector(&mut self, leaf: NodeId) -> NodeId {
-        let profile = &self.builder.profile;
-        let is_callers = |node: &NodeId| {
-            self.signs[node.index()].chore.is_none()
-                && !profile[profile.function_at(*node)].name.starts_with("runtime.")
-        };
-        let caller = profile
-            .stack(leaf)
-            .find(is_callers)
-            .filter(|&it| profile[profile.function_at(it)].kind != FunctionKind::Marker);
-        let location = self.builder.chore(Language::Go, Chore::GarbageCollection);
-        self.builder.node(caller, location)
     }
 }

@@ -1,56 +1,9 @@
 //! What the native frames of a stack show of the runtime that it is in.
 
+use super::{node, registry};
 use crate::model::language::{Chore, Language};
 use crate::model::ownership::is_go_toolchain;
 use crate::model::profile::*;
-
-/// Parts of the names of the native functions that do a chore.
-const CHORES: [(Language, Chore, &[&str]); 6] = [
-    (
-        Language::JavaScript,
-        Chore::GarbageCollection,
-        &["Scaveng", "Marking", "Sweep", "MarkCompact", "Evacuat", "CollectGarbage", "PointersUpdating", "Unmapper"],
-    ),
-    (
-        Language::JavaScript,
-        Chore::Compilation,
-        &["compiler::", "maglev::", "baseline::", "Compiler::", "CompilationJob"],
-    ),
-    (
-        Language::Java,
-        Chore::GarbageCollection,
-        &[
-            "GCThread",
-            "GangWorker",
-            "WorkerThread::",
-            "VM_GC",
-            "VM_G1",
-            "VM_Gen",
-            "VM_Parallel",
-            "VM_Serial",
-            "::collect",
-        ],
-    ),
-    (Language::Java, Chore::Compilation, &["CompileBroker::"]),
-    (Language::Java, Chore::Import, &["SystemDictionary::", "ClassFileParser::"]),
-    (
-        Language::Go,
-        Chore::GarbageCollection,
-        &[
-            "runtime.gcBgMark",
-            "runtime.gcDrain",
-            "runtime.gcAssist",
-            "runtime.gcStart",
-            "runtime.gcMark",
-            "runtime.bgsweep",
-            "runtime.bgscavenge",
-            "runtime.(*sweepLocked)",
-            "runtime.wbBufFlush",
-        ],
-    ),
-];
-/// What libuv's pool does for a program has no JavaScript frames.
-const POOL_WORK: [&str; 4] = ["uv__fs_work", "uv__queue_work", "ThreadPoolWork", "uv__getaddrinfo"];
 
 /// What a native stack shows.
 #[derive(Clone, Copy, Default)]
@@ -64,23 +17,17 @@ pub struct Signs {
     pub is_agent: bool,
 }
 
-pub fn is_addon(module: &Module) -> bool {
-    module.path.ends_with(".node")
-}
-
 fn signs_of(profile: &Profile, function: FunctionId) -> Signs {
     let (module, name) = (profile.module_of(function), &profile[function].name);
     let language = profile[function].language.or(Language::of_interpreter(&module.path));
     let is_native = profile[function].language.is_none_or(|it| it == Language::Go);
-    let does = |(of, _, parts): &&(Language, Chore, &[&str])| {
-        is_native && Some(*of) == language && parts.iter().any(|it| name.contains(it))
-    };
+    let chores = language.filter(|_| is_native).map_or(&[][..], |language| registry::of(language).chores);
     Signs {
         language,
-        chore: CHORES.iter().find(does).map(|(_, chore, _)| *chore),
+        chore: chores.iter().find(|(_, parts)| parts.iter().any(|it| name.contains(it))).map(|(chore, _)| *chore),
         has_generated_code: module.kind == ModuleKind::Jit,
-        has_addon: is_addon(module),
-        is_pool_work: POOL_WORK.iter().any(|part| name.contains(part)),
+        has_addon: node::is_addon(module),
+        is_pool_work: node::POOL_WORK.iter().any(|part| name.contains(part)),
         is_toolchain: is_go_toolchain(&module.path),
         is_agent: module.name().starts_with("fermiscope-agent"),
     }

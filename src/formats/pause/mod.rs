@@ -2,28 +2,27 @@
 //!
 //! Like perf.data it holds call chains, or registers and copies of stacks, and the same code reads them.
 
-mod python;
 mod records;
 mod survey;
 mod wall;
 pub mod writer;
 
 use std::io::{BufReader, Read};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::jit;
+use super::limits::DEEPEST_STACK;
 use super::profile_format::ProfileFormat;
 use crate::binary::address_space::History;
 use crate::binary::catalog::{Origin, Search};
 use crate::binary::collector::Collector;
 use crate::binary::symbolize::Symbolized;
 use crate::binary::unwind::{Registers, Snapshot};
-use crate::error::{IoContext, Result};
-use crate::model::language::Language;
+use crate::error::Result;
+use crate::model::language::{Language, PythonStacks};
 use crate::model::notice::Code;
 use crate::model::profile::*;
 use crate::model::units::{Unit, clip};
@@ -31,7 +30,7 @@ use crate::model::waiting::{self, Activity, Wait};
 use survey::Survey;
 
 use records::{Chain, MAGIC};
-pub use records::{Disturbance, Look, PythonFrame, Record, Region};
+pub use records::{Disturbance, Look, Record, Region};
 
 /// Waits for a CPU up to this share of a sample are the pause's own.
 const OWN_DELAY: f64 = 0.1;
@@ -68,14 +67,7 @@ pub fn has_met_a_runtime(path: &Path) -> bool {
 pub fn read(path: &Path, search: &Search) -> Result<Symbolized> {
     let mut survey = Survey::default();
     let is_whole = each_record(path, |record| survey.add(record))?;
-    let file = path.metadata().doing("read", path)?;
-    let origin = Origin {
-        is_this_machine: survey.host == host(),
-        recorded_at: (file.mtime(), file.mtime_nsec()),
-        folder: path.parent().unwrap_or(path).into(),
-        monotonic_zero: survey.monotonic_zero,
-        ..Origin::default()
-    };
+    let origin = Origin { monotonic_zero: survey.monotonic_zero, ..Origin::of_file(path, survey.host == host()) };
     jit::add_code(&mut survey.changes, &mut survey.images, &origin);
     let history = History::new(survey.changes);
     let mut collector = Collector::new(&history, survey.images, search, origin);
@@ -85,7 +77,7 @@ pub fn read(path: &Path, search: &Search) -> Result<Symbolized> {
     let (mut elapsed_ns, mut unseen_ns) = (0.0, 0.0);
     let is_wall = survey.wall.is_some();
     let mut chains: FxHashMap<u32, Vec<u64>> = FxHashMap::default();
-    let mut python = python::Stacks::default();
+    let mut stand_ins = FxHashMap::default();
     each_record(path, |record| match record {
         Record::Look(mut look) => {
             let name = survey.names.get(&look.tid).cloned().unwrap_or_default();
@@ -104,8 +96,14 @@ pub fn read(path: &Path, search: &Search) -> Result<Symbolized> {
                 collector.push_unwound(history.space(look.pid, look.time), &snapshot, leaf, look.tid);
             }
             let native = collector.finish_stack();
-            let node =
-                look.python.take().map_or(native, |frames| python.add(&mut collector.builder.profile, native, frames));
+            let node = look.python.take().map_or(native, |mut frames| {
+                frames.truncate(DEEPEST_STACK as usize);
+                *stand_ins.entry((native, frames)).or_insert_with(|| {
+                    let nodes = &mut collector.builder.profile.nodes;
+                    nodes.push(nodes[native.index()]);
+                    NodeId::at(nodes.len() - 1)
+                })
+            });
             let sample = Sample { node, thread, time: look.time, weight: look.elapsed as f64 };
             elapsed_ns += sample.weight;
             unseen_ns += if look.pc == 0 { sample.weight } else { 0.0 };
@@ -150,7 +148,8 @@ pub fn read(path: &Path, search: &Search) -> Result<Symbolized> {
             Language::Python.known_versions()
         ))
     }));
-    Ok(python.weave(symbolized, &survey.python_frames))
+    profile.python = PythonStacks { frames: survey.python_frames, stand_ins };
+    Ok(symbolized)
 }
 
 /// Tells a capture of this machine, whose files may name its code, from any other.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::language::RuntimeUse;
+use crate::model::language::{PythonFrame, RuntimeUse};
 use crate::model::notice::{Code, Notice};
 use crate::model::waiting::Wait;
 
@@ -55,15 +55,6 @@ pub enum Record {
     Unreadable(String),
     /// Looks that were dropped, as unwinding had fallen behind.
     Lost(u64),
-}
-
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct PythonFrame {
-    pub name: String,
-    pub file: String,
-    pub line: u32,
-    /// The outermost of the frames that one native call of the evaluator runs.
-    pub is_entry: bool,
 }
 
 /// An effect of a pause on the program that could not be undone.

@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::records::{Disturbance, PythonFrame, Record, Region};
+use super::records::{Disturbance, Record, Region};
 use crate::binary::address_space::{Change, Mapping};
 use crate::binary::catalog::Image;
 use crate::model::code::Arch;
-use crate::model::language::RuntimeUse;
+use crate::model::language::{PythonFrame, RuntimeUse};
 use crate::model::profile::ModuleKind;
 use crate::model::waiting::WallClock;
 

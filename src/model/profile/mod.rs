@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::guest::Guest;
 pub use super::handles::*;
-use super::language::{Language, RuntimeUse};
+use super::language::{Language, PythonStacks, RuntimeUse};
 use super::notice::Notice;
 use super::waiting::WallClock;
 pub use series::{Edge, Metric, Sample, Series};
@@ -80,6 +80,9 @@ pub struct Profile {
     pub runtimes: Vec<RuntimeUse>,
     #[serde(skip)]
     pub lives: Vec<Life>,
+    /// For `runtimes::python::stacks::merge`.
+    #[serde(skip)]
+    pub python: PythonStacks,
 }
 
 /// A process that began and ended during the recording. Times are those of the samples.

@@ -14,7 +14,7 @@ use crate::process::plan::Plan;
 use crate::profilers::preload;
 use crate::profilers::profiler::files_starting;
 use crate::runtimes::hooks::{Hooks, PREFIXES};
-use crate::runtimes::{go, node, python};
+use crate::runtimes::{go, java, node, python};
 
 pub const SUBCOMMAND: &str = "__heap";
 /// So many samples of the estimated peak tell a site's share to within a few points.
@@ -33,7 +33,7 @@ pub fn main(settings: &str) -> ExitCode {
     // Away from the terminal, Ctrl-C reaches only our parent.
     let _ = rustix::process::setsid();
     let recorded = match serde_json::from_str(settings) {
-        Ok(Settings { language: Language::Go, folder, interval }) => go::record(&folder, interval),
+        Ok(Settings { language: Language::Go, folder, interval }) => go::heap::record(&folder, interval),
         Ok(Settings { folder, .. }) => python::heap::record(&folder),
         Err(error) => Err(error.into()),
     };
@@ -66,9 +66,9 @@ impl HeapSampler {
     pub fn instrument(&self, plan: &mut Plan) -> Result<()> {
         let Self { language, interval, hooks, .. } = self;
         match language {
-            Language::JavaScript => return hooks.reach_node(plan, self.for_node()),
-            Language::Java => return hooks.reach_java(plan, *interval),
-            Language::Go => go::prepare(&mut plan.launch, *interval),
+            Language::JavaScript => return node::add_agent(plan, &hooks.folder, self.for_node()),
+            Language::Java => return java::add_agent(plan, &hooks.folder, *interval),
+            Language::Go => go::heap::prepare(&mut plan.launch, *interval),
             Language::Python => {
                 let library = python::heap::prepare(&mut plan.launch, &hooks.folder, *interval)?;
                 preload::add(&mut plan.launch, &library);

@@ -1,6 +1,6 @@
 //! A runtime's smoke tests: a small program in its language, run by the very interpreter that the user's runs in.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use super::heap::HeapSampler;
@@ -18,6 +18,8 @@ use crate::process::plan::{Launch, Plan};
 use crate::profilers::profiler::{Profiler, SmokeOutcome, file_fingerprint};
 use crate::profilers::sampler::{SamplerKind, Sampling};
 use crate::profilers::{pause, sampler_smoke};
+use crate::runtimes::registry;
+use crate::runtimes::runtime::SmokeProgram;
 
 /// What each program's `leak` holds at its end.
 const LEAKED_BYTES: f64 = 16e6;
@@ -34,15 +36,6 @@ pub struct KnownAnswer {
     measure: Measure,
 }
 
-fn usual_name(language: Language) -> &'static str {
-    match language {
-        Language::Python => "python3",
-        Language::JavaScript => "node",
-        Language::Java => "java",
-        Language::Go => "go",
-    }
-}
-
 impl KnownAnswer {
     /// `None` for a program that cannot run ours: one that embeds its runtime, or that Go has built.
     pub fn of(runtime: &RuntimeUse, measure: Measure) -> Option<Self> {
@@ -52,7 +45,7 @@ impl KnownAnswer {
     }
 
     pub fn on_path(language: Language, measure: Measure) -> Result<Self> {
-        let name = usual_name(language);
+        let name = registry::of(language).command;
         let missing = |_| {
             Error::unavailable(
                 format!("`{name}` is not on PATH."),
@@ -68,19 +61,12 @@ impl KnownAnswer {
     }
 
     fn launch(&self, scratch: &Path, task: &str) -> Result<Launch> {
-        let (file, bytes, words): (&str, &[u8], &[&str]) = match self.runtime.language {
-            Language::Python => ("smoke.py", include_bytes!("programs/smoke.py"), &["smoke.py"]),
-            Language::JavaScript => ("smoke.cjs", include_bytes!("programs/smoke.cjs"), &["smoke.cjs"]),
-            Language::Java => ("Smoke.class", include_bytes!("programs/Smoke.class"), &["-cp", ".", "Smoke"]),
-            Language::Go => ("smoke.go", include_bytes!("programs/smoke.go"), &["run", "smoke.go"]),
-        };
+        let SmokeProgram { file, bytes, arguments, env } = registry::of(self.runtime.language).smoke;
         std::fs::write(scratch.join(file), bytes).doing("write", scratch)?;
-        let program: PathBuf = self.runtime.program.clone();
-        let argv = [&*program.to_string_lossy()].iter().chain(words).chain([&task]).map(|&word| word.into()).collect();
-        // The project's own module, and its options, are nothing to this program.
-        let env = [("GO111MODULE", "off"), ("GOFLAGS", " "), ("NODE_OPTIONS", "")]
-            .map(|(name, value)| (name.into(), value.into()))
-            .into();
+        let program = self.runtime.program.clone();
+        let argv =
+            [&*program.to_string_lossy()].iter().chain(arguments).chain([&task]).map(|&word| word.into()).collect();
+        let env = env.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         Ok(Launch { program, argv, cwd: scratch.into(), env, stdin: None })
     }
 
@@ -149,7 +135,7 @@ impl Profiler for KnownAnswer {
     }
 
     fn version(&self) -> String {
-        let word = if self.runtime.language == Language::Go { "version" } else { "--version" };
+        let word = registry::of(self.runtime.language).version_argument;
         let said = crate::process::output_of(Command::new(&self.runtime.program).arg(word)).unwrap_or_default();
         clip(said.lines().next().unwrap_or("unknown"), 60)
     }

@@ -18,7 +18,7 @@ use crate::profilers::sampler::{Capture, Sampler, Sampling};
 use crate::runtimes::hooks::{Hooks, PREFIXES, RUNTIMES_CAPTURE};
 use crate::runtimes::overlay::Overlay;
 use crate::runtimes::sightings::{Sighting, Sightings};
-use crate::runtimes::{java, node};
+use crate::runtimes::{java, node, python};
 
 pub struct Managed {
     native: Box<dyn Sampler>,
@@ -43,8 +43,8 @@ impl Sampler for Managed {
             pause::watch_python(plan, &folder.join(RUNTIMES_CAPTURE), &self.sampling)?;
         }
         let period_us = (1e6 / self.frequency()) as u32;
-        self.hooks.reach_node(plan, node::Settings { period_us, ..node::Settings::default() })?;
-        self.hooks.reach_java(plan, 0)
+        node::add_agent(plan, &self.hooks.folder, node::Settings { period_us, ..node::Settings::default() })?;
+        java::add_agent(plan, &self.hooks.folder, 0)
     }
 
     fn convert(&self, folder: &Path, execution: &Execution, control: &Control) -> Result<()> {
@@ -68,7 +68,9 @@ impl Sampler for Managed {
         };
         let mut sightings = Sightings::default();
         let path = folder.join(RUNTIMES_CAPTURE);
-        if let Some(python) = path.exists().then(|| crate::formats::pause::read(&path, search)).transpose()? {
+        if let Some(python) =
+            path.exists().then(|| crate::formats::pause::read(&path, search)).transpose()?.map(python::stacks::merge)
+        {
             let added = append(&mut profile, &python.profile);
             for sample in python.profile.series.iter().flat_map(|series| &series.samples) {
                 let (time, stack) = (python.profile.monotonic_zero.unwrap_or(0) + sample.time, added.node(sample.node));

@@ -106,7 +106,8 @@ impl Sampler for Pause {
     }
 
     fn read(&self, folder: &Path, _: &Execution, search: &Search) -> Result<Capture> {
-        let read = crate::formats::pause::read(&folder.join(CAPTURE), search);
+        let read =
+            crate::formats::pause::read(&folder.join(CAPTURE), search).map(crate::runtimes::python::stacks::merge);
         Ok(read.map_err(|error| format!("The sampler left no readable capture. {error}")))
     }
 }

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::family::Family;
 use crate::formats::pause::writer::Writer;
-use crate::formats::pause::{Disturbance, Look, PythonFrame, Record};
+use crate::formats::pause::{Disturbance, Look, Record};
+use crate::model::language::PythonFrame;
 use crate::model::waiting::{Reason, Wait};
 use crate::process::running;
 use crate::runtimes::census::Census;

@@ -1,62 +1,47 @@
-//! Go's heap. Its runtime samples allocations itself, and this reads those samples from outside.
-//!
-//! The linker turns the sampling off in a program that never asks for the profile. So every process of the run is
-//! traced, and a Go program has it turned on again before its first instruction.
+//! Go. Its programs are native, and `binary::go` reads their own table of functions.
 
+#[cfg(target_os = "linux")]
 mod buckets;
+#[cfg(target_os = "linux")]
+pub mod heap;
 
-use std::io;
-use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::time::{Duration, Instant};
+use super::runtime::{Runtime, SmokeProgram};
+use crate::model::builder::ProfileBuilder;
+use crate::model::language::{Chore, Language};
+use crate::model::profile::{FunctionKind, NodeId};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+pub const RUNTIME: Runtime = Runtime {
+    command: "go",
+    version_argument: "version",
+    starters: &["go"],
+    chores: &[(
+        Chore::GarbageCollection,
+        &[
+            "runtime.gcBgMark",
+            "runtime.gcDrain",
+            "runtime.gcAssist",
+            "runtime.gcStart",
+            "runtime.gcMark",
+            "runtime.bgsweep",
+            "runtime.bgscavenge",
+            "runtime.(*sweepLocked)",
+            "runtime.wbBufFlush",
+        ],
+    )],
+    smoke: SmokeProgram {
+        file: "smoke.go",
+        bytes: include_bytes!("smoke.go"),
+        arguments: &["run", "smoke.go"],
+        env: &[("GO111MODULE", "off"), ("GOFLAGS", " ")],
+    },
+};
 
-use crate::process::own::own_command;
-use crate::process::plan::Launch;
-use crate::process::ptrace::{self, Alarm, Event, Request};
-use crate::process::supervisor;
-use buckets::Buckets;
-
-/// Garbage counts as live until it is collected, which this makes happen when it reaches a tenth of the heap.
-const COLLECTION_PERCENT: &str = "10";
-const SHORTEST_REST: Duration = Duration::from_millis(2);
-
-pub fn prepare(launch: &mut Launch, interval: u64) {
-    let users = launch.variable("GODEBUG");
-    let settings: Vec<String> = users.into_iter().chain([format!("memprofilerate={interval}")]).collect();
-    launch.env.insert("GODEBUG".into(), settings.join(","));
-    launch.env.entry("GOGC".into()).or_insert(COLLECTION_PERCENT.into());
-}
-
-/// Starts the supervisor, and follows the run's processes until it leaves.
-pub fn record(folder: &Path, interval: u64) -> io::Result<()> {
-    let mut command = own_command(supervisor::SUBCOMMAND);
-    // SAFETY: the closure makes one system call, and allocates nothing.
-    unsafe { command.pre_exec(|| ptrace::send(0, Request::TraceMe)) };
-    let supervisor = command.spawn()?.id();
-    let (alarm, mut due) = (Alarm::new(), Instant::now());
-    let (mut programs, mut known): (FxHashMap<u32, Buckets>, FxHashSet<u32>) = Default::default();
-    while alarm.sleep(due.saturating_duration_since(Instant::now())) {
-        while let Some((tid, event)) = ptrace::poll() {
-            let mut signal = 0;
-            match event {
-                Event::Ended if tid == supervisor => return Ok(()),
-                Event::Ended => (_, _) = (known.remove(&tid), programs.remove(&tid)),
-                // The stop with which a traced thread begins.
-                _ if known.insert(tid) => _ = ptrace::send(tid, Request::FollowFamily),
-                Event::Executed => programs.extend(Buckets::turn_on(tid, folder, interval).map(|it| (tid, it))),
-                Event::Leaving => programs.remove(&tid).into_iter().for_each(Buckets::finish),
-                Event::Signalled(number) => signal = number,
-                _ => {}
-            }
-            let _ = ptrace::send(tid, Request::Continue(signal));
-        }
-        if Instant::now() >= due {
-            let began = Instant::now();
-            programs.values_mut().for_each(Buckets::read);
-            due = Instant::now() + SHORTEST_REST.max(4 * began.elapsed());
-        }
-    }
-    Ok(())
+/// The stack with one frame in the place of the collector's many.
+pub fn in_collector(builder: &mut ProfileBuilder, leaf: NodeId, is_in_collector: impl Fn(NodeId) -> bool) -> NodeId {
+    let profile = &builder.profile;
+    let function = |node: NodeId| &profile[profile.function_at(node)];
+    let caller = profile.stack(leaf).find(|&it| !is_in_collector(it) && !function(it).name.starts_with("runtime."));
+    let caller = caller.filter(|&it| function(it).kind != FunctionKind::Marker);
+    let location = builder.chore(Language::Go, Chore::GarbageCollection);
+    builder.node(caller, location)
 }

@@ -7,11 +7,54 @@ pub mod stacks;
 
 use std::path::Path;
 
+use super::runtime::{Runtime, SmokeProgram, add_options};
 use crate::error::{IoContext, Result};
+use crate::model::language::Chore;
+use crate::process::plan::Plan;
 
-/// Returns the option that loads the agent. `heap_interval` is 0 for a profile of time.
-pub fn write_agent(folder: &Path, heap_interval: u64) -> Result<String> {
+/// Each process's file is `jvm-PID.log`.
+pub const PREFIX: &str = "jvm-";
+
+pub const RUNTIME: Runtime = Runtime {
+    command: "java",
+    version_argument: "--version",
+    starters: &["mvn", "mvnw", "gradle", "gradlew", "kotlin", "scala"],
+    chores: &[
+        (
+            Chore::GarbageCollection,
+            &[
+                "GCThread",
+                "GangWorker",
+                "WorkerThread::",
+                "VM_GC",
+                "VM_G1",
+                "VM_Gen",
+                "VM_Parallel",
+                "VM_Serial",
+                "::collect",
+            ],
+        ),
+        (Chore::Compilation, &["CompileBroker::"]),
+        (Chore::Import, &["SystemDictionary::", "ClassFileParser::"]),
+    ],
+    smoke: SmokeProgram {
+        file: "Smoke.class",
+        bytes: include_bytes!("Smoke.class"),
+        arguments: &["-cp", ".", "Smoke"],
+        env: &[],
+    },
+};
+
+/// Puts the agent in `folder`, and has every JVM of the run load it. `heap_interval` is 0 for a profile of time.
+pub fn add_agent(plan: &mut Plan, folder: &Path, heap_interval: u64) -> Result<()> {
     let path = folder.join("fermiscope-agent.so");
     std::fs::write(&path, include_bytes!(concat!(env!("OUT_DIR"), "/jvm-agent.so"))).doing("write", &path)?;
-    Ok(format!("\"-agentpath:{}={heap_interval},{}\"", path.display(), folder.display()))
+    let for_time = if heap_interval == 0 { " -XX:+PreserveFramePointer" } else { "" };
+    let options = format!("\"-agentpath:{}={heap_interval},{}\"{for_time}", path.display(), folder.display());
+    // A JVM announces the variable, and nothing turns that off.
+    plan.hidden_output = Some(match add_options(&mut plan.launch, "JAVA_TOOL_OPTIONS", &options) {
+        true => format!(" {options}"),
+        false => format!("Picked up JAVA_TOOL_OPTIONS: {options}\n"),
+    });
+    Ok(())
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::runtime::{Runtime, SmokeProgram, add_options};
 use super::sightings::{Sighting, Sightings};
 use crate::error::{Error, IoContext, Result};
 use crate::formats::v8::cpu::{CpuProfile, Seen};
@@ -15,10 +16,43 @@ use crate::formats::v8::tree;
 use crate::model::builder::ProfileBuilder;
 use crate::model::language::{Chore, Language};
 use crate::model::memory::{Heap, HeapSnapshot};
+use crate::model::profile::Module;
+use crate::process::plan::Plan;
 
 const AGENT: &str = "fermiscope-agent.cjs";
 /// Each thread's file is `node-PID-TID.jsonl`.
 pub const PREFIX: &str = "node-";
+pub const SAMPLER_THREAD: &str = "v8:ProfEvntProc";
+/// What libuv's pool does for a program has no JavaScript frames.
+pub const POOL_WORK: [&str; 4] = ["uv__fs_work", "uv__queue_work", "ThreadPoolWork", "uv__getaddrinfo"];
+
+pub const RUNTIME: Runtime = Runtime {
+    command: "node",
+    version_argument: "--version",
+    starters: &["npm", "npx", "yarn", "pnpm"],
+    chores: &[
+        (
+            Chore::GarbageCollection,
+            &[
+                "Scaveng",
+                "Marking",
+                "Sweep",
+                "MarkCompact",
+                "Evacuat",
+                "CollectGarbage",
+                "PointersUpdating",
+                "Unmapper",
+            ],
+        ),
+        (Chore::Compilation, &["compiler::", "maglev::", "baseline::", "Compiler::", "CompilationJob"]),
+    ],
+    smoke: SmokeProgram {
+        file: "smoke.cjs",
+        bytes: include_bytes!("smoke.cjs"),
+        arguments: &["smoke.cjs"],
+        env: &[("NODE_OPTIONS", "")],
+    },
+};
 
 #[derive(Clone, Copy, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,14 +64,25 @@ pub struct Settings {
     pub has_planned_end: bool,
 }
 
-/// Puts the agent in `folder`, where it will write too. Returns the option that loads it.
-pub fn write_agent(folder: &Path, settings: &Settings) -> Result<String> {
-    let mut settings = serde_json::to_value(settings).map_err(Error::internal)?;
+/// Puts the agent in `folder`, where it will write too, and has every Node of the run load it.
+pub fn add_agent(plan: &mut Plan, folder: &Path, settings: Settings) -> Result<()> {
+    let mut settings = serde_json::to_value(Settings { has_planned_end: plan.has_planned_end(), ..settings })
+        .map_err(Error::internal)?;
     settings["folder"] = folder.to_string_lossy().into();
     let path = folder.join(AGENT);
     std::fs::write(&path, include_str!("agent.cjs").replacen("SETTINGS", &settings.to_string(), 1))
         .doing("write", &path)?;
-    Ok(format!("--require={}", serde_json::Value::from(path.to_string_lossy())))
+    add_options(
+        &mut plan.launch,
+        "NODE_OPTIONS",
+        &format!("--require={}", serde_json::Value::from(path.to_string_lossy())),
+    );
+    plan.farewell_folder = Some(folder.into());
+    Ok(())
+}
+
+pub fn is_addon(module: &Module) -> bool {
+    module.path.ends_with(".node")
 }
 
 fn is_agent(url: &str) -> bool {

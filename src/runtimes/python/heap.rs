@@ -11,8 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::interpreter::Interpreter;
 use crate::error::{IoContext, Result};
-use crate::formats::pause::PythonFrame;
-use crate::model::language::{Chore, Language};
+use crate::model::language::{Chore, Language, PythonFrame};
 use crate::process::plan::Launch;
 use crate::process::{self, tree};
 use crate::runtimes::heap_writer::{HeapWriter, blocks_per_sample};

@@ -10,7 +10,7 @@ use py_spy::{Config, PythonSpy, StackTrace};
 use rustc_hash::FxHashMap;
 
 use super::scopes;
-use crate::formats::pause::PythonFrame;
+use crate::model::language::PythonFrame;
 
 /// Other threads run on while their stacks are read, and may spoil a reading.
 const TRIES: usize = 3;

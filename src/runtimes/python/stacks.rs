@@ -5,12 +5,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::records::PythonFrame;
-use crate::binary::cpython::{Role, Roles};
-use crate::binary::names::tidy_path;
+use super::native::{Role, Roles};
 use crate::binary::symbolize::Symbolized;
-use crate::model::builder::{Managed, ProfileBuilder};
-use crate::model::language::{Chore, Language};
+use crate::formats::frames::in_language;
+use crate::model::builder::ProfileBuilder;
+use crate::model::language::{Chore, Language, PythonFrame, PythonStacks};
 use crate::model::ownership::is_language_runtime;
 use crate::model::profile::*;
 use crate::model::rewrite::rename_waits;
@@ -18,46 +17,34 @@ use crate::model::waiting::Reason;
 
 const PYTHON: Language = Language::Python;
 
-/// Until the native frames have names, a copy of their leaf stands for the pair of stacks.
-#[derive(Default)]
-pub struct Stacks(FxHashMap<(NodeId, Vec<u32>), NodeId>);
-
-impl Stacks {
-    pub fn add(&mut self, profile: &mut Profile, native: NodeId, frames: Vec<u32>) -> NodeId {
-        *self.0.entry((native, frames)).or_insert_with(|| {
-            profile.nodes.push(profile[native]);
-            NodeId::at(profile.nodes.len() - 1)
-        })
+/// Of a profile that has just been read. One without Python stacks stays as it is.
+pub fn merge(Symbolized { mut profile, binaries }: Symbolized) -> Symbolized {
+    let PythonStacks { frames, stand_ins } = std::mem::take(&mut profile.python);
+    if stand_ins.is_empty() {
+        return Symbolized { profile, binaries };
     }
-
-    pub fn weave(self, Symbolized { profile, binaries }: Symbolized, table: &[PythonFrame]) -> Symbolized {
-        if self.0.is_empty() {
-            return Symbolized { profile, binaries };
-        }
-        let roles = Roles::of(&profile, &binaries);
-        let mut loom = Loom { builder: ProfileBuilder::extending(profile), roles };
-        let mut pairs: Vec<_> = self.0.into_iter().collect();
-        pairs.sort_unstable_by_key(|(_, stand_in)| *stand_in);
-        let mut weave = |((native, numbers), stand_in): ((NodeId, Vec<u32>), NodeId)| {
-            let python: Vec<&PythonFrame> = numbers.iter().filter_map(|&number| table.get(number as usize)).collect();
-            (stand_in, loom.stack(native, &python))
-        };
-        let woven: FxHashMap<NodeId, NodeId> = pairs.into_iter().map(&mut weave).collect();
-        let mut profile = loom.builder.profile;
-        for sample in profile.series.iter_mut().flat_map(|series| &mut series.samples) {
-            sample.node = woven.get(&sample.node).copied().unwrap_or(sample.node);
-        }
-        rename_waits(&mut profile, reason_at);
-        Symbolized::pruned(profile, binaries)
+    let mut merger = Merger { roles: Roles::of(&profile, &binaries), builder: ProfileBuilder::extending(profile) };
+    let mut pairs = Vec::from_iter(stand_ins);
+    pairs.sort_unstable_by_key(|(_, stand_in)| *stand_in);
+    let merge = |((native, numbers), stand_in): ((NodeId, Vec<u32>), NodeId)| {
+        let python: Vec<&PythonFrame> = numbers.iter().filter_map(|&number| frames.get(number as usize)).collect();
+        (stand_in, merger.stack(native, &python))
+    };
+    let merged: FxHashMap<NodeId, NodeId> = pairs.into_iter().map(merge).collect();
+    let mut profile = merger.builder.profile;
+    for sample in profile.series.iter_mut().flat_map(|series| &mut series.samples) {
+        sample.node = merged.get(&sample.node).copied().unwrap_or(sample.node);
     }
+    rename_waits(&mut profile, reason_at);
+    Symbolized::pruned(profile, binaries)
 }
 
-struct Loom {
+struct Merger {
     builder: ProfileBuilder,
     roles: Roles,
 }
 
-impl Loom {
+impl Merger {
     fn role(&self, location: LocationId) -> &Role {
         self.roles.of_function(self.builder.profile[location].function)
     }
@@ -78,11 +65,11 @@ impl Loom {
         // Before each call of the evaluator: the native frames that its innermost Python frame has called.
         let mut callees: Vec<&[LocationId]> = native.split(|&it| *self.role(it) == Role::Evaluator).collect();
         let calls: Vec<&[&PythonFrame]> = python.split_inclusive(|frame| frame.is_entry).collect();
-        let (evaluators, mut woven) = (callees.len() - 1, Vec::new());
+        let (evaluators, mut merged) = (callees.len() - 1, Vec::new());
         if python.is_empty() {
             // An extension's own threads and callbacks enter the interpreter with no frame.
-            woven.extend(callees[0].iter().filter(|&&it| self.is_extensions(it)));
-            woven.push(self.builder.chore(PYTHON, if evaluators > 0 { Chore::Unseen } else { Chore::StartOrExit }));
+            merged.extend(callees[0].iter().filter(|&&it| self.is_extensions(it)));
+            merged.push(self.builder.chore(PYTHON, if evaluators > 0 { Chore::Unseen } else { Chore::StartOrExit }));
         } else if evaluators > calls.len() {
             // A call of the evaluator was just beginning or ending, and had no frame.
             callees.drain(..evaluators - calls.len());
@@ -91,33 +78,26 @@ impl Loom {
             callees = vec![&native[..native.iter().take_while(|&&it| *self.role(it) == Role::Foreign).count()]];
         }
         for (index, call) in calls.iter().enumerate() {
-            self.add_native(callees.get(index).copied().unwrap_or_default(), &mut woven);
-            call.iter().for_each(|frame| self.add_python(frame, &mut woven));
+            self.add_native(callees.get(index).copied().unwrap_or_default(), &mut merged);
+            call.iter().for_each(|frame| self.add_python(frame, &mut merged));
         }
-        self.builder.stack(woven.into_iter().rev()).unwrap_or(leaf)
+        self.builder.stack(merged.into_iter().rev()).unwrap_or(leaf)
     }
 
-    fn add_python(&mut self, frame: &PythonFrame, woven: &mut Vec<LocationId>) {
+    fn add_python(&mut self, frame: &PythonFrame, merged: &mut Vec<LocationId>) {
         if Chore::of_python_file(&frame.file).is_none() {
-            let (name, file) = (&frame.name.replace(".<locals>", ""), &tidy_path(&frame.file));
-            woven.push(self.builder.frame(Managed {
-                language: PYTHON,
-                name,
-                file,
-                line: frame.line.max(1),
-                first_line: None,
-            }));
+            merged.push(in_language(&mut self.builder, PYTHON, &frame.name, &frame.file, frame.line.max(1)));
             return;
         }
         let [import, exec] = [self.builder.chore(PYTHON, Chore::Import), self.builder.built_in(PYTHON, "exec")];
-        woven.pop_if(|last| *last == exec);
-        if woven.last() != Some(&import) {
-            woven.push(import);
+        merged.pop_if(|last| *last == exec);
+        if merged.last() != Some(&import) {
+            merged.push(import);
         }
     }
 
     /// Of the native frames between two Python frames, or beyond the last.
-    fn add_native(&mut self, innermost_first: &[LocationId], woven: &mut Vec<LocationId>) {
+    fn add_native(&mut self, innermost_first: &[LocationId], merged: &mut Vec<LocationId>) {
         let mut kept = Vec::new();
         for (index, &location) in innermost_first.iter().enumerate().rev() {
             let profile = &self.builder.profile;
@@ -154,7 +134,7 @@ impl Loom {
             break;
         }
         kept.dedup();
-        woven.extend(kept.into_iter().rev());
+        merged.extend(kept.into_iter().rev());
     }
 }
 

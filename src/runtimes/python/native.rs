@@ -7,12 +7,12 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::cfi::FrameTable;
-use super::data::Data;
-use super::decode;
-use super::elf::Elf;
-use super::shipped::Binary;
-use super::symbols::SymbolTable;
+use crate::binary::cfi::FrameTable;
+use crate::binary::data::Data;
+use crate::binary::elf::Elf;
+use crate::binary::shipped::Binary;
+use crate::binary::symbols::{SymbolTable, stub_around};
+use crate::binary::{decode, names};
 use crate::model::code::Flow;
 use crate::model::language::{Chore, Language};
 use crate::model::profile::{FunctionId, ModuleId, Profile};
@@ -65,7 +65,7 @@ impl Roles {
         let role = |id: FunctionId| {
             let function = &profile[id];
             let listed = || known.get(&function.module)?.get(&function.range.as_ref()?.start).cloned();
-            match by_name(&super::names::plain(&function.name)) {
+            match by_name(&names::plain(&function.name)) {
                 _ if !is_interpreter(function.module) => Role::Foreign,
                 Some(role) => role,
                 None => listed().unwrap_or(Role::Machinery),
@@ -131,7 +131,7 @@ fn nameless_collector(binary: &Binary, frames: &FrameTable, start: u64) -> Optio
     let near = callees(&frames.function_range(start)?);
     let reached = near.iter().flat_map(&callees).chain(near.iter().cloned());
     reached
-        .filter(|it| binary.elf.code(it).is_some() && super::symbols::stub_around(&binary.elf, it.start).is_none())
+        .filter(|it| binary.elf.code(it).is_some() && stub_around(&binary.elf, it.start).is_none())
         .max_by_key(|it| it.end - it.start)
         .map(|it| it.start)
 }

@@ -1,0 +1,60 @@
+//! Go's heap. Its runtime samples allocations itself, and this reads those samples from outside.
+//!
+//! The linker turns the sampling off in a program that never asks for the profile. So every process of the run is
+//! traced, and a Go program has it turned on again before its first instruction.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::buckets::Buckets;
+use crate::process::own::own_command;
+use crate::process::plan::Launch;
+use crate::process::ptrace::{self, Alarm, Event, Request};
+use crate::process::supervisor;
+
+/// Garbage counts as live until it is collected, which this makes happen when it reaches a tenth of the heap.
+const COLLECTION_PERCENT: &str = "10";
+const SHORTEST_REST: Duration = Duration::from_millis(2);
+
+pub fn prepare(launch: &mut Launch, interval: u64) {
+    let users = launch.variable("GODEBUG");
+    let settings: Vec<String> = users.into_iter().chain([format!("memprofilerate={interval}")]).collect();
+    launch.env.insert("GODEBUG".into(), settings.join(","));
+    launch.env.entry("GOGC".into()).or_insert(COLLECTION_PERCENT.into());
+}
+
+/// Starts the supervisor, and follows the run's processes until it leaves.
+pub fn record(folder: &Path, interval: u64) -> io::Result<()> {
+    let mut command = own_command(supervisor::SUBCOMMAND);
+    // SAFETY: the closure makes one system call, and allocates nothing.
+    unsafe { command.pre_exec(|| ptrace::send(0, Request::TraceMe)) };
+    let supervisor = command.spawn()?.id();
+    let (alarm, mut due) = (Alarm::new(), Instant::now());
+    let (mut programs, mut known): (FxHashMap<u32, Buckets>, FxHashSet<u32>) = Default::default();
+    while alarm.sleep(due.saturating_duration_since(Instant::now())) {
+        while let Some((tid, event)) = ptrace::poll() {
+            let mut signal = 0;
+            match event {
+                Event::Ended if tid == supervisor => return Ok(()),
+                Event::Ended => (_, _) = (known.remove(&tid), programs.remove(&tid)),
+                // The stop with which a traced thread begins.
+                _ if known.insert(tid) => _ = ptrace::send(tid, Request::FollowFamily),
+                Event::Executed => programs.extend(Buckets::turn_on(tid, folder, interval).map(|it| (tid, it))),
+                Event::Leaving => programs.remove(&tid).into_iter().for_each(Buckets::finish),
+                Event::Signalled(number) => signal = number,
+                _ => {}
+            }
+            let _ = ptrace::send(tid, Request::Continue(signal));
+        }
+        if Instant::now() >= due {
+            let began = Instant::now();
+            programs.values_mut().for_each(Buckets::read);
+            due = Instant::now() + SHORTEST_REST.max(4 * began.elapsed());
+        }
+    }
+    Ok(())
+}
