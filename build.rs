@@ -2,15 +2,17 @@
 
 use std::path::PathBuf;
 
-const LIBRARIES: [(&str, &str); 3] = [
+const LIBRARIES: [(&str, &str); 4] = [
     ("src/runtimes/java/agent.c", "jvm-agent.so"),
     ("src/runtimes/python/heap_hook.c", "python-heap.so"),
     ("src/profilers/heap/follow.c", "follow.so"),
+    ("src/profilers/flush_on_term.c", "flush.so"),
 ];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = PathBuf::from(std::env::var("OUT_DIR")?);
     println!("cargo::rerun-if-changed=src/runtimes/java/jvmti.h");
+    println!("cargo::rerun-if-changed=src/runtimes/agent.h");
     for (source, library) in LIBRARIES {
         println!("cargo::rerun-if-changed={source}");
         if std::env::var("CARGO_CFG_TARGET_OS")? != "linux" {

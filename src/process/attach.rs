@@ -100,27 +100,23 @@ impl Watch {
         }
     }
 
-    fn has_ended(&self) -> bool {
-        tree::member(self.pid).is_none_or(|it| it.has_ended())
-    }
-
     /// Its load, and a perf that leaves with its last thread, may each be seen to end before it is.
     fn is_ending(&mut self, observer_left: Option<Instant>) -> bool {
         let may_end = |watch: &Self| {
             observer_left.is_some_and(|at| at.elapsed() < load_end::GRACE)
                 || watch.load_end.is_some_and(|end| end.may_end_too(&family(watch.pid)))
         };
-        while !self.is_cancelled && !self.has_ended() && may_end(self) {
+        while !self.is_cancelled && !tree::has_ended(self.pid) && may_end(self) {
             self.wait(load_end::STEP, |watch| watch.is_cancelled);
         }
-        (observer_left.is_some() || self.load_end.is_some()) && self.has_ended()
+        (observer_left.is_some() || self.load_end.is_some()) && tree::has_ended(self.pid)
     }
 
     fn measure(&mut self, plan: &Plan, observer: Option<&mut Attached>, execution: &mut Execution) {
         let (mut last_seen, attached) = (None, Instant::now());
         if let Some(load) = &plan.load {
             let has_time = || attached.elapsed().as_secs_f64() < load.ready_within_s;
-            let is_alive = || tree::member(execution.pid).is_some_and(|it| !it.has_ended());
+            let is_alive = || !tree::has_ended(execution.pid);
             while !load.may_start(false) && has_time() && is_alive() && !self.is_cancelled {
                 self.wait(Duration::from_millis(20), |watch| watch.is_cancelled);
             }

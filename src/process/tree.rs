@@ -81,6 +81,11 @@ pub fn member(pid: u32) -> Option<Member> {
     })
 }
 
+/// It has gone, or only waits for its parent.
+pub fn has_ended(pid: u32) -> bool {
+    member(pid).is_none_or(|it| it.has_ended())
+}
+
 pub fn signal(pid: u32, signal: Signal) {
     if let Some(pid) = Pid::from_raw(pid as i32) {
         let _ = rustix::process::kill_process(pid, signal);

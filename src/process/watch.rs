@@ -196,7 +196,7 @@ impl Watch<'_> {
             self.wait_until(Instant::now() + load_end::STEP, |state| state.cancelled);
             self.note_background();
         }
-        if self.execution.status().is_none() && tree::member(self.execution.pid).is_none_or(|it| it.has_ended()) {
+        if self.execution.status().is_none() && tree::has_ended(self.execution.pid) {
             self.wait_until(Instant::now() + load_end::GRACE, |state| state.workload_ended.is_some());
         }
         self.note_background();

@@ -1,13 +1,11 @@
 //! Libraries that are loaded into the workload, for the profilers that live inside it.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use super::packages::Packages;
-use super::sampler::Sampling;
-use crate::error::{Error, IoContext, Result};
-use crate::process::output_of;
-use crate::process::plan::Launch;
+use crate::error::Result;
+use crate::process::plan::{Launch, Plan};
+use crate::runtimes::hooks::Hooks;
 
 pub const COMPILER: Packages = Packages { debian: "build-essential", ubuntu: "build-essential", others: "gcc" };
 
@@ -18,29 +16,23 @@ pub fn add(launch: &mut Launch, library: &Path) {
     launch.env.insert("LD_PRELOAD".into(), libraries.join(":"));
 }
 
-/// These profilers write only at `exit`, which a planned end never reaches.
-pub struct FlushOnTerm(tempfile::TempDir);
+/// gprof, gperftools and heaptrack write only at `exit`, which a planned end never reaches. See `flush_on_term.c`.
+pub struct FlushOnTerm {
+    library: PathBuf,
+    _folder: Hooks,
+}
 
 impl FlushOnTerm {
-    /// `None` for a run that ends by itself.
-    pub fn build(sampling: &Sampling) -> Result<Option<Self>> {
-        if sampling.planned_s.is_none() {
-            return Ok(None);
-        }
-        let built = Self(tempfile::tempdir().doing("create a folder in", &std::env::temp_dir())?);
-        let source = built.0.path().join("flush.c");
-        std::fs::write(&source, include_str!("flush_on_term.c")).doing("write", &source)?;
-        let mut compile = Command::new(COMPILER.find("cc")?);
-        output_of(compile.args(["-shared", "-fPIC", "-o"]).args([built.library(), source])).ok_or_else(|| {
-            Error::unavailable(
-                "`cc` cannot build the library that ends this profiler at `duration_s`.",
-                "Leave `profiler` out.",
-            )
-        })?;
-        Ok(Some(built))
+    pub fn new() -> Result<Self> {
+        let folder = Hooks::new()?;
+        let library = folder.install("flush.so", include_bytes!(concat!(env!("OUT_DIR"), "/flush.so")))?;
+        Ok(Self { library, _folder: folder })
     }
 
-    pub fn library(&self) -> PathBuf {
-        self.0.path().join("flush.so")
+    /// Call it after the profiler's own library has been added.
+    pub fn add(&self, plan: &mut Plan) {
+        if plan.has_planned_end() {
+            plan.launch.search_first("LD_PRELOAD", std::slice::from_ref(&self.library));
+        }
     }
 }

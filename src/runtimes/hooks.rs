@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{java, node};
 use crate::error::{IoContext, Result};
+use crate::model::notice::{Code, Notice};
 
 /// The files that agents write.
 pub const PREFIXES: [&str; 3] = [node::PREFIX, java::PREFIX, crate::formats::heap_log::PREFIX];
@@ -38,6 +39,24 @@ impl Hooks {
             fs::set_permissions(folder, Permissions::from_mode(mode)).doing("share", folder)?;
         }
         Ok(Self { _outer: outer, folder: inner })
+    }
+
+    /// Puts a library where the run's processes can load it.
+    pub fn install(&self, name: &str, library: &[u8]) -> Result<PathBuf> {
+        let path = self.folder.join(name);
+        fs::write(&path, library).doing("write", &path).map(|()| path)
+    }
+
+    /// Takes away the notes that agents have left of their own faults, and makes one warning of them. See `agent.h`.
+    pub fn take_faults(&self) -> Option<Notice> {
+        let notes = self.folder.read_dir().ok()?.flatten().map(|entry| entry.path());
+        let take = |note: PathBuf| note.read_link().ok().inspect(|_| _ = fs::remove_file(&note));
+        let faults: Vec<PathBuf> = notes.filter_map(take).collect();
+        Some(Code::BlindSpot.says(format!(
+            "fermiscope's agent failed in {} process(es), so their part of this result may be missing: {}. Measure again, or use another `profiler`.",
+            faults.len(),
+            faults.iter().min()?.display()
+        )))
     }
 
     /// Moves what the agents wrote into a run's folder.

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod advice;
+mod agents;
 mod bad_input;
 mod baseline;
 mod building;

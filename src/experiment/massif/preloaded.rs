@@ -59,6 +59,7 @@ impl Experiment for Preloaded {
 
     fn observe(&mut self, store: &Store, run: &mut Run, observation: &mut Observation) -> Result<()> {
         let (workload, tool) = (self.asked.subject.workload()?, self.recorder.name());
+        observation.warnings.extend(self.collected.fault.take());
         under_valgrind::check_build(store, run, workload, observation, &Default::default())?;
         let (mut frames, mut processes) = (Frames::default(), Vec::new());
         for (recording, capture) in self.collected.recordings.iter().zip(run.record.captures.clone()) {

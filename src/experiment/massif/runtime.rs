@@ -108,6 +108,7 @@ impl Experiment for SampledHeap {
     fn observe(&mut self, store: &Store, run: &mut Run, observation: &mut Observation) -> Result<()> {
         let (mut frames, language) = (Frames::default(), self.sampler.language);
         let heaps = self.sampler.read(&run.folder, &mut frames.builder)?;
+        observation.warnings.extend(self.sampler.hooks.take_faults());
         if heaps.is_empty() {
             let first_stop = observation.stops.first().map(|stop| format!("{} ", stop.message)).unwrap_or_default();
             observation.faults.push(Code::NothingIntercepted.says(format!(

@@ -10,7 +10,7 @@ template <typename T> static inline void operator,(const T &value, fs_sink) { __
 #define FS_KEEP(...) ((__VA_ARGS__), fs_sink{})
 #else
 #define FS_IS_VOID(...) __builtin_types_compatible_p(__typeof__(__VA_ARGS__), void)
-#define FS_KEEP(...) __asm__ volatile("" : : "r,m"(__builtin_choose_expr(FS_IS_VOID(__VA_ARGS__), ((__VA_ARGS__), 0), (__VA_ARGS__))) : "memory")
+#define FS_KEEP(...) __asm__ volatile("" : : "r,m"(__builtin_choose_expr(FS_IS_VOID(__VA_ARGS__), ((void)(__VA_ARGS__), 0), (__VA_ARGS__))) : "memory")
 #endif
 // The compiler knows nothing about `i`, so work that uses it cannot be done ahead of time.
 #define FS_LOOP(name, ...) \

@@ -36,7 +36,7 @@ pub const KIND: SamplerKind = SamplerKind {
         }
         Ok(Box::new(Gperftools {
             library: find_library(LIBRARY)?,
-            flush: FlushOnTerm::build(sampling)?,
+            flush: FlushOnTerm::new()?,
             sampling: sampling.clone(),
         }))
     },
@@ -44,7 +44,7 @@ pub const KIND: SamplerKind = SamplerKind {
 
 struct Gperftools {
     library: PathBuf,
-    flush: Option<FlushOnTerm>,
+    flush: FlushOnTerm,
     sampling: Sampling,
 }
 
@@ -75,7 +75,7 @@ impl Sampler for Gperftools {
 
     fn instrument(&self, plan: &mut Plan, folder: &Path) -> Result<()> {
         preload::add(&mut plan.launch, &self.library);
-        self.flush.iter().for_each(|flush| preload::add(&mut plan.launch, &flush.library()));
+        self.flush.add(plan);
         let env = &mut plan.launch.env;
         env.insert("CPUPROFILE".into(), folder.join(CAPTURE).to_string_lossy().into());
         env.insert("CPUPROFILE_FREQUENCY".into(), self.frequency().to_string());
@@ -120,7 +120,7 @@ impl Profiler for Gperftools {
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
         sampler_smoke::test_sampler(
-            &Self { library: self.library.clone(), flush: None, sampling: Sampling::default() },
+            &Self { library: self.library.clone(), flush: FlushOnTerm::new()?, sampling: Sampling::default() },
             scratch,
             control,
         )

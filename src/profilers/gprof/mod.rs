@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::packages::Packages;
-use super::preload::{self, COMPILER, FlushOnTerm};
+use super::preload::{COMPILER, FlushOnTerm};
 use super::profiler::{Profiler, SmokeOutcome, file_fingerprint, files_starting};
 use super::sampler::{Abilities, Capture, Sampler, SamplerKind, Sampling};
 use super::{sampler_smoke, smoke_workloads};
@@ -46,7 +46,7 @@ pub struct Gprof {
     compiler: PathBuf,
     program: PathBuf,
     counts_calls: bool,
-    flush: Option<FlushOnTerm>,
+    flush: FlushOnTerm,
 }
 
 impl Gprof {
@@ -56,7 +56,7 @@ impl Gprof {
             compiler: COMPILER.find("cc")?,
             program: PathBuf::new(),
             counts_calls: false,
-            flush: None,
+            flush: FlushOnTerm::new()?,
         })
     }
 
@@ -73,7 +73,7 @@ impl Gprof {
             (false, _) => "was not compiled with -pg",
             (_, false) => "was not linked with -pg",
             _ if !binary.elf.has_section(".symtab") && binary.debug.is_none() => "is stripped",
-            _ => return Ok(Box::new(Self { program, counts_calls, flush: FlushOnTerm::build(sampling)?, ..gprof })),
+            _ => return Ok(Box::new(Self { program, counts_calls, ..gprof })),
         };
         Err(Error::unavailable(
             format!("{} {problem}, so gprof cannot profile it.", program.display()),
@@ -104,7 +104,7 @@ impl Sampler for Gprof {
     }
 
     fn instrument(&self, plan: &mut Plan, folder: &Path) -> Result<()> {
-        self.flush.iter().for_each(|flush| preload::add(&mut plan.launch, &flush.library()));
+        self.flush.add(plan);
         // Each process then writes a file of its own, wherever it has moved to.
         plan.launch.env.insert("GMON_OUT_PREFIX".into(), folder.join(PREFIX).to_string_lossy().into());
         Ok(())

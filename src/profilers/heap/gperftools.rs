@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::follower::{Follower, take_forks};
+use super::follower::Follower;
 use super::recorder::{self, Collected, HeapRecorder, Recording};
 use crate::error::Result;
 use crate::formats::addresses::Finder;
@@ -38,7 +38,7 @@ impl HeapRecorder for HeapProfiler {
     fn instrument(&self, plan: &mut Plan, folder: &Path) {
         let rise = (STEP * self.estimated_peak).max(SMALLEST_STEP) as u64;
         // The first is initialised last, and only then starts the profiler.
-        plan.launch.search_first("LD_PRELOAD", &[self.follower.library(), self.library.clone()]);
+        plan.launch.search_first("LD_PRELOAD", &[self.follower.library.clone(), self.library.clone()]);
         self.follower.add(&mut plan.launch, folder, PREFIX);
         let settings = [
             ("HEAP_PROFILE_INUSE_INTERVAL", rise.to_string()),
@@ -51,7 +51,7 @@ impl HeapRecorder for HeapProfiler {
 
     /// Each is named `gperftools.PID.START.NUMBER.heap`.
     fn collect(&self, folder: &Path, _: &Secrets) -> Result<Collected> {
-        let unfollowed = take_forks(folder, PREFIX)?;
+        let followed = self.follower.collect(folder, PREFIX)?;
         let mut by_process: BTreeMap<_, BTreeMap<u64, String>> = BTreeMap::new();
         for name in files_starting(folder, PREFIX) {
             let mut parts = name[PREFIX.len()..].split('.').map(|it| it.parse().unwrap_or(0));
@@ -60,7 +60,7 @@ impl HeapRecorder for HeapProfiler {
         }
         let recording =
             |((_, pid), files): (_, BTreeMap<_, _>)| Recording { pid, files: files.into_values().collect() };
-        Ok(Collected { recordings: by_process.into_iter().map(recording).collect(), unfollowed })
+        Ok(Collected { recordings: by_process.into_iter().map(recording).collect(), ..followed })
     }
 
     fn read(&self, folder: &Path, recording: &Recording, finder: &Finder, frames: &mut Frames) -> Result<Heap> {

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::follower::{Follower, take_forks};
+use super::follower::Follower;
 use super::recorder::{self, Collected, HeapRecorder, Recording};
 use crate::error::{Error, IoContext, Result};
 use crate::formats::addresses::Finder;
@@ -16,6 +16,7 @@ use crate::process::control::Control;
 use crate::process::output_of;
 use crate::process::plan::Plan;
 use crate::profilers::packages::Packages;
+use crate::profilers::preload::FlushOnTerm;
 use crate::profilers::profiler::{Profiler, SmokeOutcome, file_fingerprint, files_starting};
 use crate::store::files;
 use crate::store::secrets::Secrets;
@@ -28,6 +29,7 @@ pub struct Heaptrack {
     script: PathBuf,
     library: PathBuf,
     follower: Follower,
+    flush: FlushOnTerm,
 }
 
 impl Heaptrack {
@@ -40,22 +42,22 @@ impl Heaptrack {
             let remedy = format!("Reinstall it: `{}`.", PACKAGES.install_command());
             Error::unavailable(format!("{} has no libheaptrack_preload.so beside it.", script.display()), remedy)
         })?;
-        Ok(Self { script, library, follower: Follower::new()? })
+        Ok(Self { script, library, follower: Follower::new()?, flush: FlushOnTerm::new()? })
     }
 }
 
 impl HeapRecorder for Heaptrack {
     fn instrument(&self, plan: &mut Plan, folder: &Path) {
-        let (has_planned_end, launch) = (plan.has_planned_end(), &mut plan.launch);
+        let launch = &mut plan.launch;
         // Ahead of an allocator that the user preloads.
         launch.search_first("LD_PRELOAD", std::slice::from_ref(&self.library));
         self.follower.add(launch, folder, PREFIX);
         launch.env.insert("DUMP_HEAPTRACK_OUTPUT".into(), format!("{}$$", folder.join(PREFIX).display()));
-        launch.env.extend(has_planned_end.then(|| ("FERMISCOPE_PLANNED_END".into(), "1".into())));
+        self.flush.add(plan);
     }
 
     fn collect(&self, folder: &Path, secrets: &Secrets) -> Result<Collected> {
-        let mut collected = Collected { unfollowed: take_forks(folder, PREFIX)?, ..Collected::default() };
+        let mut collected = self.follower.collect(folder, PREFIX)?;
         for name in files_starting(folder, PREFIX) {
             let (path, packed) = (folder.join(&name), format!("{name}.zst"));
             if path.metadata().is_ok_and(|file| file.len() > 0) {

@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::formats::addresses::Finder;
 use crate::formats::frames::Frames;
 use crate::model::memory::Heap;
+use crate::model::notice::Notice;
 use crate::process::control::Control;
 use crate::process::plan::{Launch, Plan};
 use crate::profilers::heap_smoke;
@@ -25,6 +26,8 @@ pub struct Collected {
     pub recordings: Vec<Recording>,
     /// The program of each forked process that was not followed.
     pub unfollowed: Vec<String>,
+    /// Of our own library.
+    pub fault: Option<Notice>,
 }
 
 pub trait HeapRecorder: Profiler {

@@ -44,7 +44,7 @@ pub struct HeapSampler {
     pub language: Language,
     interval: u64,
     is_churn: bool,
-    hooks: Hooks,
+    pub hooks: Hooks,
 }
 
 impl HeapSampler {

@@ -66,6 +66,7 @@ impl Sampler for Managed {
             Ok(read) => read,
             Err(cause) => return Ok(Err(cause)),
         };
+        profile.caveats.extend(self.hooks.take_faults());
         let mut sightings = Sightings::default();
         let path = folder.join(RUNTIMES_CAPTURE);
         if let Some(python) =

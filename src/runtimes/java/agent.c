@@ -2,19 +2,16 @@
 //
 // With an interval of 0 it logs the code that the JVM generates, for `binary/hotspot.rs`. With any other it samples
 // allocations about that many bytes apart, and logs which of them live on, for `formats/heap_log.rs`.
-// Whatever goes wrong, it stays silent and lets the program run.
+// Whatever goes wrong, it notes the fault and lets the program run.
 
 #define _GNU_SOURCE
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-#include <unistd.h>
 
+#include "../agent.h"
 #include "jvmti.h"
 
 #define HEX "%" PRIx64
@@ -24,23 +21,23 @@ enum { DEEPEST_STACK = 128, SAMPLES_AT_ONE_INTERVAL = 2000, WIDEST_INTERVAL = 1 
 
 static FILE *out;
 
-static uint64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
+static void flush_log(void) {
+    if (fflush(out) || ferror(out)) note_fault("its log could not be written");
 }
 
 // A record is put together apart, as a call into the JVM may wait for a thread that waits for the log.
 typedef struct { FILE *file; char *text; size_t length; } Draft;
 
 static int begin(Draft *draft) {
-    return (draft->file = open_memstream(&draft->text, &draft->length)) != NULL;
+    draft->file = open_memstream(&draft->text, &draft->length);
+    if (!draft->file) note_fault("it ran out of memory");
+    return draft->file != NULL;
 }
 
 static void finish(Draft *draft) {
-    fclose(draft->file);
-    fwrite(draft->text, 1, draft->length, out);
-    fflush(out);
+    if (fclose(draft->file)) note_fault("it ran out of memory");
+    else fwrite(draft->text, 1, draft->length, out);
+    flush_log();
     free(draft->text);
 }
 
@@ -118,12 +115,11 @@ static void log_earlier_classes(Env env, Env jni, Object thread) {
         bytecode_field = described("Struct", "Method", "_constMethod", "EntryOffsetOffset");
         bytecode_header = described("Type", "ConstMethod", NULL, "EntrySizeOffset");
     }
-    enable_event(CLASS_PREPARE);
-    get_loaded_classes(&count, &classes);
+    if (enable_event(CLASS_PREPARE) || get_loaded_classes(&count, &classes)) note_fault("the JVM lists no classes");
     for (int index = 0; index < count; index++) log_class(env, jni, thread, classes[index]);
     deallocate(classes);
-    generate_events(DYNAMIC_CODE_GENERATED);
-    generate_events(COMPILED_METHOD_LOAD);
+    if (generate_events(DYNAMIC_CODE_GENERATED) || generate_events(COMPILED_METHOD_LOAD))
+        note_fault("the JVM does not list its code");
 }
 
 static void print_extent(FILE *file, const char *tag, const char *code, int32_t size) {
@@ -194,7 +190,7 @@ static void take_snapshot(Env jni) {
     log_the_dead(jni);
     uint64_t after = now(), by_cost = 4 * (after - before), by_age = (after - started) / 16;
     fprintf(out, "@\t%" PRIu64 "\n", before);
-    fflush(out);
+    flush_log();
     next_snapshot = after + (by_cost > by_age ? by_cost : by_age);
 }
 
@@ -220,6 +216,7 @@ static void log_allocation(Env env, Env jni, Object thread, Object object, Objec
     Frame frames[DEEPEST_STACK];
     int32_t depth = 0, id = ++sampled;
     Draft draft;
+    if (id == MOST_SAMPLES) note_fault("it had no room for more samples");
     if (id >= MOST_SAMPLES || !begin(&draft)) return;
     get_stack_trace(DEEPEST_STACK, frames, &depth);
     fprintf(draft.file, "S\t%d", id);
@@ -238,16 +235,16 @@ static void log_end(Env env, Env jni) {
     take_snapshot(jni);
 }
 
-int Agent_OnLoad(Env vm, char *options, void *reserved) {
-    (void)reserved;
-    char *folder, path[4200];
-    // A child that inherits the option may be given it again.
-    if (out || !options || ((int (*)(Env, Env *, int32_t))(*vm)[GET_ENV])(vm, &jvmti, JVMTI_1_2)) return 0;
+// Returns what went wrong, or NULL.
+static const char *start(Env vm, const char *options) {
+    char *folder, path[PATH_MAX];
+    if (((int (*)(Env, Env *, int32_t))(*vm)[GET_ENV])(vm, &jvmti, JVMTI_1_2)) return "the JVM has no tool interface";
     interval = strtol(options, &folder, 10);
     uint64_t wanted[2] = {1 << CAN_GET_SOURCE_FILE_NAME | 1 << CAN_GET_LINE_NUMBERS};
     wanted[0] |= UINT64_C(1) << (interval ? CAN_SAMPLE_ALLOCATIONS : CAN_REPORT_COMPILED_METHODS);
     snprintf(path, sizeof path, "%s/%s-%d.log", folder + 1, interval ? "heap" : "jvm", getpid());
-    if (add_capabilities(wanted) || !(out = fopen(path, "we"))) return 0;
+    if (add_capabilities(wanted)) return "the JVM cannot report what is to be measured";
+    if (!(out = fopen(path, "we"))) return "its log could not be created";
     void *callbacks[SAMPLED_OBJECT_ALLOC - VM_INIT + 1] = {
         [VM_INIT - VM_INIT] = log_earlier_classes,
         [VM_DEATH - VM_INIT] = log_end,
@@ -256,17 +253,21 @@ int Agent_OnLoad(Env vm, char *options, void *reserved) {
         [DYNAMIC_CODE_GENERATED - VM_INIT] = log_stub,
         [SAMPLED_OBJECT_ALLOC - VM_INIT] = log_allocation,
     };
-    set_callbacks(callbacks, sizeof callbacks);
+    int error = set_callbacks(callbacks, sizeof callbacks);
     if (interval) {
         fputs("fermiscope heap 1\tjava\n", out);
         started = now();
-        set_sampling_interval(interval);
-        enable_event(SAMPLED_OBJECT_ALLOC);
-        enable_event(VM_DEATH);
+        error |= set_sampling_interval(interval) || enable_event(SAMPLED_OBJECT_ALLOC) || enable_event(VM_DEATH);
     } else {
-        enable_event(VM_INIT);
-        enable_event(COMPILED_METHOD_LOAD);
-        enable_event(DYNAMIC_CODE_GENERATED);
+        error |= enable_event(VM_INIT) || enable_event(COMPILED_METHOD_LOAD) || enable_event(DYNAMIC_CODE_GENERATED);
     }
+    return error ? "the JVM refused to send its events" : NULL;
+}
+
+int Agent_OnLoad(Env vm, const char *options, void *reserved) {
+    (void)reserved;
+    // A child that inherits the option may be given it again.
+    const char *fault = out || !options ? NULL : start(vm, options);
+    if (fault) note_fault(fault);
     return 0;
 }

@@ -1,12 +1,17 @@
 // Node loads this before the program, in each of its threads. It drives V8's own profilers, and appends what they
-// give to a file as lines of JSON. Whatever goes wrong, it stays silent and lets the program run.
+// give to a file as lines of JSON. Whatever goes wrong, it notes the fault and lets the program run.
 "use strict";
 
+/** @import { HeapProfiler, Profiler, Session } from "inspector" */
+/** @typedef {(record: object) => void} Write */
+
+/** @type {{ folder: string, periodUs: number, heapInterval: number } & Record<"countsAllAllocations" | "hasPlannedEnd", boolean>} */
+// @ts-expect-error: mod.rs puts the value here.
 const { folder, periodUs, heapInterval, countsAllAllocations, hasPlannedEnd } = SETTINGS;
 const fs = require("fs");
 const threads = require("worker_threads");
 // The program's tests may replace these.
-const { appendFileSync, existsSync, rmSync } = fs;
+const { appendFileSync, existsSync, rmSync, symlinkSync } = fs;
 const { setInterval, setTimeout } = require("timers");
 const clock = process.hrtime.bigint;
 const stringify = JSON.stringify;
@@ -15,32 +20,54 @@ const SAVE = Symbol.for("fermiscope");
 const HELPER = "fermiscope's helper";
 const milliseconds = () => Number(clock()) / 1e6;
 const fileOfThisThread = () => `${folder}/node-${fs.readlinkSync("/proc/thread-self").replace("/task/", "-")}.jsonl`;
-const quietly = (action) => (...values) => {
+
+/** Leaves this process's first fault for hooks.rs, as agent.h does. @param {unknown} error */
+function noteFault(error) {
+  try {
+    symlinkSync(String(error).slice(0, 200), `${__filename}.fault-${process.pid}`);
+  } catch {
+    // An earlier fault is noted, or the run is over.
+  }
+}
+
+/** @type {<Values extends unknown[]>(action: (...values: Values) => void) => (...values: Values) => void} */
+const guarded = (action) => (...values) => {
   try {
     action(...values);
-  } catch {}
+  } catch (error) {
+    noteFault(error);
+  }
 };
 
+/** @param {"connect" | "connectToMainThread"} how */
 function connect(how) {
   const session = new (require("inspector").Session)();
   session[how]();
   return session;
 }
 
+/** A thread's own session answers at once. @type {(session: Session, method: string, parameters?: object) => any} */
 function ask(session, method, parameters) {
   let answer;
-  session.post(method, parameters, (_, result) => (answer = result));
+  session.post(method, parameters, (error, result) => (error ? noteFault(error) : (answer = result)));
   return answer;
 }
 
-// A loader such as tsx or jest compiles in memory, and only the debugger knows the code and its source map.
+/**
+ * A loader such as tsx or jest compiles in memory, and only the debugger knows the code and its source map.
+ * @param {Session} session
+ */
 function compiledScripts(session) {
+  /** @typedef {import("inspector").Debugger.ScriptParsedEventDataType} Script */
+  /** @type {Script[]} */
   const parsed = [];
+  /** @param {{ params: Script }} event */
   const note = ({ params }) => params.sourceMapURL && !params.url.includes("/node_modules/") && parsed.push(params);
   // Leaving the debugger would clear a coverage tool's counts.
   if (process.env.NODE_V8_COVERAGE) return {};
   session.on("Debugger.scriptParsed", note);
   ask(session, "Debugger.enable");
+  /** @param {Script} script */
   const source = ({ url, scriptId }) => [url, ask(session, "Debugger.getScriptSource", { scriptId }).scriptSource];
   const scripts = Object.fromEntries(parsed.map(source));
   ask(session, "Debugger.disable");
@@ -48,16 +75,19 @@ function compiledScripts(session) {
   return scripts;
 }
 
+/** Returns what saves the last part. @type {(session: Session, write: Write) => () => void} */
 function profileTime(session, write) {
   const { profile, profileEnd } = require("inspector").console;
   let part = 0;
   let due = 0;
-  session.on("Profiler.consoleProfileFinished", ({ params }) => params.title?.startsWith("fermiscope") && write(params));
+  /** @param {{ params: Profiler.ConsoleProfileFinishedEventDataType }} event */
+  const writeOurs = ({ params }) => params.title?.startsWith("fermiscope") && write(params);
+  session.on("Profiler.consoleProfileFinished", guarded(writeOurs));
   ask(session, "Profiler.enable");
   ask(session, "Profiler.setSamplingInterval", { interval: periodUs });
   profile(`fermiscope ${part}`);
   // One part starts before the other ends, as stopping the profiler would make it list all code again.
-  const savePart = quietly(() => {
+  const savePart = guarded(() => {
     const before = milliseconds();
     if (before < due) return;
     profile(`fermiscope ${part + 1}`);
@@ -69,12 +99,14 @@ function profileTime(session, write) {
   const port = threads.parentPort;
   if (port) {
     const post = port.postMessage;
+    /** @type {typeof post} */
     const postMessage = (...values) => (savePart(), post.apply(port, values));
     Object.defineProperty(port, "postMessage", { value: postMessage, writable: true, configurable: true });
   }
   return () => profileEnd(`fermiscope ${part}`);
 }
 
+/** @type {typeof profileTime} */
 function profileHeap(session, write) {
   // An inlined function's objects would count as its caller's.
   require("v8").setFlagsFromString("--no-turbo-inlining");
@@ -94,15 +126,17 @@ function profileHeap(session, write) {
   };
 }
 
+/** @type {(time: number, profile: HeapProfiler.SamplingHeapProfile) => object} */
 const snapshot = (time, { head }) => ({ time, heap: { head } });
 
 function start() {
-  if (globalThis[SAVE]) return;
+  if (SAVE in globalThis) return;
   const file = fileOfThisThread();
+  /** @type {Write} */
   const write = (record) => appendFileSync(file, `${stringify(record)}\n`);
   const session = connect("connect");
   const saveLast = (heapInterval ? profileHeap : profileTime)(session, write);
-  const save = quietly(() => {
+  const save = guarded(() => {
     saveLast();
     write({ scripts: compiledScripts(session) });
   });
@@ -111,7 +145,7 @@ function start() {
   if (threads.isMainThread && (hasPlannedEnd || (heapInterval && !countsAllAllocations))) {
     const hasLeft = new Int32Array(new SharedArrayBuffer(4));
     const helper = new threads.Worker(__filename, { workerData: { [HELPER]: { file, hasLeft } }, env: {}, execArgv: [] });
-    helper.on("error", () => {}).unref();
+    helper.on("error", noteFault).unref();
     // Node would print that it waits for a debugger. The helper's goodbye is read only while this thread waits.
     process.once("exit", () => {
       helper.postMessage("leave");
@@ -121,7 +155,10 @@ function start() {
   }
 }
 
-// A thread of ours, which can reach the others even while they are in a loop.
+/**
+ * A thread of ours, which can reach the others even while they are in a loop.
+ * @param {{ file: string, hasLeft: Int32Array }} shared
+ */
 function help({ file, hasLeft }) {
   const session = connect("connectToMainThread");
   const started = milliseconds();
@@ -130,13 +167,16 @@ function help({ file, hasLeft }) {
     Atomics.store(hasLeft, 0, 1);
     Atomics.notify(hasLeft, 0);
   };
-  threads.parentPort.once("message", leave);
+  threads.parentPort?.once("message", leave);
+  /** What is still under way when it leaves is bound to fail. @type {typeof guarded} */
+  const untilLeft = (action) => guarded((...values) => hasLeft[0] || action(...values));
   if (!heapInterval) appendFileSync(fileOfThisThread(), `${stringify({ isHelper: true })}\n`);
   // Each snapshot collects garbage, so they grow further apart and take at most a fifth of the time. In the first
   // second they take up to half, or a short program would end with too few to show growth.
-  const takeSnapshot = quietly(() => {
+  const takeSnapshot = untilLeft(() => {
     const before = milliseconds();
-    session.post("HeapProfiler.getSamplingProfile", quietly((_, result) => {
+    session.post("HeapProfiler.getSamplingProfile", untilLeft((error, result) => {
+      if (error) throw error;
       appendFileSync(file, `${stringify(snapshot(before, result.profile))}\n`);
       const elapsed = before - started;
       setTimeout(takeSnapshot, Math.max((elapsed < 1000 ? 1 : 4) * (milliseconds() - before), elapsed / 16));
@@ -147,7 +187,7 @@ function help({ file, hasLeft }) {
   const unsaved = `${folder}/unsaved-${process.pid}`;
   const evaluate = { method: "Runtime.evaluate", params: { expression: `globalThis[Symbol.for("fermiscope")]()` } };
   let answersDue = 1;
-  const answered = () => --answersDue || (leave(), rmSync(unsaved, { force: true }));
+  const answered = guarded(() => --answersDue || (leave(), rmSync(unsaved, { force: true })));
   session.on("NodeWorker.receivedMessageFromWorker", answered);
   session.on("NodeWorker.attachedToWorker", ({ params: { sessionId, workerInfo } }) => {
     if (workerInfo.url.endsWith(__filename)) return;
@@ -155,7 +195,7 @@ function help({ file, hasLeft }) {
     session.post("NodeWorker.sendMessageToWorker", { sessionId, message: stringify({ id: 1, ...evaluate }) });
   });
   let isEnding = false;
-  const watchForTheEnd = quietly(() => {
+  const watchForTheEnd = untilLeft(() => {
     if (isEnding || !(isEnding = existsSync(`${folder}/ending`))) return;
     appendFileSync(unsaved, "");
     session.post("NodeWorker.enable", { waitForDebuggerOnStart: false });
@@ -164,4 +204,4 @@ function help({ file, hasLeft }) {
   setInterval(watchForTheEnd, 20);
 }
 
-quietly(() => (threads.workerData?.[HELPER] ? help(threads.workerData[HELPER]) : start()))();
+guarded(() => (threads.workerData?.[HELPER] ? help(threads.workerData[HELPER]) : start()))();

@@ -18,4 +18,4 @@ function leak() {
   return kept;
 }
 
-globalThis.kept = process.argv[2] === "heap" ? leak() : both();
+Object.assign(globalThis, { kept: process.argv[2] === "heap" ? leak() : both() });

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,13 +17,15 @@ use crate::process::{self, tree};
 use crate::runtimes::heap_writer::{HeapWriter, blocks_per_sample};
 
 const SOCKET: &str = "socket";
+/// How long `malloc` waits for the recorder, which may first have to read the interpreters of many new processes.
+const PATIENCE_MS: u32 = 20_000;
 const MOST_ATTEMPTS: u32 = 5;
 
 /// Returns the library to preload.
 pub fn prepare(launch: &mut Launch, folder: &Path, interval: u64) -> Result<PathBuf> {
     let path = folder.join("fermiscope-heap.so");
     std::fs::write(&path, include_bytes!(concat!(env!("OUT_DIR"), "/python-heap.so"))).doing("write", &path)?;
-    launch.env.insert("FERMISCOPE_HEAP".into(), format!("{interval},{}", folder.join(SOCKET).display()));
+    launch.env.insert("FERMISCOPE_HEAP".into(), format!("{interval},{PATIENCE_MS},{}", folder.join(SOCKET).display()));
     Ok(path)
 }
 
@@ -59,15 +61,20 @@ pub fn record(folder: &Path) -> io::Result<()> {
     let listener = UnixListener::from(OwnedFd::from(socket));
     let supervisor = process::start_supervisor()?;
     let mut processes: FxHashMap<u32, Process> = FxHashMap::default();
-    let is_gone = |pid: u32| tree::member(pid).is_none_or(|it| it.has_ended());
     loop {
         if let Ok((connection, _)) = listener.accept() {
             // The thread goes on when its connection closes.
-            let _ = serve(connection, folder, &mut processes);
+            let served = serve(connection, folder, &mut processes);
+            // A report is cut short only when its process is killed.
+            if let Some(error) = served.err().filter(|it| it.kind() != io::ErrorKind::UnexpectedEof) {
+                let _ = symlink(format!("the recorder lost samples ({error})"), folder.join("recorder.fault"));
+            }
             continue;
         }
-        let is_over = is_gone(supervisor);
-        processes.extract_if(|&pid, _| is_over || is_gone(pid)).for_each(|(_, mut process)| process.log.snapshot());
+        let is_over = tree::has_ended(supervisor);
+        processes
+            .extract_if(|&pid, _| is_over || tree::has_ended(pid))
+            .for_each(|(_, mut process)| process.log.snapshot());
         if is_over {
             return Ok(());
         }
