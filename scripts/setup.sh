@@ -142,6 +142,17 @@ need_typescript_client() {
         npm install --silent --no-audit --no-fund --prefix "$CACHE/node" @modelcontextprotocol/sdk@1 esbuild tsx
 }
 
+# Puts the type checker and the linter for JavaScript on PATH.
+need_javascript_tools() {
+    local packages=(typescript@7.1.2 oxlint@1.100.0 @types/node@20.19.43) folder="$CACHE/javascript"
+    need npm
+    if [[ "$(cat "$folder/installed" 2>/dev/null)" != "${packages[*]}" ]]; then
+        npm install --silent --no-audit --no-fund --save-exact --prefix "$folder" "${packages[@]}"
+        echo "${packages[*]}" >"$folder/installed"
+    fi
+    PATH="$folder/node_modules/.bin:$PATH"
+}
+
 build_release() {
     need cc
     cargo build --release --locked

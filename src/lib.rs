@@ -12,7 +12,7 @@ mod error;
 mod experiment;
 mod findings;
 mod formats;
-#[cfg(any(fuzzing, test))]
+#[cfg(any(fuzzing, test, clippy))]
 pub mod fuzzing;
 mod gate;
 mod mcp;

@@ -4,8 +4,29 @@ const ROW_HEIGHT = 22;
 // In pixels: a frame that is narrower shows no name.
 const READABLE = 28;
 
-// Gives each frame its parent, its children, and where it starts as a share of the whole.
+/**
+ * @typedef {object} Frame
+ * @property {string} name
+ * @property {string} kind
+ * @property {number} depth
+ * @property {number} share
+ * @property {string} caption
+ * @property {string} line The id of its row in a listing, or empty.
+ * @property {number} start As a share of the whole.
+ * @property {Frame | undefined} parent
+ * @property {Frame[]} children
+ * @property {HTMLButtonElement} [button] While it is drawn.
+ * @property {boolean} [matches]
+ * @property {boolean} [leadsToMatch]
+ * @property {boolean} [isCounted]
+ */
+
+/**
+ * Gives each frame its parent, its children, and where it starts.
+ * @param {{ texts: string[], frames: number[][] }} tree
+ */
 function readFrames({ texts, frames }) {
+  /** @type {Frame[]} */
   const path = [];
   return frames.map(([depth, nameIndex, kindIndex, share, ...others]) => {
     const [name, kind, caption, line] = [nameIndex, kindIndex, ...others].map((index) => texts[index]);
@@ -18,21 +39,32 @@ function readFrames({ texts, frames }) {
   });
 }
 
+/** The frame, and then its callers. @param {Frame | undefined} frame */
+function* ancestry(frame) {
+  for (; frame; frame = frame.parent) yield frame;
+}
+
+/** @param {HTMLElement} box */
 function flameGraph(box) {
-  const [search, reset, matched, caption, peek] = ["search", "reset", "matched", "frame", "peek"].map((id) =>
-    document.getElementById(id),
-  );
-  const tree = JSON.parse(box.dataset.tree);
+  const search = byId("search", HTMLInputElement);
+  const reset = byId("reset", HTMLButtonElement);
+  const matched = byId("matched", HTMLOutputElement);
+  const [caption, peek] = [byId("frame", HTMLElement), byId("peek", HTMLElement)];
+  const tree = JSON.parse(present(box.dataset.tree));
   const frames = readFrames(tree);
   const root = frames[0];
-  const percent = (share) => `${(100 * share).toFixed(share < 0.001 ? 2 : 1)}%`;
-  const describe = (frame) => `${frame.name}: ${frame.caption}`;
+  const percent = (/** @type {number} */ share) => `${(100 * share).toFixed(share < 0.001 ? 2 : 1)}%`;
+  const describe = (/** @type {Frame} */ frame) => `${frame.name}: ${frame.caption}`;
   let zoomed = root;
-  let pixels;
-  // The widest first.
+  let pixels = 0;
+  /** @type {WeakMap<EventTarget, Frame>} */
+  const frameOfButton = new WeakMap();
+  const frameAt = (/** @type {Event} */ { target }) => frameOfButton.get(present(target));
+  /** The widest first. @type {Frame[]} */
   let matches = [];
   let shownMatch = 0;
 
+  /** @type {(frame: Frame, left: number, width: number) => HTMLButtonElement} */
   function element(frame, left, width) {
     const button = document.createElement("button");
     button.textContent = frame.name;
@@ -42,7 +74,7 @@ function flameGraph(box) {
     button.classList.toggle("thin", width * pixels < READABLE);
     button.tabIndex = frame === zoomed ? 0 : -1;
     button.style.cssText = `left:${100 * left}%;width:${100 * width}%;top:${frame.depth * ROW_HEIGHT}px`;
-    button.frame = frame;
+    frameOfButton.set(button, frame);
     return (frame.button = button);
   }
 
@@ -50,20 +82,21 @@ function flameGraph(box) {
     pixels = box.clientWidth;
     const narrowest = zoomed.share / pixels;
     const buttons = [];
-    for (const frame of frames) frame.button = null;
-    for (let frame = zoomed; frame; frame = frame.parent) buttons.unshift(element(frame, 0, 1));
+    for (const frame of frames) frame.button = undefined;
+    for (const frame of ancestry(zoomed)) buttons.unshift(element(frame, 0, 1));
     for (const frame of frames) {
-      if (frame.depth > zoomed.depth && frame.parent.button && (frame.share >= narrowest || frame.leadsToMatch)) {
+      if (frame.depth > zoomed.depth && frame.parent?.button && (frame.share >= narrowest || frame.leadsToMatch)) {
         buttons.push(element(frame, (frame.start - zoomed.start) / zoomed.share, frame.share / zoomed.share));
       }
     }
     box.replaceChildren(...buttons);
     // It never shrinks, so that the page stays still under the pointer.
-    const rows = 1 + Math.max(...buttons.map((button) => button.frame.depth));
+    const rows = 1 + Math.max(...frames.filter((frame) => frame.button).map((frame) => frame.depth));
     box.style.height = `${Math.max(box.offsetHeight, rows * ROW_HEIGHT)}px`;
     reset.disabled = zoomed === root;
   }
 
+  /** @param {Frame} frame */
   function showSource(frame) {
     if (!frame.line) return peek.replaceChildren();
     const { link, table } = passageAt(frame.line);
@@ -72,21 +105,23 @@ function flameGraph(box) {
     peek.replaceChildren(title, table);
   }
 
+  /** @param {Frame} frame */
   function zoom(frame) {
     zoomed = frame;
     draw();
-    frame.button.focus();
+    frame.button?.focus();
     showSource(frame);
     peek.scrollIntoView({ block: "nearest" });
   }
 
-  // Zooms in no further than it takes to read the frame's name.
+  /** Zooms in no further than it takes to read the frame's name. @param {Frame} frame */
   function reveal(frame) {
     zoomed = frame;
     while (zoomed.parent && (frame.share / zoomed.parent.share) * pixels >= READABLE) zoomed = zoomed.parent;
     draw();
-    box.scrollTop = frame.button.offsetTop - box.clientHeight / 2;
-    frame.button.scrollIntoView({ block: "nearest" });
+    const button = present(frame.button);
+    box.scrollTop = button.offsetTop - box.clientHeight / 2;
+    button.scrollIntoView({ block: "nearest" });
     caption.textContent = describe(frame);
     showSource(frame);
   }
@@ -99,19 +134,21 @@ function flameGraph(box) {
       frame.leadsToMatch = false;
       // A match below another is already counted.
       frame.isCounted = frame.matches || frame.parent?.isCounted;
-      if (frame.matches && !frame.parent.isCounted) share += frame.share;
+      if (frame.matches && !frame.parent?.isCounted) share += frame.share;
     }
     matches = frames.filter((frame) => frame.matches).sort((a, b) => b.share - a.share);
-    for (let frame of matches) for (; frame && !frame.leadsToMatch; frame = frame.parent) frame.leadsToMatch = true;
+    for (const match of matches) for (const frame of ancestry(match)) frame.leadsToMatch = true;
     const found = `Matches hold ${tree.pruned ? "at least " : ""}${percent(share)}`;
     const hint = matches.length > 1 ? `. Enter steps through all ${matches.length}` : "";
     matched.value = wanted === "" ? "" : share > 0 ? found + hint : "No match in the graph";
     shownMatch = 0;
-    matches.length > 0 ? reveal(matches[0]) : draw();
+    if (matches.length > 0) reveal(matches[0]);
+    else draw();
   }
 
+  /** @param {KeyboardEvent} event */
   function move(event) {
-    const { frame } = event.target;
+    const frame = frameAt(event);
     if (event.key === "Escape") return zoom(root);
     if (!frame || !event.key.startsWith("Arrow") || event.altKey) return;
     event.preventDefault();
@@ -122,15 +159,20 @@ function flameGraph(box) {
       ArrowLeft: row[row.indexOf(frame) - 1],
       ArrowRight: row[row.indexOf(frame) + 1],
     }[event.key];
-    if (!next) return;
+    if (!next?.button) return;
     // One frame at a time is a tab stop.
-    frame.button.tabIndex = -1;
+    present(frame.button).tabIndex = -1;
     next.button.tabIndex = 0;
     next.button.focus();
   }
 
-  const tell = ({ target }) => target.frame && (caption.textContent = describe(target.frame));
-  box.addEventListener("click", ({ target }) => target.frame && zoom(target.frame));
+  /** @type {(action: (frame: Frame) => void) => (event: Event) => void} */
+  const onFrame = (action) => (event) => {
+    const frame = frameAt(event);
+    if (frame) action(frame);
+  };
+  const tell = onFrame((frame) => (caption.textContent = describe(frame)));
+  box.addEventListener("click", onFrame(zoom));
   box.addEventListener("keydown", move);
   box.addEventListener("mousemove", tell);
   box.addEventListener("focusin", tell);
@@ -143,4 +185,4 @@ function flameGraph(box) {
   draw();
 }
 
-document.querySelectorAll("#frames").forEach(flameGraph);
+if (document.getElementById("frames")) flameGraph(byId("frames", HTMLElement));

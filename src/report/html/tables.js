@@ -1,19 +1,37 @@
+// The pages' scripts are joined into one, and this is the first.
+
+/** For what the templates always write. @type {<T>(part: T | null | undefined) => T} */
+function present(part) {
+  if (part === null || part === undefined) throw new Error("a part of the page is missing");
+  return part;
+}
+
+/** @type {<T>(id: string, kind: new () => T) => T} */
+function byId(id, kind) {
+  const element = document.getElementById(id);
+  return present(element instanceof kind ? element : null);
+}
+
 // Sorts any table by a column, and filters the index.
 
+/** @typedef {HTMLTableCellElement} Cell */
+
+/** @param {Cell} header */
 function sortBy(header) {
-  const body = header.closest("table").tBodies[0];
-  const cell = (row) => row.cells[header.cellIndex];
+  const body = present(header.closest("table")).tBodies[0];
+  const cell = (/** @type {HTMLTableRowElement} */ row) => row.cells[header.cellIndex];
   const isNumeric = [...body.rows].some((row) => cell(row).dataset.value);
   const current = header.getAttribute("aria-sort");
   const descends = current ? current === "ascending" : isNumeric;
-  for (const other of header.parentNode.cells) other.removeAttribute("aria-sort");
+  for (const other of present(header.closest("tr")).cells) other.removeAttribute("aria-sort");
   header.setAttribute("aria-sort", descends ? "descending" : "ascending");
-  const words = (cell) => cell.dataset.order ?? cell.textContent.trim();
+  const words = (/** @type {Cell} */ cell) => cell.dataset.order ?? cell.textContent.trim();
+  /** @type {(a: Cell, b: Cell) => number} */
   const compare = (a, b) => {
     // Empty cells go last either way.
-    if (!words(a) || !words(b)) return !words(a) - !words(b);
+    if (!words(a) || !words(b)) return Number(!words(a)) - Number(!words(b));
     const order = isNumeric
-      ? a.dataset.value - b.dataset.value
+      ? Number(a.dataset.value) - Number(b.dataset.value)
       : words(a).localeCompare(words(b), "en", { numeric: true });
     return descends ? -order : order;
   };
@@ -21,11 +39,12 @@ function sortBy(header) {
 }
 
 for (const button of document.querySelectorAll(".sortable th button")) {
-  button.addEventListener("click", () => sortBy(button.parentNode));
+  button.addEventListener("click", () => sortBy(present(button.closest("th"))));
 }
 
+/** @param {HTMLTableElement} table */
 function filterable(table) {
-  const inputs = [document.getElementById("filter"), ...table.tHead.querySelectorAll("input")];
+  const inputs = [byId("filter", HTMLInputElement), ...present(table.tHead).querySelectorAll("input")];
   const rows = [...table.tBodies[0].rows];
 
   function apply() {
@@ -35,7 +54,7 @@ function filterable(table) {
         return inputs[index].value.toLowerCase().split(/\s+/).every((word) => text.includes(word));
       });
     }
-    document.getElementById("shown").value = `${rows.filter((row) => !row.hidden).length} of ${rows.length} runs`;
+    byId("shown", HTMLOutputElement).value = `${rows.filter((row) => !row.hidden).length} of ${rows.length} runs`;
   }
 
   // A browser that refills a field after Back sends no event for it, so the page keeps the filters itself.
@@ -51,5 +70,5 @@ function filterable(table) {
   });
 }
 
-document.querySelectorAll("#runs").forEach(filterable);
+if (document.getElementById("runs")) filterable(byId("runs", HTMLTableElement));
 
