@@ -1,34 +1,24 @@
 //! One entry to every parser, for the fuzzer in `fuzz/` and for the tests that replay what it found.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::analysis::costs::Costs;
 use crate::binary::catalog::Search;
 use crate::formats::frames::Frames;
-use crate::formats::{self, Format, PROFILE_FORMATS};
+use crate::formats::registry::FORMATS;
+use crate::formats::{self, Content, Format};
 use crate::model::profile::Profile;
 
 type Parse = fn(&Path, &[u8]);
 
-/// The parsers that yield no profile. An error is a fine answer; only a panic, a hang or a flood of memory is not.
+/// The parsers, and ways to call them, that the registry of formats lacks. An error is a fine answer; only a panic, a
+/// hang or a flood of memory is not.
 const OTHERS: &[(&str, Parse)] = &[
     ("detection", |path, _| _ = Format::detect(path)),
     ("memcheck", |_, bytes| _ = formats::memcheck::read(bytes, &mut Frames::default())),
-    ("massif", |path, bytes| _ = formats::massif::read(path, bytes, &mut Frames::default())),
-    ("dhat", |path, bytes| _ = formats::dhat::read(path, bytes, &mut Frames::default())),
     ("sanitizer", |path, _| _ = formats::sanitizer::read(&[path], &Default::default(), &mut Frames::default())),
-    ("leaks", |path, _| _ = formats::apple_leaks::read(path, &mut Frames::default())),
     ("heaptrack", |path, _| _ = formats::heaptrack::read(path, &Default::default(), true, &mut Frames::default())),
-    ("heap-dump", |path, _| _ = formats::heap_dump::read(&[path], &Default::default(), &mut Frames::default())),
-    ("instruments-leak-rows", |path, _| _ = formats::instruments_rows::read_leaks(path, &mut Frames::default())),
-    ("instruments-allocation-rows", |path, _| {
-        _ = formats::instruments_rows::read_allocations(path, &mut Frames::default())
-    }),
-    ("heapprofile", |path, _| _ = formats::v8::heap::read(path, &mut Default::default())),
-    ("heap-log", |path, bytes| _ = formats::heap_log::read(path, bytes, &mut Default::default())),
-    ("instruments-allocations", |path, _| {
-        _ = formats::instruments_text::read_allocations(path, &mut Frames::default())
-    }),
     ("jvm-code", |_, bytes| {
         let (mut log, mut builder) =
             (crate::binary::hotspot::Log::parse(&String::from_utf8_lossy(bytes)), Default::default());
@@ -65,23 +55,22 @@ fn slug(name: &str) -> String {
 }
 
 pub fn parsers() -> Vec<String> {
-    PROFILE_FORMATS
-        .iter()
-        .map(|format| slug(format.name))
-        .chain(OTHERS.iter().map(|(name, _)| (*name).into()))
-        .collect()
+    let has_reader =
+        |it: &&Format| it.method().is_some() || matches!(it.content, Content::Heap(..) | Content::Leaks(_));
+    let names = FORMATS.iter().filter(has_reader).map(|format| format.name).chain(OTHERS.iter().map(|(name, _)| *name));
+    names.map(slug).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// `path` is a file that holds `bytes`.
 pub fn feed(parser: &str, path: &Path, bytes: &[u8]) {
-    match OTHERS.iter().find(|(name, _)| *name == parser) {
-        Some((_, parse)) => parse(path, bytes),
-        None => {
-            let format = PROFILE_FORMATS.iter().find(|format| slug(format.name) == parser).expect("a listed parser");
-            if let Ok(mut read) = Format::Profile(format)
-                .read_profile(path, &Search { names_only: true, ..Search::default() })
-                .map(crate::runtimes::python::stacks::merge)
-            {
+    OTHERS.iter().filter(|(name, _)| *name == parser).for_each(|(_, parse)| parse(path, bytes));
+    let Some(format) = FORMATS.iter().find(|format| slug(format.name) == parser) else { return };
+    match format.content {
+        Content::Heap(_, read) => _ = read(path, &Default::default(), &mut Frames::default()),
+        Content::Leaks(read) => _ = read(path, &mut Frames::default()),
+        _ => {
+            let read = format.read_profile(path, &Search { names_only: true, ..Search::default() });
+            if let Ok(mut read) = read.map(crate::runtimes::python::stacks::merge) {
                 crate::analysis::waiting::focus::add_series(&mut read.profile);
                 check(&read.profile);
             }
@@ -107,6 +96,7 @@ mod tests {
         let inputs = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/inputs");
         let scratch = tempfile::NamedTempFile::new().unwrap();
         for folder in inputs.read_dir().unwrap().flatten() {
+            assert!(super::parsers().iter().any(|name| folder.file_name() == **name), "{folder:?}");
             for file in folder.path().read_dir().unwrap().flatten() {
                 let bytes = std::fs::read(file.path()).unwrap();
                 for start in (1..=8).map(|eighths| &bytes[..bytes.len() * eighths / 8]) {

@@ -48,12 +48,12 @@ pub fn set_up(store: &Store, spec: &Spec, task: &PerfAnalyzer, subject: Subject)
         recorded_at: subject.recorded_at(),
         task: task.clone(),
     };
-    Setup::new(if let Format::Profile(format) = format { format.method } else { Method::Sampling }, subject, reading)
+    Setup::new(format.method().unwrap_or(Method::Sampling), subject, reading)
 }
 
 struct Reading {
     import: Import,
-    format: Format,
+    format: &'static Format,
     search: Search,
     sources: SourcePolicy,
     recorded_at: SystemTime,

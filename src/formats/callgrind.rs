@@ -16,7 +16,6 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::profile_format::ProfileFormat;
 use super::text::each_line;
 use crate::binary::names;
 use crate::error::{Error, Result};
@@ -24,19 +23,14 @@ use crate::model::builder::ProfileBuilder;
 use crate::model::profile::*;
 use crate::model::units::Unit;
 
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "Callgrind or Cachegrind",
-    method: Method::Simulation,
-    recognises: |head| recognises(head.text),
-    read: |path, _| {
-        // An imported file comes without its binaries, so its addresses would say nothing.
-        let mut reader = Reader { sums_by_line: true, ..Reader::default() };
-        reader.add(path, super::text::open(path)?)?;
-        Ok(reader.finish().profile.into())
-    },
-};
+/// An imported file comes without its binaries, so its addresses would say nothing.
+pub fn read_imported(path: &Path) -> Result<Profile> {
+    let mut reader = Reader { sums_by_line: true, ..Reader::default() };
+    reader.add(path, super::text::open(path)?)?;
+    Ok(reader.finish().profile)
+}
 
-fn recognises(head: &str) -> bool {
+pub fn recognises(head: &str) -> bool {
     // A program's own output may have one of these lines, but hardly both.
     let has = |starts: &[&str]| head.lines().any(|line| starts.iter().any(|start| line.starts_with(start)));
     has(&["# callgrind format"])

@@ -9,7 +9,6 @@ use std::rc::Rc;
 
 use super::frames::Frames;
 use super::packed;
-use super::profile_format::ProfileFormat;
 use crate::error::{Error, Result};
 use crate::model::builder::Managed;
 use crate::model::language::Language;
@@ -17,14 +16,9 @@ use crate::model::notice::Code;
 use crate::model::profile::*;
 use crate::model::units::Unit;
 
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "cProfile",
-    method: Method::Instrumentation,
-    recognises: |head| {
-        matches!(head.bytes, [b'{' | 0xfb, b')' | 0xa9, 3, ..] | [b'{' | 0xfb, b'(' | 0xa8, 3, 0, 0, 0, ..])
-    },
-    read: |path, _| Ok(read(path)?.into()),
-};
+pub fn recognises(head: &[u8]) -> bool {
+    matches!(head, [b'{' | 0xfb, b')' | 0xa9, 3, ..] | [b'{' | 0xfb, b'(' | 0xa8, 3, 0, 0, 0, ..])
+}
 
 const REMEMBERED: u8 = 0x80;
 const DEEPEST: usize = 6;
@@ -125,7 +119,7 @@ fn locate(frames: &mut Frames, key: &Value) -> Option<LocationId> {
     })
 }
 
-fn read(path: &Path) -> Result<Profile> {
+pub fn read(path: &Path) -> Result<Profile> {
     let bytes = packed::whole(path)?;
     let stats = Reader { rest: &bytes, remembered: Vec::new() }.value(0);
     let stats = stats
@@ -161,7 +155,7 @@ mod tests {
     #[test]
     fn times_calls_and_callers_are_read() {
         insta::assert_snapshot!(crate::formats::tests::outline_of(
-            &super::FORMAT,
+            "cProfile",
             include_bytes!("../../fuzz/inputs/cprofile/seed")
         ));
     }

@@ -11,11 +11,10 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::frames::Frames;
-use super::profile_format::ProfileFormat;
 use super::valgrind_frames::Described;
 use crate::error::{Error, Result};
 use crate::model::memory::{Heap, HeapSnapshot, HeapSource};
-use crate::model::profile::{Calls, Method, Metric, NodeId, Profile, Series};
+use crate::model::profile::{Calls, Metric, NodeId, Profile, Series};
 use crate::model::units::Unit;
 
 /// In instructions: about as long as a few calls take.
@@ -26,16 +25,9 @@ pub fn recognises(head: &str) -> bool {
 }
 
 /// Its other modes say nothing of the heap.
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "DHAT's copy and ad hoc modes",
-    method: Method::Instrumentation,
-    recognises: |head| recognises(head.text) && !is_of_heap(head.text),
-    read: |path, _| Ok(read_events(path)?.into()),
-};
-
 pub fn is_of_heap(head: &str) -> bool {
     let mode = head.split_once("\"mode\"").and_then(|(_, rest)| rest.split('"').nth(1));
-    mode.is_none_or(|mode| mode.ends_with("heap"))
+    recognises(head) && mode.is_none_or(|mode| mode.ends_with("heap"))
 }
 
 #[derive(Deserialize)]
@@ -94,7 +86,7 @@ impl Document {
     }
 }
 
-fn read_events(path: &Path) -> Result<Profile> {
+pub fn read_events(path: &Path) -> Result<Profile> {
     let (document, mut frames) = (Document::read(path, super::text::open(path)?)?, Frames::default());
     let stacks = document.stacks(&mut frames);
     let series = |name: &str, unit, amount: fn(&Point) -> f64| {

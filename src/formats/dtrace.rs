@@ -5,18 +5,10 @@ use std::path::Path;
 use super::folded::WEIGHT;
 use super::frames::Frames;
 use super::printed_frames::{is_digits, is_hex, without_offset};
-use super::profile_format::ProfileFormat;
 use super::text;
 use crate::error::{Error, Result};
 use crate::model::profile::*;
 use crate::model::units::Unit;
-
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "DTrace",
-    method: Method::Sampling,
-    recognises: |head| recognises(head.text),
-    read: |path, _| Ok(read(path)?.into()),
-};
 
 /// Other keys, like `execname`, are indented by two, and frames by 14 unless `stackindent` is set.
 const KEY_INDENT: usize = 2;
@@ -34,7 +26,7 @@ fn is_native_frame(line: &str) -> bool {
         && (line.trim().split_once('`').is_some_and(is_qualified) || line.trim().strip_prefix("0x").is_some_and(is_hex))
 }
 
-fn recognises(head: &str) -> bool {
+pub fn recognises(head: &str) -> bool {
     let (mut frames, mut lines) = (0, 0);
     let has_title = head.lines().any(is_title);
     for line in head.lines().filter(|line| !line.trim().is_empty()) {
@@ -107,7 +99,7 @@ impl Reader {
     }
 }
 
-fn read(path: &Path) -> Result<Profile> {
+pub fn read(path: &Path) -> Result<Profile> {
     let mut reader = Reader::default();
     text::each_line(path, text::open(path)?, |line| reader.add(line))?;
     if reader.has_histograms {
@@ -120,7 +112,6 @@ fn read(path: &Path) -> Result<Profile> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::formats::tests::outline_of;
 
     #[test]
@@ -128,6 +119,6 @@ mod tests {
         let seed = include_str!("../../fuzz/inputs/dtrace/seed");
         let histogram = "    app`main+0x1\n\n  value  ------------- Distribution ------------- count\n  1 |@@@ 3\n";
         let texts = [seed, &seed[..seed.trim_end().len() - 3], histogram];
-        insta::assert_snapshot!(texts.map(|text| outline_of(&FORMAT, text)).join("\n\n"));
+        insta::assert_snapshot!(texts.map(|text| outline_of("DTrace", text)).join("\n\n"));
     }
 }

@@ -5,19 +5,15 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::frames::Frames;
-use super::profile_format::ProfileFormat;
 use super::text;
 use super::v8::cpu::THREAD_TIME;
 use crate::error::{Error, Result};
 use crate::model::profile::*;
 use crate::model::units::Unit;
 
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "Firefox Profiler",
-    method: Method::Sampling,
-    recognises: |head| head.text.trim_start().starts_with('{') && head.text.contains("\"preprocessedProfileVersion\""),
-    read: |path, _| Ok(read(path)?.into()),
-};
+pub fn recognises(head: &str) -> bool {
+    head.trim_start().starts_with('{') && head.contains("\"preprocessedProfileVersion\"")
+}
 
 /// What our export adds, as the format knows only whole weights of time and bytes.
 #[derive(Serialize, Deserialize)]
@@ -103,7 +99,7 @@ fn stacks(frames: &mut Frames, own: &Tables, shared: &Tables) -> Option<Vec<Node
     Some(nodes)
 }
 
-fn read(path: &Path) -> Result<Profile> {
+pub fn read(path: &Path) -> Result<Profile> {
     let damaged = |why: String| {
         Error::format(
             path,
@@ -143,7 +139,7 @@ mod tests {
     #[test]
     fn weights_count_in_intervals() {
         insta::assert_snapshot!(crate::formats::tests::outline_of(
-            &super::FORMAT,
+            "Firefox Profiler",
             include_str!("../../fuzz/inputs/firefox-profiler/seed")
         ));
     }

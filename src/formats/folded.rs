@@ -6,18 +6,10 @@ use rustc_hash::FxHashSet;
 
 use super::frames::Frames;
 use super::printed_frames::{KERNEL, amount, is_hex, place, without_offset};
-use super::profile_format::ProfileFormat;
 use super::{text, times};
 use crate::error::{Error, Result};
 use crate::model::profile::*;
 use crate::model::units::Unit;
-
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "folded stacks",
-    method: Method::Sampling,
-    recognises: |head| recognises(head.text),
-    read: |path, _| Ok(read(path)?.into()),
-};
 
 /// The metric of a capture that does not say what it counts.
 pub const WEIGHT: &str = "weight";
@@ -36,7 +28,7 @@ fn root(stack: &str) -> Option<&str> {
     stack.split_once(';').filter(|(_, rest)| !rest.is_empty() && !rest.starts_with(' ')).map(|(root, _)| root)
 }
 
-fn recognises(head: &str) -> bool {
+pub fn recognises(head: &str) -> bool {
     let lines: Vec<&str> = head.lines().filter(|line| !is_comment(line)).collect();
     let stacks: Vec<&str> = lines.iter().filter_map(|line| Some(split_weight(line)?.0)).collect();
     let is_name = |frame: &str| {
@@ -145,7 +137,7 @@ fn locate(frames: &mut Frames, frame: &str) -> LocationId {
     frames.printed(object, name, ("", 0))
 }
 
-fn read(path: &Path) -> Result<Profile> {
+pub fn read(path: &Path) -> Result<Profile> {
     let survey = Survey::of(path)?;
     let is_differential = survey.body.is_some() && !survey.has_single_weights;
     let names: &[&str] = if is_differential { &["after", "before"] } else { &[WEIGHT] };
@@ -193,7 +185,7 @@ mod tests {
             "parse 3\nscan 4",
             "<module> (app.py:9);parse (my (old) lib/a.py:3) 4\n<module> (app.py:9);parse (my (old) lib/a.py:5) 1",
         ];
-        insta::assert_snapshot!(texts.map(|text| outline_of(&FORMAT, text)).join("\n\n"));
+        insta::assert_snapshot!(texts.map(|text| outline_of("folded stacks", text)).join("\n\n"));
     }
 
     #[test]

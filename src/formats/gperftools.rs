@@ -6,7 +6,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::packed;
-use super::profile_format::ProfileFormat;
 use crate::binary::address_space::{Change, History, Mapping};
 use crate::binary::catalog::{Image, Origin, Search};
 use crate::binary::collector::Collector;
@@ -16,12 +15,9 @@ use crate::error::{Error, Result};
 use crate::model::profile::*;
 use crate::model::units::Unit;
 
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "gperftools",
-    method: Method::Sampling,
-    recognises: |head| Words::of(head.bytes).is_some(),
-    read: |path, search| read(&[path.into()], search),
-};
+pub fn recognises(head: &[u8]) -> bool {
+    Words::of(head).is_some()
+}
 
 #[derive(Clone, Copy)]
 struct Words<'a> {

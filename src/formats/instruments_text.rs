@@ -9,29 +9,11 @@ use std::path::Path;
 
 use super::apple_leaks::Leaks;
 use super::frames::Frames;
-use super::profile_format::ProfileFormat;
 use super::text;
 use crate::error::Result;
 use crate::model::memory::{Heap, HeapSnapshot, LeakKind};
 use crate::model::profile::*;
 use crate::model::units::Unit;
-
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "Instruments' Deep Copy",
-    method: Method::Sampling,
-    recognises: |head| has_title(head.text, "Weight\t") || has_title(head.text, "Running Time\t"),
-    read: |path, _| {
-        let mut frames = Frames::default();
-        let sums = own_costs(path, &mut frames)?;
-        Ok(frames
-            .finish_with(
-                Calls::ReportedStacks,
-                vec![Series::of_sums(Metric::new("CPU Time", Unit::Nanoseconds), sums)],
-                false,
-            )
-            .into())
-    },
-};
 
 const UNITS: [(&str, f64); 14] = [
     ("ns", 1.0),
@@ -55,6 +37,10 @@ fn has_title(head: &str, first_column: &str) -> bool {
         .lines()
         .next()
         .is_some_and(|title| title.starts_with(first_column) && title.contains("Symbol Name"))
+}
+
+pub fn has_times(head: &str) -> bool {
+    has_title(head, "Weight\t") || has_title(head, "Running Time\t")
 }
 
 pub fn has_allocations(head: &str) -> bool {
@@ -97,6 +83,12 @@ fn own_costs(path: &Path, frames: &mut Frames) -> Result<Vec<(NodeId, u64)>> {
     Ok(rows.into_iter().map(|(node, cost, _)| (node, cost as u64)).filter(|&(_, cost)| cost > 0).collect())
 }
 
+pub fn read(path: &Path) -> Result<Profile> {
+    let mut frames = Frames::default();
+    let series = Series::of_sums(Metric::new("CPU Time", Unit::Nanoseconds), own_costs(path, &mut frames)?);
+    Ok(frames.finish_with(Calls::ReportedStacks, vec![series], false))
+}
+
 pub fn read_allocations(path: &Path, frames: &mut Frames) -> Result<Heap> {
     Ok(Heap::at_one_moment(HeapSnapshot::of(0, own_costs(path, frames)?)))
 }
@@ -112,8 +104,8 @@ mod tests {
     #[test]
     fn depth_and_own_costs_are_read_in_any_locale() {
         let seed = include_str!("../../fuzz/inputs/instruments-deep-copy/seed");
-        let outline = crate::formats::tests::outline_of(&super::FORMAT, seed);
-        assert_eq!(outline, crate::formats::tests::outline_of(&super::FORMAT, seed.replace('.', ",")));
+        let outline = crate::formats::tests::outline_of("Instruments' Deep Copy", seed);
+        assert_eq!(outline, crate::formats::tests::outline_of("Instruments' Deep Copy", seed.replace('.', ",")));
         insta::assert_snapshot!(outline);
     }
 }

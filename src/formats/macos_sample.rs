@@ -11,7 +11,6 @@ use std::path::Path;
 
 use super::frames::Frames;
 use super::printed_frames::place;
-use super::profile_format::ProfileFormat;
 use super::text;
 use crate::error::Result;
 use crate::model::notice::Code;
@@ -19,15 +18,10 @@ use crate::model::profile::*;
 use crate::model::units::{Unit, decimals, percent};
 use crate::model::waiting::WALL_OF_ALL;
 
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "macOS sample",
-    method: Method::Sampling,
-    recognises: |head| {
-        let mut after = head.text.lines().skip_while(|line| line.trim() != "Call graph:");
-        after.nth(1).is_some_and(|line| line.contains(" Thread_")) || head.text.lines().any(|it| title(it).is_some())
-    },
-    read: |path, _| Ok(read(path)?.into()),
-};
+pub fn recognises(head: &str) -> bool {
+    let mut after = head.lines().skip_while(|line| line.trim() != "Call graph:");
+    after.nth(1).is_some_and(|line| line.contains(" Thread_")) || head.lines().any(|it| title(it).is_some())
+}
 
 /// Thread time outside [`IDLE_CALLS`].
 pub const NON_IDLE: &str = "non-idle";
@@ -134,7 +128,7 @@ impl Reader {
     }
 }
 
-fn read(path: &Path) -> Result<Profile> {
+pub fn read(path: &Path) -> Result<Profile> {
     let mut reader = Reader::default();
     text::each_line(path, text::open(path)?, |line| _ = reader.add(line))?;
     // Rows still open stay out: their callees may have been cut off, so their own share is unknown.
@@ -165,13 +159,12 @@ fn read(path: &Path) -> Result<Profile> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::formats::tests::outline_of;
 
     #[test]
     fn idle_waits_are_kept_apart_and_a_cut_tree_charges_no_caller_for_its_lost_callees() {
         let seed = include_str!("../../fuzz/inputs/macos-sample/seed");
         let texts = [seed, &seed[..seed.find("__open").unwrap()]];
-        insta::assert_snapshot!(texts.map(|text| outline_of(&FORMAT, text)).join("\n\n"));
+        insta::assert_snapshot!(texts.map(|text| outline_of("macOS sample", text)).join("\n\n"));
     }
 }

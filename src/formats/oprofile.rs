@@ -10,18 +10,14 @@ use std::path::Path;
 
 use super::frames::Frames;
 use super::printed_frames::{amount, place};
-use super::profile_format::ProfileFormat;
 use super::text;
 use crate::error::{Error, Result};
 use crate::model::profile::*;
 use crate::model::units::Unit;
 
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "opreport",
-    method: Method::Sampling,
-    recognises: |head| head.text.lines().any(|line| columns(line).is_some() || is_by_image(line)),
-    read: |path, _| Ok(read(path)?.into()),
-};
+pub fn recognises(head: &str) -> bool {
+    head.lines().any(|line| columns(line).is_some() || is_by_image(line))
+}
 
 const MOST_EVENTS: usize = 64;
 
@@ -139,7 +135,7 @@ impl Reader {
     }
 }
 
-fn read(path: &Path) -> Result<Profile> {
+pub fn read(path: &Path) -> Result<Profile> {
     let mut reader = Reader::default();
     text::each_line(path, text::open(path)?, |line| reader.add(line))?;
     if reader.columns.is_empty() {
@@ -152,7 +148,6 @@ fn read(path: &Path) -> Result<Profile> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::formats::tests::outline_of;
 
     #[test]
@@ -163,6 +158,6 @@ mod tests {
             "samples  %  symbol name\n-----\n  9  100.000  main\n9  100.000  parse\n  9  100.000  parse [self]\n-----\n",
             "  samples|      %|\n------------------\n      100 100.000 app\n",
         ];
-        insta::assert_snapshot!(texts.map(|text| outline_of(&FORMAT, text)).join("\n\n"));
+        insta::assert_snapshot!(texts.map(|text| outline_of("opreport", text)).join("\n\n"));
     }
 }

@@ -11,23 +11,17 @@ use serde::Deserialize;
 
 use super::folded::WEIGHT;
 use super::frames::Frames;
-use super::profile_format::ProfileFormat;
 use super::text;
 use super::v8::cpu::THREAD_TIME;
 use crate::error::{Error, Result};
 use crate::model::profile::*;
 use crate::model::units::Unit;
 
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "speedscope",
-    method: Method::Sampling,
-    recognises: |head| {
-        let has = |text: &str| head.text.contains(text);
-        head.text.trim_start().starts_with('{')
-            && (has("speedscope.app/file-format") || (has("\"profiles\"") && has("\"startValue\"")))
-    },
-    read: |path, _| Ok(read(path)?.into()),
-};
+pub fn recognises(head: &str) -> bool {
+    let has = |text: &str| head.contains(text);
+    head.trim_start().starts_with('{')
+        && (has("speedscope.app/file-format") || (has("\"profiles\"") && has("\"startValue\"")))
+}
 
 #[derive(Deserialize)]
 struct File {
@@ -77,7 +71,7 @@ fn metric(unit: &str) -> (Metric, f64) {
     }
 }
 
-fn read(path: &Path) -> Result<Profile> {
+pub fn read(path: &Path) -> Result<Profile> {
     let damaged = |why: String| {
         Error::format(path, format!("this speedscope file is cut short or damaged ({why}). Save it again."))
     };
@@ -131,7 +125,7 @@ mod tests {
     #[test]
     fn samples_and_events_are_read_in_their_units() {
         insta::assert_snapshot!(crate::formats::tests::outline_of(
-            &super::FORMAT,
+            "speedscope",
             include_str!("../../fuzz/inputs/speedscope/seed")
         ));
     }

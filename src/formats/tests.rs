@@ -1,14 +1,13 @@
 use super::Format;
-use super::profile_format::ProfileFormat;
 use crate::model::memory::{Heap, HeapSnapshot};
 use crate::model::profile::{NodeId, Profile};
 
-/// What `format` makes of these bytes, which it must recognise.
-pub fn outline_of(format: &ProfileFormat, bytes: impl AsRef<[u8]>) -> String {
+/// What the format of this name makes of these bytes, which it must recognise.
+pub fn outline_of(name: &str, bytes: impl AsRef<[u8]>) -> String {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     let found = Format::detect(file.path()).unwrap();
-    assert!(matches!(found, Format::Profile(found) if found.name == format.name));
+    assert_eq!(found.name, name);
     match found.read_profile(file.path(), &Default::default()) {
         Ok(read) => crate::model::builder::outline(&read.profile),
         Err(error) => error.to_string().replace(file.path().to_str().unwrap(), "FILE"),

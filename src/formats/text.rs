@@ -31,6 +31,13 @@ pub fn open(path: &Path) -> Result<impl BufRead + use<>> {
     Ok(BufReader::with_capacity(256 << 10, LineFeeds { input, returns: 0 }))
 }
 
+/// Up to `most` bytes. A character that they cut becomes U+FFFD.
+pub fn start(path: &Path, most: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    open(path)?.take(most).read_to_end(&mut bytes).doing("read", path)?;
+    Ok(String::from_utf8_lossy(&bytes).into())
+}
+
 /// For a format that cannot be read line by line.
 pub fn read_whole(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();

@@ -4,18 +4,14 @@ use std::path::Path;
 
 use super::frames::Frames;
 use super::printed_frames::amount;
-use super::profile_format::ProfileFormat;
 use super::text;
 use crate::error::{Error, Result};
 use crate::model::profile::*;
 use crate::model::units::Unit;
 
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "VTune",
-    method: Method::Sampling,
-    recognises: |head| head.text.lines().any(|line| delimiter(line).is_some()),
-    read: |path, _| Ok(read(path)?.into()),
-};
+pub fn recognises(head: &str) -> bool {
+    head.lines().any(|line| delimiter(line).is_some())
+}
 
 const MOST_METRICS: usize = 256;
 
@@ -123,7 +119,7 @@ impl Table {
     }
 }
 
-fn read(path: &Path) -> Result<Profile> {
+pub fn read(path: &Path) -> Result<Profile> {
     let mut table: Option<Table> = None;
     text::each_line(path, text::open(path)?, |line| match &mut table {
         Some(table) => _ = table.add(line),
@@ -139,7 +135,6 @@ fn read(path: &Path) -> Result<Profile> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::formats::tests::outline_of;
 
     #[test]
@@ -149,6 +144,6 @@ mod tests {
             "Function Stack;CPU Time:Self;Module\nTotal;0;\n\" main\";0,25s;app\n  parse;0,",
             "Function Stack\tCPU Time:Total\nTotal\t100\n",
         ];
-        insta::assert_snapshot!(texts.map(|text| outline_of(&FORMAT, text)).join("\n\n"));
+        insta::assert_snapshot!(texts.map(|text| outline_of("VTune", text)).join("\n\n"));
     }
 }

@@ -8,7 +8,6 @@ use quick_xml::events::{BytesStart, Event};
 use rustc_hash::FxHashMap;
 
 use super::frames::Frames;
-use super::profile_format::ProfileFormat;
 use super::text;
 use crate::error::{Error, Result};
 use crate::model::profile::*;
@@ -18,12 +17,13 @@ pub const XPATH: &str = r#"/trace-toc/run/data/table[@schema="time-profile"]"#;
 /// Real exports nest eight deep.
 const DEEPEST: usize = 32;
 
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "xctrace XML",
-    method: Method::Sampling,
-    recognises: |head| head.text.contains("<trace-query-result") || head.text.contains("<trace-toc>"),
-    read: |path, _| Ok(parse(path, text::open(path)?)?.into()),
-};
+pub fn recognises(head: &str) -> bool {
+    head.contains("<trace-query-result") || head.contains("<trace-toc>")
+}
+
+pub fn read(path: &Path) -> Result<Profile> {
+    parse(path, text::open(path)?)
+}
 
 /// What is kept of an element once it has closed.
 #[derive(Clone)]

@@ -10,8 +10,8 @@ use super::import::Import;
 use super::setup::Setup;
 use super::subject::Subject;
 use crate::error::{Error, Result};
-use crate::formats::Format;
 use crate::formats::times::reading::Hints;
+use crate::formats::{Content, Format};
 use crate::profilers::schedstat::Schedstat;
 use crate::profilers::tracy::client::{BUILD_FLAGS, Client};
 use crate::spec::Spec;
@@ -28,7 +28,7 @@ pub fn set_up(spec: &Spec, task: &Latency, subject: Subject) -> Result<Setup> {
     let Latency { estimate, column, unit, decimal, source, budget_ms, series, self_times } = task.clone();
     let of_tables = [("column", column.is_some()), ("unit", unit.is_some()), ("decimal", decimal.is_some())];
     if let Subject::File(Import { path, .. }) = subject.clone() {
-        if matches!(Format::recognise(&path)?, Some(Format::Tracy)) {
+        if matches!(Format::recognise(&path)?, Some(Format { content: Content::Tracy, .. })) {
             refuse(&of_tables, "Tracy's columns and units are known, and `series` picks a zone.")?;
             let file = tracy_file::TracyFile { path, series, self_times, estimate };
             return Setup::new(Method::Instrumentation, subject, file);

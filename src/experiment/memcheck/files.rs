@@ -8,17 +8,17 @@ use crate::analysis::faults::Checker;
 use crate::error::{Error, Result};
 use crate::formats::addresses::Finder;
 use crate::formats::frames::Frames;
-use crate::formats::{Format, Reader, apple_leaks, instruments_rows, instruments_text, memcheck, sanitizer, text};
+use crate::formats::{Content, Format, Reader, memcheck, sanitizer, text};
 use crate::gate::Observation;
 use crate::model::memory::LeakKind;
 use crate::model::notice::Code;
 use crate::model::units::clip;
 
 /// The output around a sanitizer's report may look like anything.
-pub fn detect(path: &Path) -> Result<Format> {
+pub fn detect(path: &Path) -> Result<&'static Content> {
     match Format::detect(path).and_then(|format| format.require(Reader::Memcheck, path)) {
-        Err(_) if path.is_file() && is_text(path)? && sanitizer::is_in(path)? => Ok(Format::Sanitizer),
-        other => other,
+        Err(_) if path.is_file() && is_text(path)? && sanitizer::is_in(path)? => Ok(&Content::Sanitizer),
+        other => Ok(&other?.content),
     }
 }
 
@@ -27,18 +27,16 @@ fn is_text(path: &Path) -> Result<bool> {
         .is_ok_and(|start| start.iter().take(64).any(|&byte| byte == 0)))
 }
 
-pub fn gather(path: &Path, format: Format, finder: &Finder, observation: &mut Observation) -> Result<Found> {
+pub fn gather(path: &Path, content: &Content, finder: &Finder, observation: &mut Observation) -> Result<Found> {
     let mut frames = Frames::default();
-    let leaks = match format {
-        Format::Sanitizer => {
+    let leaks = match content {
+        Content::Sanitizer => {
             let log = sanitizer::read(&[path], finder, &mut frames)?;
             let cut = "The log ends inside a report, so some of it is missing. Pass the whole output.";
             observation.warnings.extend(log.is_cut_short.then(|| Code::Partial.says(cut)));
             return Ok(Some((sanitizers::of_log(log, Vec::new()), frames.finish())));
         }
-        Format::Leaks => apple_leaks::read(path, &mut frames)?,
-        Format::InstrumentsLeakRows => instruments_rows::read_leaks(path, &mut frames)?,
-        Format::InstrumentsLeaks => instruments_text::read_leaks(path, &mut frames)?,
+        Content::Leaks(read) => read(path, &mut frames)?,
         _ => return of_xml(path, observation),
     };
     let mut gathered = Gathered { checker: Checker::Leaks, leaks: leaks.listed, ..Gathered::default() };

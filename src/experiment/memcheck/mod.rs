@@ -14,7 +14,7 @@ use super::{keeping, under_valgrind};
 use crate::analysis::faults::races;
 use crate::analysis::faults::{Checker, group_faults};
 use crate::error::{Error, Result};
-use crate::formats::Format;
+use crate::formats::Content;
 use crate::formats::addresses::Finder;
 use crate::gate::{Observation, Quantity};
 use crate::model::language::Language;
@@ -36,7 +36,7 @@ use sanitizers::NativeRun;
 enum Way {
     Valgrind(MemoryTool),
     Native(NativeRun),
-    File(Format),
+    File(&'static Content),
 }
 
 fn choose(store: &Store, task: &Memcheck, options: CheckOptions, workload: &mut Workload) -> Result<Way> {
@@ -168,7 +168,7 @@ impl Experiment for Check {
     fn observe(&mut self, store: &Store, run: &mut Run, observation: &mut Observation) -> Result<()> {
         let gathered = match (&self.way, &self.subject) {
             (Way::File(format), Subject::File(import)) => {
-                files::gather(&import.path, *format, &self.finder, observation)?
+                files::gather(&import.path, format, &self.finder, observation)?
             }
             (Way::Native(native), subject) => {
                 native.gather(store, run, subject.workload()?, &self.finder, observation)?

@@ -8,28 +8,24 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 
 use super::frames::Frames;
-use super::profile_format::ProfileFormat;
 use super::text;
 use crate::error::Result;
 use crate::model::notice::Code;
 use crate::model::profile::*;
 use crate::model::units::{Unit, clip};
 
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "gprof text",
-    method: Method::Hybrid,
-    recognises: |head| {
-        let is_title = |line: &str| {
-            ["flat profile:", "call graph profile:"].iter().any(|title| line.trim().eq_ignore_ascii_case(title))
-        };
-        head.text.lines().any(|line| is_title(line) || section_of(line).is_some())
-    },
-    read: |path, _| {
-        let mut reader = Reader::new("");
-        reader.add(path, text::open(path)?)?;
-        Ok(reader.finish().into())
-    },
-};
+pub fn recognises(head: &str) -> bool {
+    let is_title = |line: &str| {
+        ["flat profile:", "call graph profile:"].iter().any(|title| line.trim().eq_ignore_ascii_case(title))
+    };
+    head.lines().any(|line| is_title(line) || section_of(line).is_some())
+}
+
+pub fn read(path: &Path) -> Result<Profile> {
+    let mut reader = Reader::new("");
+    reader.add(path, text::open(path)?)?;
+    Ok(reader.finish())
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Section {

@@ -1,6 +1,6 @@
 //! Java Flight Recorder's files: their samples of running code, of native calls and of allocations.
 
-mod chunk;
+pub mod chunk;
 
 use std::path::Path;
 
@@ -8,7 +8,6 @@ use rustc_hash::FxHashMap;
 
 use super::frames::Frames;
 use super::packed;
-use super::profile_format::ProfileFormat;
 use crate::binary::hotspot::{class_and_file, is_glue};
 use crate::error::{Error, Result};
 use crate::model::builder::{Managed, ProfileBuilder};
@@ -16,14 +15,7 @@ use crate::model::language::Language;
 use crate::model::notice::Code;
 use crate::model::profile::*;
 use crate::model::units::Unit;
-use chunk::{Chunk, MAGIC, Value};
-
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "JFR",
-    method: Method::Sampling,
-    recognises: |head| head.bytes.starts_with(MAGIC),
-    read: |path, _| Ok(read(path)?.into()),
-};
+use chunk::{Chunk, Value};
 
 /// Each event with its metric. The first that a file has is its default.
 const EVENTS: [(&str, &str, Unit); 4] = [
@@ -56,7 +48,7 @@ fn stack(builder: &mut ProfileBuilder, chunk: &Chunk, event: &Value) -> Option<N
     builder.stack(locations)
 }
 
-fn read(path: &Path) -> Result<Profile> {
+pub fn read(path: &Path) -> Result<Profile> {
     let bytes = packed::whole(path)?;
     let (mut frames, mut rest, mut whole) = (Frames::default(), &bytes[..], 0);
     let mut series = EVENTS.map(|(_, name, unit)| Series::sampled(Metric::new(name, unit)));
@@ -104,8 +96,7 @@ fn read(path: &Path) -> Result<Profile> {
 mod tests {
     #[test]
     fn samples_get_their_methods_lines_and_threads() {
-        let outline =
-            crate::formats::tests::outline_of(&super::FORMAT, include_bytes!("../../../fuzz/inputs/jfr/seed"));
+        let outline = crate::formats::tests::outline_of("JFR", include_bytes!("../../../fuzz/inputs/jfr/seed"));
         insta::assert_snapshot!(outline);
     }
 }

@@ -15,7 +15,6 @@ use serde::Deserialize;
 
 use super::jit;
 use super::limits::DEEPEST_STACK;
-use super::profile_format::ProfileFormat;
 use crate::binary::address_space::History;
 use crate::binary::catalog::{Origin, Search};
 use crate::binary::collector::Collector;
@@ -29,18 +28,11 @@ use crate::model::units::{Unit, clip};
 use crate::model::waiting::{self, Activity, Wait};
 use survey::Survey;
 
-use records::{Chain, MAGIC};
-pub use records::{Disturbance, Look, Record, Region};
+use records::Chain;
+pub use records::{Disturbance, Look, MAGIC, Record, Region};
 
 /// Waits for a CPU up to this share of a sample are the pause's own.
 const OWN_DELAY: f64 = 0.1;
-
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "pause.data",
-    method: Method::Sampling,
-    recognises: |head| head.bytes.starts_with(MAGIC),
-    read,
-};
 
 /// True if the capture is whole.
 fn each_record(path: &Path, mut visit: impl FnMut(Record)) -> Result<bool> {

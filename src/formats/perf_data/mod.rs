@@ -19,7 +19,6 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use super::profile_format::ProfileFormat;
 use super::{jit, packed};
 use crate::binary::address_space::History;
 use crate::binary::catalog::{Origin, Search};
@@ -41,12 +40,9 @@ const USER_CONTEXTS: [u64; 3] = [USER_CONTEXT, DEFERRED_CONTEXT, -2560i64 as u64
 /// A cookie follows it, and ends the chain.
 const DEFERRED_CONTEXT: u64 = -640i64 as u64;
 
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "perf.data",
-    method: Method::Sampling,
-    recognises: |head| head.bytes.starts_with(b"PERFILE2") || head.bytes.starts_with(b"2ELIFREP"),
-    read,
-};
+pub fn recognises(head: &[u8]) -> bool {
+    head.starts_with(b"PERFILE2") || head.starts_with(b"2ELIFREP")
+}
 
 pub fn read(path: &Path, search: &Search) -> Result<Symbolized> {
     let file = packed::unpacked_file(path)?;

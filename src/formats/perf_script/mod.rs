@@ -10,7 +10,6 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use super::profile_format::ProfileFormat;
 use super::text;
 use crate::error::Result;
 use crate::model::profile::*;
@@ -18,17 +17,10 @@ use crate::model::units::Unit;
 use line::{Header, is_frame};
 use stacks::Stacks;
 
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "perf script",
-    method: Method::Sampling,
-    recognises: |head| recognises(head.text),
-    read: |path, _| Ok(read(path)?.into()),
-};
-
 /// More than any recording has. Each one costs memory in every analysis.
 const MOST_EVENTS: usize = 4096;
 
-fn recognises(head: &str) -> bool {
+pub fn recognises(head: &str) -> bool {
     let (mut previous, mut flat_samples, mut is_all_comment) = ("", 0, true);
     for line in head.lines().filter(|line| !line.starts_with('#')) {
         let header = Header::parse(line);
@@ -54,7 +46,7 @@ fn recognises(head: &str) -> bool {
     is_all_comment && head.contains("# captured on") && !head.contains("# Overhead")
 }
 
-fn read(path: &Path) -> Result<Profile> {
+pub fn read(path: &Path) -> Result<Profile> {
     let mut reader = Reader::default();
     text::each_line(path, text::open(path)?, |line| reader.add(line))?;
     Ok(reader.finish())

@@ -1,4 +1,3 @@
-use super::FORMAT;
 use super::line::Header;
 use crate::formats::tests::outline_of;
 
@@ -6,13 +5,13 @@ const SEED: &str = include_str!("../../../fuzz/inputs/perf-script/seed");
 
 #[test]
 fn events_inlined_frames_and_source_lines_are_read() {
-    insta::assert_snapshot!(outline_of(&FORMAT, SEED));
+    insta::assert_snapshot!(outline_of("perf script", SEED));
 }
 
 #[test]
 fn a_cut_line_is_partial_and_names_nothing() {
     for cut_before in ["ocate+0x10", "1.000900:"] {
-        let outline = outline_of(&FORMAT, &SEED[..SEED.find(cut_before).unwrap()]);
+        let outline = outline_of("perf script", &SEED[..SEED.find(cut_before).unwrap()]);
         assert!(outline.starts_with("Stacks, partial") && !outline.contains(";all;"), "{outline}");
     }
 }

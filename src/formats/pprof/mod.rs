@@ -12,7 +12,6 @@ use prost::encoding::{WireType, decode_key, decode_varint};
 
 use super::frames::Frames;
 use super::packed;
-use super::profile_format::ProfileFormat;
 use crate::binary::catalog::Search;
 use crate::binary::symbolize::Symbolized;
 use crate::error::{Error, Result};
@@ -20,9 +19,6 @@ use crate::model::notice::Code;
 use crate::model::profile::*;
 use crate::model::units::{Unit, clip};
 use locations::Tables;
-
-pub const FORMAT: ProfileFormat =
-    ProfileFormat { name: "pprof", method: Method::Sampling, recognises: |head| recognises(head.bytes), read };
 
 const SAMPLE_TYPE: u32 = 1;
 const SAMPLE: u32 = 2;
@@ -55,7 +51,7 @@ fn fields(mut rest: &[u8]) -> impl Iterator<Item = Field<'_>> {
     })
 }
 
-fn recognises(head: &[u8]) -> bool {
+pub fn recognises(head: &[u8]) -> bool {
     let is_fitting = |field: &Field<'_>| {
         let is_message = field.body.is_some_and(|body| matches!(body.first(), Some(0x08 | 0x0a | 0x10 | 0x12)));
         field.tag <= 15 && (field.tag > FUNCTION || is_message) && wire::Profile::decode(field.whole).is_ok()
@@ -93,7 +89,7 @@ fn columns(tables: &Tables, counts: Option<usize>) -> Vec<Column> {
     columns
 }
 
-fn read(path: &Path, search: &Search) -> Result<Symbolized> {
+pub fn read(path: &Path, search: &Search) -> Result<Symbolized> {
     let bytes = packed::whole(path)?;
     let (mut profile, mut strings, mut whole_bytes) = (wire::Profile::default(), Vec::new(), 0);
     for field in fields(&bytes) {

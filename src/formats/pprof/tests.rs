@@ -1,6 +1,5 @@
 use prost::Message;
 
-use super::FORMAT;
 use super::wire::*;
 use crate::formats::tests::outline_of;
 
@@ -36,12 +35,12 @@ fn example() -> Profile {
 
 #[test]
 fn units_are_converted_and_negative_values_go_apart() {
-    insta::assert_snapshot!(outline_of(&FORMAT, example().encode_to_vec()));
+    insta::assert_snapshot!(outline_of("pprof", example().encode_to_vec()));
 }
 
 #[test]
 fn a_cut_profile_is_partial_or_refused() {
     let bytes = example().encode_to_vec();
-    assert!(outline_of(&FORMAT, &bytes[..bytes.len() - 10]).starts_with("ReportedStacks, partial"));
-    assert!(outline_of(&FORMAT, &bytes[..40]).contains("nothing can be read"));
+    assert!(outline_of("pprof", &bytes[..bytes.len() - 10]).starts_with("ReportedStacks, partial"));
+    assert!(outline_of("pprof", &bytes[..40]).contains("nothing can be read"));
 }

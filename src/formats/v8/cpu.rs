@@ -13,25 +13,19 @@ use super::scripts::Scripts;
 use super::tree::{self, Call, Node, Stacker};
 use crate::error::Result;
 use crate::formats::frames::Frames;
-use crate::formats::profile_format::ProfileFormat;
 use crate::formats::text;
 use crate::model::builder::ProfileBuilder;
 use crate::model::profile::*;
 use crate::model::units::Unit;
 
-pub const FORMAT: ProfileFormat = ProfileFormat {
-    name: "cpuprofile",
-    method: Method::Sampling,
-    recognises: |head| {
-        let has = |key: &str| head.text.contains(key);
-        head.text.trim_start().starts_with('{')
-            && has("\"functionName\"")
-            && (has("\"nodes\"") || has("\"head\""))
-            && !has("\"selfSize\"")
-            && !has("\"traceEvents\"")
-    },
-    read: |path, _| Ok(read(path)?.into()),
-};
+pub fn recognises(head: &str) -> bool {
+    let has = |key: &str| head.contains(key);
+    head.trim_start().starts_with('{')
+        && has("\"functionName\"")
+        && (has("\"nodes\"") || has("\"head\""))
+        && !has("\"selfSize\"")
+        && !has("\"traceEvents\"")
+}
 
 /// V8 samples a thread whether it runs or is blocked in a call.
 pub const THREAD_TIME: &str = "thread-time";
@@ -96,7 +90,7 @@ fn line_of(call: &Call, turn: u64) -> Option<u32> {
     call.ticks.iter().find(is_here).map(|tick| tick.line)
 }
 
-fn read(path: &Path) -> Result<Profile> {
+pub fn read(path: &Path) -> Result<Profile> {
     let profile: CpuProfile = tree::parse(path, &text::read_whole(path)?)?;
     let (mut frames, mut samples) = (Frames::default(), Vec::new());
     let visit = |seen: Seen<'_>| samples.push((seen.time, seen.stack, seen.call.frame.function_name == "(idle)"));

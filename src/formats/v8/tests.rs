@@ -1,9 +1,9 @@
-use super::{cpu, heap};
+use super::heap;
 use crate::formats::tests::outline_of;
 
 #[test]
 fn samples_get_their_lines_and_idle_time_is_kept_apart() {
-    insta::assert_snapshot!(outline_of(&cpu::FORMAT, include_str!("../../../fuzz/inputs/cpuprofile/seed")));
+    insta::assert_snapshot!(outline_of("cpuprofile", include_str!("../../../fuzz/inputs/cpuprofile/seed")));
 }
 
 #[test]

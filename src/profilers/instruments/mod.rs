@@ -92,8 +92,8 @@ impl Sampler for Instruments {
         } else if let Some(status) = between(launched, "return-exit-status=\"", "\"").and_then(|it| it.parse().ok()) {
             execution.exit_code = Some(status);
         }
-        let read = (xctrace::FORMAT.read)(&folder.join(EXPORT), &Search::default()).ok();
-        let user_s = read.and_then(|read| Some(read.profile.default_series()?.total() / 1e9)).unwrap_or(0.0);
+        let read = xctrace::read(&folder.join(EXPORT)).ok();
+        let user_s = read.and_then(|read| Some(read.default_series()?.total() / 1e9)).unwrap_or(0.0);
         let wall_s =
             between(&contents, "<duration>", "<").and_then(|it| it.parse().ok()).unwrap_or(execution.usage.wall_s);
         execution.usage = Usage { wall_s, user_s, ..Usage::default() };
@@ -104,8 +104,8 @@ impl Sampler for Instruments {
         vec![EXPORT.into()]
     }
 
-    fn read(&self, folder: &Path, execution: &Execution, search: &Search) -> Result<Capture> {
-        Ok((xctrace::FORMAT.read)(&folder.join(EXPORT), search).map_err(|_| {
+    fn read(&self, folder: &Path, execution: &Execution, _: &Search) -> Result<Capture> {
+        Ok(xctrace::read(&folder.join(EXPORT)).map(Into::into).map_err(|_| {
             format!(
                 "xctrace left no profile. {} It needs the whole of Xcode, chosen with `xcode-select`, and a program that may be debugged.",
                 clip(execution.stderr.tail.trim(), 300)
