@@ -7,12 +7,11 @@
 
 use std::path::Path;
 
-use quick_xml::events::Event;
 use rustc_hash::FxHashMap;
 
 use super::apple_leaks::Leaks;
 use super::frames::Frames;
-use super::{instruments_text, text};
+use super::{instruments_text, text, xml};
 use crate::error::{Error, Result};
 use crate::model::memory::{Heap, HeapSnapshot, LeakKind};
 use crate::model::profile::NodeId;
@@ -25,32 +24,16 @@ pub fn has_allocations(head: &str) -> bool {
     head.contains("<row ") && [" responsible-caller=\"", " persistent-bytes=\""].iter().any(|sign| head.contains(sign))
 }
 
-type Row = FxHashMap<String, String>;
+type Row = xml::Element<()>;
 
 fn each_row(path: &Path, mut visit: impl FnMut(&Row)) -> Result<()> {
-    let input = text::from_element(text::open(path)?, &["trace-query-result"]);
-    let (mut reader, mut buffer, mut depth) = (quick_xml::Reader::from_reader(input), Vec::new(), 0usize);
-    loop {
-        buffer.clear();
-        let event = reader.read_event_into(&mut buffer);
-        depth += usize::from(matches!(event, Ok(Event::Start(_))));
-        match event {
-            Ok(Event::Empty(row) | Event::Start(row)) => {
-                let lossy = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-                let cells =
-                    row.attributes().flatten().map(|it| (lossy(it.key.as_ref().as_ref()), lossy((*it.value).as_ref())));
-                visit(
-                    &cells
-                        .filter_map(|(name, it)| Some((name, quick_xml::escape::unescape(&it).ok()?.into())))
-                        .collect(),
-                );
-            }
-            Ok(Event::End(_)) => depth = depth.saturating_sub(1),
-            Ok(Event::Eof) if depth == 0 => return Ok(()),
-            Ok(Event::Eof) | Err(_) => return Err(Error::format(path, "it is cut short or damaged. Export it again.")),
-            Ok(_) => {}
-        }
-    }
+    let mut is_whole = false;
+    xml::read(text::open(path)?, &xml::XCTRACE, |row, _| {
+        is_whole = row.name == xml::END;
+        visit(&row);
+        None
+    });
+    is_whole.then_some(()).ok_or_else(|| Error::format(path, "it is cut short or damaged. Export it again."))
 }
 
 fn bytes(row: &Row, name: &str) -> Option<u64> {
@@ -60,7 +43,7 @@ fn bytes(row: &Row, name: &str) -> Option<u64> {
 
 /// Instruments writes `<Call stack limit reached>` where it has no caller. The block's type then says more.
 fn site(row: &Row, [caller, kind]: [&str; 2], frames: &mut Frames) -> NodeId {
-    let cell = |name: &str| row.get(name).map_or("", String::as_str);
+    let cell = |name: &str| row.get(name).unwrap_or_default();
     let name = Some(cell(caller)).filter(|name| !name.is_empty() && !name.starts_with('<')).unwrap_or(cell(kind));
     let location = frames.printed(cell("responsible-library"), name, ("", 0));
     frames.stack(&[location])

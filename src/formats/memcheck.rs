@@ -7,16 +7,15 @@
 
 use std::io::BufRead;
 
-use quick_xml::events::Event;
 use rustc_hash::FxHashMap;
 
 use super::frames::Frames;
 use super::valgrind_frames::Described;
+use super::xml;
 use crate::model::memory::{Fault, FaultKind, Leak, LeakKind};
 use crate::model::profile::NodeId;
 
-/// Deeper than any element that Valgrind writes.
-const DEEPEST: usize = 12;
+const VALGRIND: xml::Dialect = xml::Dialect { roots: &["valgrindoutput"], is_sloppy: true };
 
 pub fn recognises(head: &str) -> bool {
     head.contains("<valgrindoutput>")
@@ -43,21 +42,16 @@ pub struct Report {
     pub loose_stacks: Vec<NodeId>,
 }
 
-#[derive(Default)]
-struct Element {
-    name: String,
-    text: String,
-    children: Vec<Element>,
-}
+type Element = xml::Element<Child>;
+struct Child(Element);
 
 impl Element {
-    fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Element> {
-        self.children.iter().filter(move |child| child.name == name)
+    fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Element> {
+        self.children.iter().map(|child| &child.0).filter(move |child| child.name == name)
     }
 
     fn text(&self, path: &str) -> &str {
-        let found =
-            path.split('/').try_fold(self, |element, name| element.children.iter().find(|child| child.name == name));
+        let found = path.split('/').try_fold(self, |element, name| element.all(name).next());
         found.map_or("", |element| element.text.trim())
     }
 
@@ -72,10 +66,6 @@ fn number(text: &str) -> u64 {
 }
 
 pub fn read(input: impl BufRead, frames: &mut Frames) -> Report {
-    let mut reader = quick_xml::Reader::from_reader(super::text::from_element(input, &["valgrindoutput>"]));
-    let config = reader.config_mut();
-    (config.check_end_names, config.allow_unmatched_ends, config.allow_dangling_amp, config.expand_empty_elements) =
-        (false, true, true, true);
     let mut parser = Parser {
         frames,
         report: Report { checks_leaks: true, ..Report::default() },
@@ -83,35 +73,13 @@ pub fn read(input: impl BufRead, frames: &mut Frames) -> Report {
         has_finished: false,
         indirect: Vec::new(),
     };
-    let (mut open, mut buffer): (Vec<Element>, _) = (Vec::new(), Vec::new());
-    loop {
-        buffer.clear();
-        let lossy = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let text = match reader.read_event_into(&mut buffer) {
-            Ok(Event::Start(start)) if open.len() < DEEPEST => {
-                let name = lossy(start.name().as_ref().as_ref());
-                open.extend((name != "valgrindoutput").then(|| Element { name, ..Element::default() }));
-                continue;
-            }
-            Ok(Event::End(_)) => {
-                match (open.pop(), open.last_mut()) {
-                    (Some(element), Some(parent)) => parent.children.push(element),
-                    (Some(element), None) => parser.add(&element),
-                    (None, _) => parser.report.is_whole = parser.has_finished,
-                }
-                continue;
-            }
-            Ok(Event::Text(text)) => lossy((*text).as_ref()),
-            Ok(Event::CData(text)) => lossy((*text).as_ref()),
-            // An entity arrives apart from the text around it, in the middle of a C++ name.
-            Ok(Event::GeneralRef(entity)) => {
-                quick_xml::escape::resolve_predefined_entity(&lossy((*entity).as_ref())).unwrap_or("?").into()
-            }
-            Ok(Event::Eof | Event::Start(_)) | Err(_) => return parser.finish(),
-            Ok(_) => continue,
-        };
-        open.last_mut().into_iter().for_each(|element| element.text += &text);
-    }
+    xml::read(input, &VALGRIND, |element, is_outermost| {
+        if is_outermost {
+            parser.add(&element);
+        }
+        Some(Child(element))
+    });
+    parser.finish()
 }
 
 struct Parser<'a> {
@@ -127,6 +95,7 @@ impl Parser<'_> {
     fn add(&mut self, element: &Element) {
         let report = &mut self.report;
         match element.name.as_str() {
+            xml::END => report.is_whole = self.has_finished,
             "protocoltool" => report.tool = element.text.trim().into(),
             "pid" => report.pid = number(element.text.trim()) as u32,
             "ppid" => report.parent_pid = number(element.text.trim()) as u32,
@@ -197,7 +166,7 @@ impl Parser<'_> {
             "Leak_StillReachable" => LeakKind::Reachable,
             kind => {
                 let mut details: Vec<(String, Option<NodeId>)> = Vec::new();
-                for child in &error.children {
+                for Child(child) in &error.children {
                     match (child.name.as_str(), details.last_mut()) {
                         ("auxwhat" | "xauxwhat", _) => {
                             details.push(([child.text.trim(), child.text("text")].concat(), None))

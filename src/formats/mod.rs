@@ -47,5 +47,6 @@ pub mod v8;
 pub mod valgrind_frames;
 pub mod vtune;
 pub mod xctrace;
+mod xml;
 
 pub use registry::{Content, Format, Reader};

@@ -5,8 +5,7 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::limits::{self, HEAD_BYTES};
-use super::packed;
+use super::{limits, packed};
 use crate::error::{IoContext, Result};
 
 /// Undoes compression, and turns UTF-16 into UTF-8 and every line end into LF. Other bytes pass as they are.
@@ -126,16 +125,6 @@ pub fn each_line(path: &Path, mut input: impl BufRead, mut visit: impl FnMut(&st
         visit_all(&unfinished);
     }
     Ok(())
-}
-
-/// Skips what a program printed above an XML document, whose `<` would pass for an element.
-pub fn from_element(mut input: impl BufRead, names: &[&str]) -> impl BufRead {
-    let mut start = Vec::new();
-    // An error shows again when the caller reads on.
-    _ = input.by_ref().take(HEAD_BYTES).read_to_end(&mut start);
-    let root = names.iter().filter_map(|name| memchr::memmem::find(&start, format!("<{name}").as_bytes())).min();
-    start.drain(..root.unwrap_or(0));
-    Cursor::new(start).chain(input)
 }
 
 #[cfg(test)]

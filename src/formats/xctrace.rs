@@ -4,18 +4,15 @@ use std::io::BufRead;
 use std::path::Path;
 use std::rc::Rc;
 
-use quick_xml::events::{BytesStart, Event};
 use rustc_hash::FxHashMap;
 
 use super::frames::Frames;
-use super::text;
+use super::{text, xml};
 use crate::error::{Error, Result};
 use crate::model::profile::*;
 use crate::model::units::Unit;
 
 pub const XPATH: &str = r#"/trace-toc/run/data/table[@schema="time-profile"]"#;
-/// Real exports nest eight deep.
-const DEEPEST: usize = 32;
 
 pub fn recognises(head: &str) -> bool {
     head.contains("<trace-query-result") || head.contains("<trace-toc>")
@@ -42,30 +39,7 @@ enum Value {
     Stack(NodeId),
 }
 
-#[derive(Default)]
-struct Element {
-    name: String,
-    attributes: Vec<(String, String)>,
-    text: String,
-    children: Vec<Value>,
-}
-
-impl Element {
-    fn new(start: &BytesStart<'_>) -> Self {
-        let lossy = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let attribute = |it: quick_xml::events::attributes::Attribute<'_>| {
-            let raw = lossy((*it.value).as_ref());
-            (lossy(it.key.as_ref().as_ref()), quick_xml::escape::unescape(&raw).map_or(raw.clone(), Into::into))
-        };
-        let attributes =
-            start.attributes().with_checks(false).map_while(|it| it.ok()).take(16).map(attribute).collect();
-        Self { name: lossy(start.name().as_ref().as_ref()), attributes, ..Self::default() }
-    }
-
-    fn get(&self, key: &str) -> Option<&str> {
-        self.attributes.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
-    }
-}
+type Element = xml::Element<Value>;
 
 macro_rules! child {
     ($element:expr, $pattern:pat => $value:expr) => {
@@ -83,48 +57,18 @@ struct Parser {
 }
 
 fn parse(path: &Path, input: impl BufRead) -> Result<Profile> {
-    let mut reader = quick_xml::Reader::from_reader(text::from_element(input, &["trace-query-result", "trace-toc"]));
-    reader.config_mut().expand_empty_elements = true;
-    let (mut parser, mut open, mut buffer) = (Parser::default(), Vec::<Element>::new(), Vec::new());
-    let mut is_profile = false;
-    let is_whole = loop {
-        buffer.clear();
-        match reader.read_event_into(&mut buffer) {
-            Ok(Event::Start(start)) if open.len() < DEEPEST => {
-                let element = Element::new(&start);
-                is_profile |=
-                    element.name == "schema" && element.get("name").is_some_and(|it| it.ends_with("-profile"));
-                open.push(element);
-            }
-            Ok(Event::End(_)) => {
-                let Some(element) = open.pop() else { break false };
-                let value = parser.close(&element);
-                match open.last_mut() {
-                    Some(parent) => parent.children.extend(value),
-                    None if element.name.starts_with("trace-") => break true,
-                    None => {}
-                }
-            }
-            Ok(Event::Text(text)) => append(&mut open, &String::from_utf8_lossy((*text).as_ref())),
-            Ok(Event::GeneralRef(entity)) => {
-                let name = String::from_utf8_lossy((*entity).as_ref());
-                append(&mut open, quick_xml::escape::resolve_predefined_entity(&name).unwrap_or("?"));
-            }
-            Ok(Event::Eof | Event::Start(_)) | Err(_) => break false,
-            Ok(_) => {}
-        }
-    };
+    let (mut parser, mut is_profile, mut is_whole) = (Parser::default(), false, false);
+    xml::read(input, &xml::XCTRACE, |element, _| {
+        is_whole |= element.name == xml::END;
+        is_profile |= element.name == "schema" && element.get("name").is_some_and(|it| it.ends_with("-profile"));
+        if is_whole { None } else { parser.close(&element) }
+    });
     if parser.series.is_empty() && (parser.rows > 0 || (is_whole && !is_profile)) {
         let problem =
             format!("it is from xctrace, but no table of weighted samples. Export it with --xpath '{XPATH}'.");
         return Err(Error::format(path, problem));
     }
     Ok(Profile { partial: !is_whole, ..parser.finish() })
-}
-
-fn append(open: &mut [Element], text: &str) {
-    // The outer elements hold only the white space between rows.
-    open.iter_mut().skip(3).last().into_iter().for_each(|element| element.text += text);
 }
 
 impl Parser {
