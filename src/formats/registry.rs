@@ -187,7 +187,7 @@ impl Format {
             let problem = format!(
                 "it is in no format that fermiscope knows: {}, Valgrind's XML, a sanitizer's report, `leaks`, Massif, \
                  DHAT, heaptrack, a heap profile of gperftools or jemalloc, heapprofile or, for `latency`, Tracy data \
-                 or a table of times.",
+                 or a table of times. Text must be UTF-8, or UTF-16 with a byte-order mark.",
                 profiles.join(", ")
             );
             Error::format(path, problem)

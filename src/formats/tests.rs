@@ -14,6 +14,13 @@ pub fn outline_of(name: &str, bytes: impl AsRef<[u8]>) -> String {
     }
 }
 
+#[test]
+fn utf16_without_a_mark_is_refused_with_the_remedy() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, Vec::from_iter("main;parse 70\n".encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
+    assert!(Format::detect(file.path()).is_err_and(|error| error.to_string().contains("with a byte-order mark")));
+}
+
 /// Innermost first, with the lines.
 pub fn stack_text(profile: &Profile, leaf: NodeId) -> String {
     let frame = |node: NodeId| {

@@ -1,31 +1,18 @@
 //! Reads text captures line by line, whatever their compression, encoding, line ends and stray bytes.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use encoding_rs::UTF_8;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{limits, packed};
 use crate::error::{IoContext, Result};
 
-/// Undoes compression, and turns UTF-16 into UTF-8 and every line end into LF. Other bytes pass as they are.
+/// Undoes compression, and makes every line end LF. The text is UTF-8 unless a byte-order mark says otherwise, and a
+/// byte that does not fit becomes U+FFFD.
 pub fn open(path: &Path) -> Result<impl BufRead + use<>> {
-    let (mut bytes, mut start) = (packed::open(path)?, Vec::new());
-    bytes.by_ref().take(16).read_to_end(&mut start).doing("read", path)?;
-    // Without a byte-order mark, UTF-16 shows as ASCII with a zero beside each character.
-    let is_wide = |zero: usize| {
-        let pairs = start.as_chunks::<2>().0;
-        pairs.len() == 8 && pairs.iter().all(|pair| pair[zero] == 0 && matches!(pair[1 - zero], 9..=126))
-    };
-    let mark: &[u8] = if is_wide(1) {
-        b"\xff\xfe"
-    } else if is_wide(0) {
-        b"\xfe\xff"
-    } else {
-        b""
-    };
-    let bytes = Cursor::new([mark, &start].concat()).chain(bytes);
-    let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    let decoded = DecodeReaderBytesBuilder::new().encoding(Some(UTF_8)).bom_override(true).build(packed::open(path)?);
     let input = BufReader::with_capacity(256 << 10, decoded);
     Ok(BufReader::with_capacity(256 << 10, LineFeeds { input, returns: 0 }))
 }
@@ -87,14 +74,7 @@ impl<R: BufRead> Read for LineFeeds<R> {
 pub fn each_line(path: &Path, mut input: impl BufRead, mut visit: impl FnMut(&str)) -> Result<()> {
     // Whole buffers are checked for UTF-8 at once, which is several times faster than line by line.
     let mut visit_all = |lines: &[u8]| {
-        let lossy;
-        let text = match std::str::from_utf8(lines) {
-            Ok(text) => text,
-            Err(_) => {
-                lossy = String::from_utf8_lossy(lines);
-                &lossy
-            }
-        };
+        let (text, _) = UTF_8.decode_without_bom_handling(lines);
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]) {
             let line = &text[start..end];

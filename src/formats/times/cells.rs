@@ -1,5 +1,6 @@
 //! One cell: a number in any country's spelling, perhaps with a unit.
 
+use regex::regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,14 +18,19 @@ impl TimeUnit {
         [1.0, 1e3, 1e6, 1e9][self as usize]
     }
 
-    pub(super) fn name(self) -> &'static str {
-        ["ns", "us", "ms", "s"][self as usize]
+    /// Whether these are a number and its unit.
+    pub(super) fn follows(number: &str, word: &str) -> bool {
+        number.ends_with(|c: char| c.is_ascii_digit())
+            && word.len() < 16
+            && Self::named(word).is_some()
+            && is_value(number)
     }
 
     pub(super) fn named(word: &str) -> Option<Self> {
-        Some(match word.trim_matches([' ', '.', '(', ')', '[', ']']).to_lowercase().replace(['µ', 'μ'], "u").as_str()
-        {
+        Some(match word.trim_matches([' ', '.', '(', ')', '[', ']']).to_lowercase().as_str() {
             "ns" | "nsec" | "nsecs" | "nanos" | "nanosecond" | "nanoseconds" => Self::Ns,
+            // The last is what is left of `µs` in Latin-1.
+            "µs" | "μs" | "µsec" | "μsec" | "µsecs" | "μsecs" | "\u{fffd}s" => Self::Us,
             "us" | "usec" | "usecs" | "micros" | "microsecond" | "microseconds" => Self::Us,
             "ms" | "msec" | "msecs" | "millis" | "millisecond" | "milliseconds" => Self::Ms,
             "s" | "sec" | "secs" | "second" | "seconds" => Self::S,
@@ -70,7 +76,8 @@ pub fn value(cell: &str, decimal: Decimal) -> Option<Value> {
     }
     let digits = cell.trim_end_matches(|c: char| !c.is_ascii_digit());
     let unit = match cell[digits.len()..].trim() {
-        _ if digits.is_empty() => return None,
+        // A byte that was not UTF-8 may have been a `µ` here, or a space that does not break.
+        _ if digits.is_empty() || cell[digits.len()..].starts_with('\u{fffd}') => return None,
         "" | "." => None,
         "min" => return Some(Value { number: 60.0 * number(digits, decimal)?, unit: Some(TimeUnit::S) }),
         word => Some(TimeUnit::named(word)?),
@@ -91,7 +98,8 @@ pub fn value(cell: &str, decimal: Decimal) -> Option<Value> {
 
 fn number(text: &str, decimal: Decimal) -> Option<f64> {
     let (mark, other) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
-    let is_separator = |c: char| c == other || matches!(c, ' ' | '\u{a0}' | '\u{202f}' | '\u{2009}' | '\'' | '’');
+    let is_separator =
+        |c: char| c == other || matches!(c, ' ' | '\u{a0}' | '\u{202f}' | '\u{2009}' | '\'' | '’' | '\u{fffd}');
     let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
     let parsed = if decimal == Decimal::Point && !whole.contains(is_separator) {
         text.parse()
@@ -107,52 +115,13 @@ fn number(text: &str, decimal: Decimal) -> Option<f64> {
     parsed.ok().filter(|number: &f64| number.is_finite())
 }
 
-/// Cells of one shape say the same about their column: whether it holds numbers, and with which decimal mark.
-pub fn shape(cell: &str) -> [u8; 6] {
-    let bytes = cell.trim().as_bytes();
-    let digits = |bytes: &[u8]| bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    let (mut points, mut commas, mut has_letters, mut fraction) = (0u8, 0u8, false, &bytes[..0]);
-    for (at, byte) in bytes.iter().enumerate().take(40) {
-        match byte {
-            b'.' => (points, fraction) = (points + 1, &bytes[at + 1..]),
-            b',' => (commas, fraction) = (commas + 1, &bytes[at + 1..]),
-            _ => has_letters |= byte.is_ascii_alphabetic(),
-        }
-    }
-    let leads_with_zero = bytes.first() == Some(&b'0');
-    [
-        points.min(2),
-        commas.min(2),
-        digits(bytes).min(4) as u8,
-        (digits(fraction) == 3).into(),
-        leads_with_zero.into(),
-        has_letters.into(),
-    ]
-}
-
 pub fn is_among(cell: &str, words: &[&str]) -> bool {
     words.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
-/// The text itself, if it tells of a failure.
-pub fn failure_in(cell: &str) -> Option<&str> {
-    let lower = cell.to_lowercase();
-    let signs = [
-        "timeout",
-        "timed out",
-        "time out",
-        "timed_out",
-        "timedout",
-        "error",
-        "fail",
-        "refused",
-        "reset",
-        "abort",
-        "cancel",
-        "exception",
-        "unavailable",
-        "deadline",
-    ];
-    (signs.iter().any(|sign| lower.contains(sign)) || is_among(cell, &["err", "ko", "inf", "infinity", "dnf"]))
-        .then_some(cell)
+pub fn tells_of_failure(cell: &str) -> bool {
+    let signs = regex!(
+        "(?i)time ?out|timed[ _]?out|error|fail|refused|reset|abort|cancel|exception|unavailable|deadline|^(err|ko|inf|infinity|dnf)$"
+    );
+    cell.bytes().any(|byte| byte.is_ascii_alphabetic()) && signs.is_match(cell)
 }

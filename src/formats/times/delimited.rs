@@ -3,113 +3,94 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io::Read;
 
-use csv::{ByteRecord, ReaderBuilder, StringRecord};
+use csv::{ReaderBuilder, StringRecord};
+use regex::regex;
 
-use super::cells::{TimeUnit, failure_in, is_value};
-use super::reading::{Hints, Reading};
-use super::source::{Source, decode};
-use super::table::{Row, Skipped, Table, Visit};
-use super::{headless, names, summaries};
+use super::cells::{TimeUnit, is_among, is_value, tells_of_failure};
+use super::names::Name;
+use super::reading::{Hints, Reading, listed};
+use super::rows::{Layout, Row, Rows, Scan, Visit};
+use super::source::Source;
+use super::summaries;
 
 const NO_DELIMITER: u8 = 0;
 const MOST_FOOTERS: usize = 200;
+/// They tell the delimiter, the header and the width.
+const FIRST_ROWS: usize = 200;
 
-/// What the first lines tell.
-pub struct Layout {
-    delimiter: u8,
-    header: Vec<String>,
-    /// The header as it was written, which files that were joined repeat.
-    titles: Option<StringRecord>,
-    above_header: Skipped,
-    /// The last line before the items.
-    start: u32,
-    usual_width: usize,
-}
-
-impl Layout {
-    pub fn of(head: &str, hints: &Hints) -> Reading<Self> {
-        let delimiter = delimiter(head, hints)?;
-        let rows = first_rows(head, delimiter, 400);
-        let index = find_header(&rows, hints);
-        let (mut above_header, mut first_item) = (Skipped::default(), index.map_or(0, |index| index + 1));
-        rows.iter().take(index.unwrap_or(0)).for_each(|row| above_header.add(row.number));
-        let titles = index.map(|index| rows[index].cells.clone());
-        let mut header: Vec<String> = match &titles {
-            Some(titles) => {
-                // A mark of comment that stands apart is no column.
-                let is_mark = delimiter == b' ' && matches!(titles.get(0), Some("#" | "#Fields:"));
-                let marks = usize::from(is_mark && titles.len() > usual_width(rows[first_item..].iter()).0);
-                titles.iter().skip(marks).map(|name| name.trim().trim_start_matches("# ").into()).collect()
-            }
-            None => headless::header(&rows, usual_width(rows.iter().take(200)).0),
-        };
-        if let Some(units) = rows.get(first_item).filter(|row| holds_units(row)) {
-            let named = header.iter_mut().zip(&units.cells).filter(|(_, unit)| TimeUnit::named(unit).is_some());
-            named.for_each(|(name, unit)| *name += &format!(" {}", unit.trim()));
-            first_item += 1;
+pub fn scanner<'a>(source: &'a Source, hints: &Hints) -> Reading<Scan<'a>> {
+    let delimiter = delimiter(source.first_lines(), hints)?;
+    let first = first_rows(source.first_lines(), delimiter);
+    let (above, mut items) = first.split_at(find_header(&first, hints).map_or(0, |index| index + 1));
+    let (titles, mut start) = (above.last().map(|row| row.cells.clone()), above.last().map_or(0, |row| row.number));
+    let mut header: Vec<String> = match &titles {
+        Some(titles) => {
+            // A mark of comment that stands apart is no column.
+            let is_mark = delimiter == b' ' && matches!(titles.get(0), Some("#" | "#Fields:"));
+            let marks = usize::from(is_mark && titles.len() > usual_width(items).0);
+            titles.iter().skip(marks).map(|name| name.trim().trim_start_matches("# ").into()).collect()
         }
-        let start = rows[..first_item].last().map_or(0, |row| row.number);
-        let usual_width = usual_width(rows[first_item..].iter().take(200)).0;
-        Ok(Self { delimiter, header, titles, above_header, start, usual_width })
+        None => implied_header(items),
+    };
+    if let Some((units, rest)) = items.split_first().filter(|(row, _)| holds_units(row)) {
+        let named = header.iter_mut().zip(&units.cells).filter(|(_, unit)| TimeUnit::named(unit).is_some());
+        named.for_each(|(name, unit)| *name += &format!(" {}", unit.trim()));
+        (start, items) = (units.number, rest);
     }
-
-    pub fn scan(&self, source: &Source, visit: Visit) -> Reading<Table> {
-        let (width, mut skipped, mut is_cut_short) = (self.header.len(), self.above_header.clone(), false);
+    let (width, usual_width) = (header.len(), usual_width(items).0);
+    let mut before = Rows::new(if delimiter == b';' { Layout::Semicolons } else { Layout::Delimited }, header);
+    above.iter().rev().skip(1).for_each(|row| before.skip(row.number));
+    Ok(Box::new(move |visit| {
         let mut emit = |row: &Row| {
             if row.cells.iter().skip(width).all(|cell| cell.trim().is_empty()) {
                 return visit(row);
             }
+            let (line, cells) = (row.number, row.cells.len());
             Err(format!(
-                "line {} has {} cells where {width} were expected, so its columns are ambiguous. Quote any cell that \
-                 holds the separator, such as a number with a decimal comma.",
-                row.number,
-                row.cells.len()
+                "line {line} has {cells} cells where {width} were expected, so its columns are ambiguous. Quote any cell \
+                 that holds the separator, such as a number with a decimal comma."
             ))
         };
         // Rows that are footers if no item follows. An operation that is called `count` or `max` comes up more than once.
-        let (mut held, mut names, mut items) = (Vec::new(), HashSet::new(), 0);
-        each_row(source, self.delimiter, &mut |row| {
-            if row.number <= self.start || self.titles.as_ref() == Some(&row.cells) {
-            } else if row.cell(0).starts_with('#') && (row.cells.len() != width || !has_value(row)) {
-                skipped.add(row.number);
+        let (mut held, mut names, mut has_items, mut rows) = (Vec::new(), HashSet::new(), false, before.clone());
+        each_row(source, delimiter, &mut |row| {
+            // Files that were joined repeat the header.
+            if row.number <= start || titles.as_ref() == Some(&row.cells) {
+            } else if row.cells[0].trim_start().starts_with('#') && (row.cells.len() != width || !has_value(row)) {
+                rows.skip(row.number);
             } else if is_footer(row, width)
                 && held.len() < MOST_FOOTERS
-                && (names.len() > 10 * MOST_FOOTERS || names.insert(filled(row).next().map(str::to_owned)))
+                && (names.len() > 10 * MOST_FOOTERS || names.insert(row.filled().next().map(str::to_owned)))
             {
                 held.push(row.clone());
-            } else if source.unfinished_line == Some(row.number) && row.cells.len() < self.usual_width {
-                is_cut_short = true;
+            } else if source.unfinished_line == Some(row.number) && row.cells.len() < usual_width {
+                rows.is_cut_short = true;
             } else {
-                items += 1;
+                has_items = true;
                 held.drain(..).try_for_each(|row| emit(&row))?;
                 emit(row)?;
             }
             Ok(())
         })?;
-        match items {
-            0 => held.iter().try_for_each(emit)?,
-            _ => held.iter().for_each(|footer| skipped.add(footer.number)),
+        match has_items {
+            true => held.iter().for_each(|footer| rows.skip(footer.number)),
+            false => held.iter().try_for_each(emit)?,
         }
-        let (header, has_semicolons) = (self.header.clone(), self.delimiter == b';');
-        Ok(Table { header, row_noun: "line", has_semicolons, skipped, is_cut_short, ..Table::default() })
-    }
-}
-
-fn filled(row: &Row) -> impl Iterator<Item = &str> {
-    row.cells.iter().map(str::trim).filter(|cell| !cell.is_empty())
+        Ok(rows)
+    }))
 }
 
 fn has_value(row: &Row) -> bool {
-    filled(row).any(is_value)
+    row.filled().any(is_value)
 }
 
 fn holds_units(row: &Row) -> bool {
-    !has_value(row) && filled(row).any(|cell| TimeUnit::named(cell).is_some())
+    !has_value(row) && row.filled().any(|cell| TimeUnit::named(cell).is_some())
 }
 
 fn is_footer(row: &Row, width: usize) -> bool {
-    let first = filled(row).next().unwrap_or_default();
-    let is_note = || filled(row).count() == 1 && !has_value(row) && failure_in(first).is_none();
+    let first = row.filled().next().unwrap_or_default();
+    let is_note = || row.filled().count() == 1 && !has_value(row) && !tells_of_failure(first);
     let is_wordy = !first.starts_with(|c: char| c.is_ascii_digit());
     ((is_wordy || first.ends_with("th")) && summaries::is_statistic(first))
         || ((width > 1 || is_wordy) && first.contains(' ') && is_note())
@@ -122,31 +103,30 @@ fn each_row(source: &Source, delimiter: u8, visit: Visit) -> Reading<()> {
     }
     let input = source.open()?.chain(&b"\n"[..]);
     let mut reader = ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(input);
-    let (mut record, mut row) = (ByteRecord::new(), Row::default());
-    while reader.read_byte_record(&mut record).map_err(|error| format!("after line {}, {error}", row.number))? {
+    let mut row = Row::default();
+    while reader.read_record(&mut row.cells).map_err(|error| format!("after line {}, {error}", row.number))? {
         source.end_row();
+        let text = row.cells.as_slice();
         // The reader's own number for a record is that of any empty lines before it.
-        let inner_ends = memchr::memchr_iter(b'\n', record.as_slice()).count() as u64;
-        let is_open = reader.position().byte() > source.length && record.as_slice().ends_with(b"\n");
+        let inner_ends = memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64;
+        let is_open = reader.position().byte() > source.length && text.ends_with('\n');
         row.number = (reader.position().line() - inner_ends).saturating_sub((!is_open).into()) as u32;
         if is_open && inner_ends > 2 {
             return Err(format!("line {} opens a quote that never closes. Close or remove it.", row.number));
         }
-        row.cells.clear();
-        record.iter().for_each(|cell| row.cells.push_field(&decode(cell)));
-        if row.cells.as_slice().contains(char::is_alphanumeric) {
+        if text.contains(char::is_alphanumeric) {
             visit(&row)?;
         }
     }
     Ok(())
 }
 
-fn first_rows(head: &str, delimiter: u8, most: usize) -> Vec<Row> {
+fn first_rows(head: &str, delimiter: u8) -> Vec<Row> {
     let mut rows = Vec::new();
     // A fault shows again when all rows are read.
     _ = each_row(&Source::of_text(head), delimiter, &mut |row| {
         rows.push(row.clone());
-        if rows.len() < most { Ok(()) } else { Err(String::new()) }
+        if rows.len() < FIRST_ROWS { Ok(()) } else { Err(String::new()) }
     });
     rows
 }
@@ -155,10 +135,9 @@ fn first_rows(head: &str, delimiter: u8, most: usize) -> Vec<Row> {
 fn words(line: &str) -> StringRecord {
     let mut cells: Vec<String> = Vec::new();
     for word in line.split_whitespace() {
+        let is_bracketed_unit = word.starts_with(['(', '[']) && TimeUnit::named(word).is_some();
         match cells.last_mut() {
-            Some(last) if TimeUnit::named(word).is_some() && (is_value(last) || word.starts_with(['(', '['])) => {
-                *last += &format!(" {word}");
-            }
+            Some(last) if is_bracketed_unit || TimeUnit::follows(last, word) => *last += &format!(" {word}"),
             _ => cells.push(word.into()),
         }
     }
@@ -166,76 +145,97 @@ fn words(line: &str) -> StringRecord {
 }
 
 /// The commonest number of cells, and how many rows have it.
-fn usual_width<'a>(rows: impl Iterator<Item = &'a Row>) -> (usize, usize) {
+fn usual_width(rows: &[Row]) -> (usize, usize) {
     let mut widths = BTreeMap::new();
-    rows.for_each(|row| *widths.entry(row.cells.len()).or_insert(0) += 1);
+    rows.iter().for_each(|row| *widths.entry(row.cells.len()).or_insert(0) += 1);
     widths.into_iter().max_by_key(|&(width, rows)| (rows, width)).unwrap_or((1, 0))
 }
 
 fn delimiter(text: &str, hints: &Hints) -> Reading<u8> {
-    let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).take(200).collect();
+    let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).take(FIRST_ROWS).collect();
     let numbers: Vec<&str> = lines.iter().copied().filter(|line| is_value(line)).collect();
+    let title = lines.iter().take_while(|line| !is_value(line)).last();
     let is_list = 2 * numbers.len() >= lines.len();
-    if is_list && !is_two_columns(&lines, &numbers, hints)? && !lines.iter().any(|line| line.contains(['\t', ';'])) {
+    if is_list && !is_two_columns(title, &numbers, hints)? && !lines.iter().any(|line| line.contains(['\t', ';'])) {
         // `1 234` is one number or two.
-        let title = lines.iter().take_while(|line| !is_value(line)).last();
-        let are_pairs =
-            title.into_iter().chain(&numbers).all(|line| line.split(' ').count() == 2 && words(line).len() == 2);
-        return Ok(if are_pairs { b' ' } else { NO_DELIMITER });
+        let is_pair = |line: &&str| line.split(' ').count() == 2 && words(line).len() == 2;
+        return Ok(if title.into_iter().chain(&numbers).all(is_pair) { b' ' } else { NO_DELIMITER });
     }
-    let agreeing = |delimiter: u8| {
-        let (width, rows) = usual_width(first_rows(text, delimiter, 200).iter());
+    let agreeing = |&delimiter: &u8| {
+        let (width, rows) = usual_width(&first_rows(text, delimiter));
         (width > 1).then_some((rows, delimiter))
     };
-    let best = b",|;\t".iter().copied().filter_map(agreeing).max_by_key(|(rows, _)| *rows);
-    Ok(best.or_else(|| agreeing(b' ').filter(|_| !is_list)).map_or(NO_DELIMITER, |(_, delimiter)| delimiter))
+    let best = b",|;\t".iter().filter_map(agreeing).max_by_key(|(rows, _)| *rows);
+    Ok(best.or_else(|| agreeing(&b' ').filter(|_| !is_list)).map_or(NO_DELIMITER, |(_, delimiter)| delimiter))
 }
 
 /// For lines like `12,5`, which may be one number or two.
-fn is_two_columns(lines: &[&str], numbers: &[&str], hints: &Hints) -> Reading<bool> {
-    let title = lines.iter().take_while(|line| !is_value(line)).last();
+fn is_two_columns(title: Option<&&str>, numbers: &[&str], hints: &Hints) -> Reading<bool> {
+    let are_two_names = |(first, rest)| TimeUnit::named(rest).is_none() || !Name::new(first).may_be_times();
     match title {
         _ if numbers.is_empty() || !numbers.iter().all(|line| line.contains(',') && !line.starts_with('"')) => {
             Ok(false)
         }
-        Some(title) => Ok(title
-            .split_once(',')
-            .is_some_and(|(first, rest)| TimeUnit::named(rest).is_none() || !names::may_name_times(first))),
+        Some(title) => Ok(title.split_once(',').is_some_and(are_two_names)),
         None if hints.column.is_some() || hints.decimal.is_some() => Ok(hints.decimal.is_none()),
         None => Err(format!(
-            "{:?} is ambiguous: it may be one number or two columns. Give `decimal` (\"comma\", or \"point\" if commas \
+            "{} is ambiguous: it may be one number or two columns. Give `decimal` (\"comma\", or \"point\" if commas \
              separate thousands), or `column` (\"1\" or \"2\").",
-            crate::model::units::clip(numbers[0], 60)
+            listed(&numbers[..1])
         )),
     }
 }
 
 /// The fullest row of words above the data. A title may hold a number, so one that names times may come after a few.
 fn find_header(rows: &[Row], hints: &Hints) -> Option<usize> {
-    let width = usual_width(rows.iter().take(200)).0;
+    let width = usual_width(rows).0;
     let is_asked = |cell: &str| hints.column.as_deref().is_some_and(|name| name.trim().eq_ignore_ascii_case(cell));
     let (mut best, mut with_values) = (None::<((bool, bool, usize), i64, usize)>, 0);
-    for (index, row) in rows.iter().enumerate().take(100) {
+    for (index, row) in rows.iter().enumerate().take(FIRST_ROWS / 2) {
+        let (was_full, named_times, _) = best.unwrap_or_default().0;
         if has_value(row) {
             with_values += usize::from(row.cells.len() >= width);
-            let is_settled = best.is_some_and(|((is_full, names_times, _), ..)| is_full && names_times);
-            if with_values > if width == 1 || is_settled { 0 } else { 5 } {
+            if with_values > if width == 1 || (was_full && named_times) { 0 } else { 5 } {
                 break;
             }
             continue;
         }
-        let names_times = filled(row).any(|cell| is_asked(cell) || names::may_name_times(cell));
-        let is_failure = filled(row).any(|cell| failure_in(cell).is_some());
-        let is_units = best.is_some_and(|((is_full, names_times, _), ..)| names_times && (is_full || width == 1))
-            && holds_units(row);
+        let names_times = row.filled().any(|cell| is_asked(cell) || Name::new(cell).may_be_times());
+        let is_failure = row.filled().any(tells_of_failure);
+        let is_units = named_times && (was_full || width == 1) && holds_units(row);
         let may_be_header =
             if names_times { width > 1 || !is_failure } else { with_values == 0 && (width > 2 || !is_failure) };
         if may_be_header && !is_units {
-            let rank = (row.cells.len() >= width && filled(row).count() > 1, names_times, filled(row).count());
+            let rank = (row.cells.len() >= width && row.filled().count() > 1, names_times, row.filled().count());
             // Of equals, a header comes after a title, and before a first item that has no number.
             let order = if names_times || width == 1 { index as i64 } else { -(index as i64) };
             best = best.max(Some((rank, order, index)));
         }
     }
     best.map(|(.., index)| index)
+}
+
+/// JMeter, Vegeta and hey may write none. A column that is not known has its number.
+fn implied_header(rows: &[Row]) -> Vec<String> {
+    let lines = Vec::from_iter(rows.iter().map(|row| Vec::from_iter(row.cells.iter().map(str::trim)).join("\t")));
+    let fits = |layout: &regex::Regex| 5 * lines.iter().filter(|line| layout.is_match(line)).count() > 4 * rows.len();
+    // What JMeter saves between the code and the flag is a setting.
+    let jmeter = regex!(
+        r"(?i)^([0-9]{13}|[^\t]*:[^\t]*)\t[0-9]+\t([^\t]*[^\t0-9][^\t]*)?\t(...|Non HTTP[^\t]*)?\t([^\t]*\t){0,3}(true|false)(\t|$)"
+    );
+    let vegeta = regex!(r"^[0-9]{19}\t[0-9]{1,3}(\t[0-9]+){3}(\t[^\t]*){3}\t[0-9]+(\t[^\t]*){0,3}$");
+    let names = if fits(jmeter) {
+        "timeStamp elapsed label responseCode"
+    } else if fits(vegeta) {
+        "timestamp code latency bytes_out bytes_in error body attack seq method url headers"
+    } else if fits(regex!(r"^([0-9]+\.[0-9]{4}\t){6}[0-9]{1,3}\t[^\t]*$")) {
+        "response-time DNS+dialup DNS Request-write Response-delay Response-read status-code offset"
+    } else {
+        ""
+    };
+    let is_flag = |cell: &str| is_among(cell, &["true", "false"]);
+    let flagged = lines.iter().find(|line| names.starts_with("timeStamp") && jmeter.is_match(line));
+    let success = flagged.and_then(|line| Some(4 + line.split('\t').skip(4).position(is_flag)?));
+    let name = |column| names.split_whitespace().nth(column).or((success == Some(column)).then_some("success"));
+    (0..usual_width(rows).0).map(|column| name(column).map_or((column + 1).to_string(), Into::into)).collect()
 }

@@ -60,7 +60,6 @@ pub fn parse(text: &str, hints: &Hints) -> Reading<Parsed> {
     };
     let series = results.into_iter().map(to_series).collect();
     let (noun, read_as) = ("runs".into(), "hyperfine's JSON: wall time of each run, failures from exit codes".into());
-    let times =
-        Times { noun, read_as, series, texts: texts.finish(), records_failures, threads: Vec::new(), zones: None };
+    let times = Times { noun, read_as, series, texts: texts.finish(), records_failures, ..Times::default() };
     Ok(Parsed { times, warnings: Vec::new() })
 }

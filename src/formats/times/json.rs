@@ -2,107 +2,77 @@
 
 use std::fmt;
 
+use regex::regex;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Deserializer, Value};
 
+use super::names::Name;
 use super::reading::{Hints, Reading, listed};
+use super::rows::{Layout, Row, Rows, Scan, Visit};
 use super::source::Source;
-use super::table::{Named, Row, Table, Visit};
 use super::{cells, summaries};
 
 pub fn recognises(text: &str) -> bool {
-    let opens_list = |rest: &str| rest.trim_start().starts_with(|c: char| c.is_ascii_digit() || "{[]\"-n".contains(c));
-    // A log line may start with a time in brackets.
-    let is_log = || {
-        text.lines()
-            .next()
-            .and_then(|line| line.split_once("] "))
-            .is_some_and(|(time, _)| !time.contains(['{', '"', ',']))
-    };
-    (text.trim_start().strip_prefix('[').is_some_and(opens_list) && !is_log())
-        || text.lines().take(20).any(|line| line.trim_start().starts_with('{'))
+    // A line of a log may start with a time in brackets.
+    let is_list = regex!(r#"^\s*\[\s*[-0-9{\[\]"n]"#).is_match(text) && !regex!(r#"^[^{",\n]*\] "#).is_match(text);
+    is_list || text.lines().take(20).any(|line| line.trim_start().starts_with('{'))
 }
 
-/// From the start of a file, which may end anywhere.
-pub fn first_object(head: &str) -> Option<Table> {
-    let values = Deserializer::from_str(head.trim_start().trim_start_matches('[')).into_iter::<Value>();
-    let mut named = Named::default();
-    let objects = values.map_while(Result::ok).take(20).filter(Value::is_object);
-    let rows: Vec<Row> = objects.map(|value| row(&mut named, "", 1, &value).clone()).collect();
-    Some(Table { rows, ..table(named, "item") }).filter(|table| !table.rows.is_empty())
+/// The first items of a text that may end anywhere, one a line.
+pub fn first_items(head: &str) -> String {
+    let items = Deserializer::from_str(head.trim_start().trim_start_matches('[')).into_iter::<Value>();
+    items.map_while(Result::ok).take(20).filter(Value::is_object).map(|item| format!("{item}\n")).collect()
 }
 
-pub enum Layout {
-    /// With why it is not one document.
-    Lines(String),
-    /// The member that holds the items. The document's own list has no name.
-    List(String),
-    OneItem,
-}
-
-impl Layout {
-    pub fn of(source: &Source, hints: &Hints) -> Reading<Self> {
-        // Each with whether `column` asks for it.
-        let mut lists: Vec<(String, bool)> = Vec::new();
-        let walked = each_element(source, &mut |name, value| {
-            let is_asked = hints.column.as_ref().is_some_and(|asked| asked == name || value.get(asked).is_some());
-            let is_item = lists.len() < 1000 && (name.is_empty() || value.as_str().is_none_or(cells::is_value));
-            match lists.last_mut() {
-                Some((last, was_asked)) if last == name => *was_asked |= is_asked,
-                _ if is_item => lists.push((name.into(), is_asked)),
-                _ => {}
-            }
-            Ok(())
-        });
-        if let Err(problem) = walked {
-            return Ok(Self::Lines(problem));
+pub fn scanner<'a>(source: &'a Source, hints: &Hints) -> Reading<Scan<'a>> {
+    // Each with whether `column` asks for it. The document's own list has no name.
+    let mut lists: Vec<(String, bool)> = Vec::new();
+    let walked = each_element(source, &mut |name, value| {
+        let is_asked = hints.column.as_ref().is_some_and(|asked| asked == name || value.get(asked).is_some());
+        let is_item = lists.len() < 1000 && (name.is_empty() || value.as_str().is_none_or(cells::is_value));
+        match lists.last_mut() {
+            Some((last, was_asked)) if last == name => *was_asked |= is_asked,
+            _ => lists.extend(is_item.then(|| (name.into(), is_asked))),
         }
-        summaries::refuse_lists(lists.iter().map(|(name, _)| name.as_str()))?;
-        if lists.iter().any(|(_, is_asked)| *is_asked) {
-            lists.retain(|(_, is_asked)| *is_asked);
-        }
-        match &lists[..] {
-            [] if source.head.trim_start().starts_with('{') => Ok(Self::OneItem),
-            [] => Ok(Self::List(String::new())),
-            [(name, _)] => Ok(Self::List(name.clone())),
-            _ => Err(format!(
-                "it holds several lists: {}. Give `column` with the one that has the times.",
-                listed(lists.iter().map(|(name, _)| name))
-            )),
-        }
+        Ok(())
+    });
+    if let Err(why) = walked {
+        return Ok(Box::new(move |visit| scan_lines(source, &why, visit)));
     }
-
-    pub fn scan(&self, source: &Source, visit: Visit) -> Reading<Table> {
-        let (mut named, mut number) = (Named::default(), 0);
-        match self {
-            Self::Lines(why) => return scan_lines(source, why, visit),
-            Self::List(list) => each_element(source, &mut |name, value| {
-                if name != list {
-                    return Ok(());
-                }
-                number += 1;
-                visit(row(&mut named, name, number, value))
-            })?,
-            Self::OneItem => {
-                let value = serde_json::from_reader(source.open()?).map_err(|error| error.to_string())?;
-                visit(row(&mut named, "", 1, &value))?;
-            }
-        }
-        Ok(table(named, "item"))
+    lists.iter().try_for_each(|(name, _)| summaries::refuse_list(&Name::new(name)))?;
+    if lists.iter().any(|(_, is_asked)| *is_asked) {
+        lists.retain(|(_, is_asked)| *is_asked);
     }
+    if lists.len() > 1 {
+        let names = listed(lists.iter().map(|(name, _)| name));
+        return Err(format!("it holds several lists: {names}. Give `column` with the one that has the times."));
+    }
+    Ok(Box::new(move |visit| {
+        let (mut rows, mut number) = (Rows::new(Layout::JsonList, Vec::new()), 0);
+        let mut add = |list: &str, value: &Value| {
+            number += 1;
+            visit(row(&mut rows, list, number, value))
+        };
+        match lists.first() {
+            Some((list, _)) => {
+                each_element(source, &mut |name, value| if name == list { add(list, value) } else { Ok(()) })?
+            }
+            None if source.head.trim_start().starts_with('[') => {}
+            None => add("", &serde_json::from_reader(source.open()?).map_err(|error| error.to_string())?)?,
+        }
+        Ok(rows)
+    }))
 }
 
-fn scan_lines(source: &Source, why_no_document: &str, visit: Visit) -> Reading<Table> {
+fn scan_lines(source: &Source, why_no_document: &str, visit: Visit) -> Reading<Rows> {
     let neither = || format!("it is neither valid JSON nor one JSON object a line: {why_no_document}. Save it again.");
-    let (mut named, mut found, mut has_rows, mut damaged) = (Named::default(), Table::default(), false, None);
+    let (mut rows, mut has_rows, mut damaged) = (Rows::new(Layout::JsonLines, Vec::new()), false, None);
     source.each_line(|line, number| {
-        if let Some(problem) = damaged.take() {
-            return Err(problem);
-        }
+        damaged.take().map_or(Ok(()), Err)?;
         match serde_json::from_str::<Value>(line.trim_end_matches(',')) {
             Ok(value) if value.is_object() => {
                 has_rows = true;
-                visit(row(&mut named, "", number, &value))?;
+                visit(row(&mut rows, "", number, &value))?;
             }
             Err(error) if line.starts_with('{') && has_rows => {
                 let problem =
@@ -111,37 +81,30 @@ fn scan_lines(source: &Source, why_no_document: &str, visit: Visit) -> Reading<T
                 damaged = Some(if error.is_eof() { problem } else { return Err(problem) });
             }
             Err(_) if line.starts_with('{') || line.starts_with("[{") || line == "[" => return Err(neither()),
-            _ => found.skipped.add(number),
+            _ => rows.skip(number),
         }
         Ok(())
     })?;
-    let found = Table { skipped: found.skipped, is_cut_short: damaged.is_some(), ..table(named, "line") };
-    has_rows.then_some(found).ok_or_else(neither)
-}
-
-fn table(named: Named, row_noun: &'static str) -> Table {
-    Table { header: named.header, row_noun, is_json: true, ..Table::default() }
+    rows.is_cut_short = damaged.is_some();
+    has_rows.then_some(rows).ok_or_else(neither)
 }
 
 /// A value that is in no object takes the name of its list.
-fn row<'a>(named: &'a mut Named, list: &str, number: u32, value: &Value) -> &'a Row {
+fn row<'a>(rows: &'a mut Rows, list: &str, number: u32, value: &Value) -> &'a Row {
     match value {
-        Value::Object(_) | Value::Array(_) => flatten(named, "", value),
-        _ => flatten(named, if list.is_empty() { "1" } else { list }, value),
+        Value::Object(members) => members.iter().for_each(|(name, member)| flatten(rows, name, member)),
+        Value::Array(cells) => cells.iter().zip(1..).for_each(|(cell, at)| flatten(rows, &format!("{at}"), cell)),
+        _ => flatten(rows, if list.is_empty() { "1" } else { list }, value),
     }
-    named.finish_row(number)
+    rows.finish_row(number)
 }
 
-fn flatten(named: &mut Named, name: &str, value: &Value) {
+fn flatten(rows: &mut Rows, name: &str, value: &Value) {
     match value {
-        Value::Object(members) if name.is_empty() => members.iter().for_each(|(key, it)| flatten(named, key, it)),
-        Value::Object(members) => members.iter().for_each(|(key, it)| flatten(named, &format!("{name}.{key}"), it)),
-        Value::Array(list) if name.is_empty() => {
-            list.iter().zip(1..).for_each(|(it, at)| flatten(named, &format!("{at}"), it));
-        }
+        Value::Object(members) => members.iter().for_each(|(key, it)| flatten(rows, &format!("{name}.{key}"), it)),
         Value::Array(list) if list.is_empty() => {}
-        Value::String(text) => named.set(name, text),
-        other => named.set(name, &other.to_string()),
+        Value::String(text) => rows.set(name, text),
+        other => rows.set(name, &other.to_string()),
     }
 }
 

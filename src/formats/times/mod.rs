@@ -4,15 +4,14 @@ mod cells;
 mod columns;
 mod dates;
 mod delimited;
-mod headless;
 mod hyperfine;
 mod items;
 mod json;
-mod layout;
 mod log;
 mod names;
 mod outcomes;
 pub mod reading;
+mod rows;
 pub mod schedstat;
 mod source;
 mod summaries;
@@ -21,13 +20,14 @@ mod table;
 mod tests;
 mod timestamps;
 
-use std::io::Read;
 use std::path::Path;
 
+use regex::regex;
+
 use super::text;
-use crate::error::{Error, IoContext, Result};
-use layout::Layout;
+use crate::error::{Error, Result};
 use reading::{Hints, Parsed, Reading};
+use rows::{Layout, Scan};
 use source::Source;
 use table::Table;
 
@@ -37,15 +37,13 @@ pub use cells::{Decimal, TimeUnit};
 const LARGEST_TEXT: u64 = 256 << 20;
 
 pub fn recognises(head: &str) -> bool {
-    let source = Source::of_text(head.rfind('\n').map_or(head, |end| &head[..=end]));
-    let is_list = |rest: &str| rest.split([',', ']']).next().is_some_and(|first| first.trim().parse::<f64>().is_ok());
-    let has_times = |table: Table| columns::suggest_times(&table);
+    let whole_lines = || head.rfind('\n').map_or(head, |end| &head[..=end]).to_owned();
+    let source = Source::of_text(&if json::recognises(head) { json::first_items(head) } else { whole_lines() });
+    let survey = || Table::survey(&scanner(&source, &Hints::default())?);
     head.starts_with(schedstat::HEADER)
         || hyperfine::recognises(head)
-        || head.trim_start().strip_prefix('[').is_some_and(is_list)
-        || json::first_object(head).is_some_and(has_times)
-        || (!json::recognises(head)
-            && Layout::of(&source, &Hints::default()).and_then(|layout| layout.survey(&source)).is_ok_and(has_times))
+        || regex!(r"^\s*\[\s*-?[0-9][-+0-9.eE]*\s*[,\]]").is_match(head)
+        || survey().is_ok_and(|table| columns::suggest_times(&table))
 }
 
 pub fn read(path: &Path, hints: &Hints) -> Result<Parsed> {
@@ -55,21 +53,36 @@ pub fn read(path: &Path, hints: &Hints) -> Result<Parsed> {
         head if hyperfine::recognises(head) => hyperfine::parse(&read_text(path)?, hints),
         _ => read_rows(&source, hints),
     };
-    parsed.map_err(|problem| Error::format(path, problem))
+    parsed.map_err(|problem| {
+        let is_utf8 = !source.first_lines().contains('\u{fffd}');
+        let remedy = if is_utf8 { "" } else { " Some of its bytes are not UTF-8, so first save it as that." };
+        Error::format(path, problem + remedy)
+    })
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    if text::open(path)?.take(LARGEST_TEXT).read_to_end(&mut bytes).doing("read", path)? as u64 == LARGEST_TEXT {
-        return Err(Error::format(path, "it holds over 256 MiB of text. Keep only the rows and columns that matter."));
-    }
-    Ok(String::from_utf8(bytes).unwrap_or_else(|error| source::decode(error.as_bytes()).into()))
+    let too_large =
+        || Error::format(path, "it holds over 256 MiB of text. Keep only the rows and columns that matter.");
+    Some(text::start(path, LARGEST_TEXT)?).filter(|text| (text.len() as u64) < LARGEST_TEXT).ok_or_else(too_large)
 }
 
+fn scanner<'a>(source: &'a Source, hints: &Hints) -> Reading<Scan<'a>> {
+    match source.first_lines() {
+        head if json::recognises(head) => json::scanner(source, hints),
+        head if log::recognises(head, hints) => Ok(Box::new(|visit| log::scan(source, visit))),
+        _ => delimited::scanner(source, hints),
+    }
+}
+
+/// One pass finds what the columns are, and another reads them.
 fn read_rows(source: &Source, hints: &Hints) -> Reading<Parsed> {
     if source.head.trim().is_empty() && source.head.len() as u64 >= source.length {
         return Ok(Parsed::default());
     }
     summaries::refuse_report(&source.head)?;
-    items::of(source, &Layout::of(source, hints)?, hints)
+    let scan = scanner(source, hints)?;
+    let mut table = Table::survey(&scan)?;
+    table.rows.is_cut_short |= source.is_cut_short;
+    let is_for_times = table.rows.layout == Layout::JsonList || table.find(|it| it.name.may_be_times()).is_some();
+    if table.length == 0 && is_for_times { Ok(Parsed::default()) } else { items::of(&table, &scan, hints) }
 }

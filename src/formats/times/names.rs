@@ -1,133 +1,110 @@
-//! What a column's name says about it.
+//! What a column's name says about it. A list of words has spaces between them.
+
+use std::fmt;
+
+use regex::regex;
 
 use super::cells::TimeUnit;
+use super::reading::listed;
 
-/// Words that mean a length of time.
-pub const DURATIONS: [&str; 14] = [
-    "latency",
-    "latencies",
-    "duration",
-    "durations",
-    "elapsed",
-    "rtt",
-    "rt",
-    "took",
-    "responsetime",
-    "frametime",
-    "requesttime",
-    "reqtime",
-    "totaltime",
-    "ttime",
-];
+/// They mean a length of time, where `TIMES` may also mean a moment.
+const DURATIONS: &str = "latency latencies duration durations elapsed rtt rt took responsetime frametime requesttime \
+                         reqtime totaltime ttime";
+const TIMES: &str = "time times timings delay lat dur wait";
+/// They leave a name meaning the whole of an item, where `PARTS` do not.
+const WHOLES: &str = "request req response resp frame total http taken in";
+pub const PARTS: &str = "wait waiting delay connect dns tls queue db sql gc ttfb upstream idle think";
+const MOMENTS: &str =
+    "timestamp stamp ts t date datetime start started begin sent end finished at offset epoch unix since";
+const STATISTICS: &str = "avg average mean median med min max stddev stdev percentile percentiles";
 
-/// Words that mean a part of an item's time.
-pub const PARTS: [&str; 14] = [
-    "wait", "waiting", "delay", "connect", "dns", "tls", "queue", "db", "sql", "gc", "ttfb", "upstream", "idle",
-    "think",
-];
-
-pub const TIMES: [&str; 7] = ["time", "times", "timings", "delay", "lat", "dur", "wait"];
-
-/// Words that leave a name meaning the whole of an item, where `db` or `connect` would mean a part.
-pub const WHOLES: [&str; 9] = ["request", "req", "response", "resp", "frame", "total", "http", "taken", "in"];
-
-pub const MOMENTS: [&str; 17] = [
-    "timestamp",
-    "stamp",
-    "ts",
-    "t",
-    "date",
-    "datetime",
-    "start",
-    "started",
-    "begin",
-    "sent",
-    "end",
-    "finished",
-    "at",
-    "offset",
-    "epoch",
-    "unix",
-    "since",
-];
-
-pub const STATISTICS: [&str; 11] =
-    ["avg", "average", "mean", "median", "med", "min", "max", "stddev", "stdev", "percentile", "percentiles"];
-
-/// A name without its case and punctuation.
-pub fn key(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+#[derive(Clone, Default)]
+pub struct Name {
+    pub text: String,
+    /// `responseTime_ms` has `response`, `time` and `ms`.
+    pub words: Vec<String>,
 }
 
-/// `responseTime_ms` is `response`, `time`, `ms`.
-pub fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    let mut previous = ' ';
-    for c in name.chars() {
-        // Not within `µS` or `mS`, which would leave seconds.
-        let is_prefix = matches!(spaced.rsplit(' ').next(), Some("µ" | "μ" | "m" | "u" | "n"));
-        if c.is_uppercase() && previous.is_lowercase() && !is_prefix {
-            spaced.push(' ');
-        }
-        spaced.push(if c.is_alphanumeric() || !c.is_ascii() && !c.is_whitespace() { c } else { ' ' });
-        previous = c;
-    }
-    spaced.to_lowercase().split_whitespace().map(str::to_owned).collect()
-}
-
-pub fn has_any(words: &[String], among: &[&str]) -> bool {
-    words.iter().any(|word| among.contains(&word.as_str()))
-}
-
-pub fn unit_of(name: &str) -> Option<TimeUnit> {
-    let words = words(name);
-    let (last, before) = words.split_last()?;
-    // A rate, or a multiple such as `10 ms` or `micro seconds`.
-    let is_scaled =
-        |word: &String| word.parse::<f64>().is_ok() || ["milli", "micro", "nano", "m", "u"].contains(&word.as_str());
-    if name.contains("/s") || has_any(&words, &["per"]) || before.last().is_some_and(is_scaled) {
-        return None;
-    }
-    TimeUnit::named(last)
-        .or_else(|| TimeUnit::named(&words[0]).filter(|_| !["s", "us", "second"].contains(&words[0].as_str())))
-}
-
-pub fn names_a_moment(name: &str) -> bool {
-    let words = words(name);
-    has_any(&words, &MOMENTS) && !has_any(&words, &DURATIONS)
-}
-
-pub fn names_no_time(name: &str) -> bool {
-    names_a_moment(name) || has_any(&words(name), &["id", "status", "code", "bytes", "size", "count", "fps"])
-}
-
-pub fn names_a_statistic(name: &str) -> bool {
-    let words = words(name);
-    let is_rank = |word: &String| is_rank(word) || (word == "p" && name.contains("p("));
-    // `min` may be the unit.
-    (has_any(&words, &STATISTICS) && !name.contains("(min)"))
-        || words.iter().any(is_rank)
-        || (name.contains('%') && name.starts_with(|c: char| c.is_ascii_digit()))
-}
-
-pub fn may_name_times(name: &str) -> bool {
-    let words = words(name);
-    has_any(&words, &DURATIONS) || has_any(&words, &TIMES) || unit_of(name).is_some()
-}
-
-/// Whether the name says that this is the whole time of an item.
-pub fn is_plain(name: &str) -> bool {
-    let mut words = words(name);
-    words.retain(|word| TimeUnit::named(word).is_none());
-    let is_known = |word: &String| [&DURATIONS[..], &TIMES, &WHOLES].iter().any(|list| list.contains(&word.as_str()));
-    words.iter().all(is_known) && (has_any(&words, &DURATIONS) || has_any(&words, &WHOLES))
+fn is_in(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
 }
 
 /// `p99`, `p(99.9)` or `99th`.
-pub fn is_rank(cell: &str) -> bool {
-    let digits = cell.strip_prefix(['p', 'P']).or(cell.strip_suffix("th")).map(|it| it.trim_matches(['(', ')']));
-    digits.is_some_and(|digits| {
-        ["25", "50", "75", "80", "90", "95", "98", "100"].contains(&digits)
-            || (digits.starts_with("99") && digits.parse::<f64>().is_ok())
-    })
+pub fn is_rank(word: &str) -> bool {
+    regex!(r"^[pP]\(?(25|50|75|80|9[058]|100|99[0-9.]*)\)?$|^(25|50|75|80|9[058]|100|99[0-9.]*)th$").is_match(word)
+}
+
+impl Name {
+    pub fn new(text: &str) -> Self {
+        // A capital starts a word, but not in `mS`, which would leave seconds.
+        let spaced = regex!("([a-zA-Z0-9][a-z]|[a-lo-tv-z])([A-Z])").replace_all(text, "$1 $2").to_lowercase();
+        let words = spaced.split(|c: char| c.is_whitespace() || c.is_ascii_punctuation());
+        Self { text: text.into(), words: words.filter(|word| !word.is_empty()).map(Into::into).collect() }
+    }
+
+    /// Without its case and punctuation.
+    pub fn key(&self) -> String {
+        self.words.concat()
+    }
+
+    /// The `inner` of `outer.inner`.
+    pub fn innermost(&self) -> Self {
+        Self::new(self.text.rsplit('.').next().unwrap_or_default())
+    }
+
+    pub fn without(&self, list: &str) -> Self {
+        Self { text: self.text.clone(), words: self.words.iter().filter(|word| !is_in(list, word)).cloned().collect() }
+    }
+
+    pub fn is(&self, keys: &str) -> bool {
+        is_in(keys, &self.key())
+    }
+
+    pub fn has(&self, list: &str) -> bool {
+        self.words.iter().any(|word| is_in(list, word))
+    }
+
+    /// Apart from a unit.
+    pub fn has_only(&self, lists: &[&str]) -> bool {
+        self.words.iter().all(|word| lists.iter().any(|list| is_in(list, word)) || TimeUnit::named(word).is_some())
+    }
+
+    pub fn unit(&self) -> Option<TimeUnit> {
+        let (last, before) = self.words.split_last()?;
+        // A multiple such as `10 ms` or `micro seconds`, or a rate.
+        let is_scaled =
+            before.last().is_some_and(|word| word.parse::<f64>().is_ok() || is_in("milli micro nano m u", word));
+        let leading = || TimeUnit::named(&self.words[0]).filter(|_| !is_in("s us second", &self.words[0]));
+        TimeUnit::named(last).or_else(leading).filter(|_| !is_scaled && !self.text.contains("/s") && !self.has("per"))
+    }
+
+    pub fn may_be_times(&self) -> bool {
+        self.has(DURATIONS) || self.has(TIMES) || self.unit().is_some()
+    }
+
+    /// Whether it says that this is the whole time of an item.
+    pub fn is_whole_time(&self) -> bool {
+        self.has_only(&[DURATIONS, TIMES, WHOLES]) && (self.has(DURATIONS) || self.has(WHOLES))
+    }
+
+    pub fn is_moment(&self) -> bool {
+        self.has(MOMENTS) && !self.has(DURATIONS)
+    }
+
+    pub fn is_no_time(&self) -> bool {
+        self.is_moment() || self.has("id status code bytes size count fps")
+    }
+
+    pub fn is_statistic(&self) -> bool {
+        // `min` may be the unit.
+        (self.has(STATISTICS) && !self.text.contains("(min)"))
+            || self.words.iter().any(|word| is_rank(word))
+            || regex!(r"(^|[^a-zA-Z])p\(|^[0-9].*%").is_match(&self.text)
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&listed([&self.text]))
+    }
 }

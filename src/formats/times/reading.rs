@@ -1,7 +1,7 @@
 //! What every reader of times is told, and gives back.
 
 use super::cells::{Decimal, TimeUnit};
-use crate::model::notice::{Code, Notice};
+use crate::model::notice::Notice;
 use crate::model::times::Times;
 use crate::model::units::clip;
 
@@ -24,8 +24,4 @@ pub type Reading<T> = std::result::Result<T, String>;
 
 pub fn listed<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
     clip(&names.into_iter().map(|name| format!("{:?}", clip(name.as_ref(), 60))).collect::<Vec<_>>().join(", "), 700)
-}
-
-pub fn cut_short() -> Notice {
-    Code::Partial.says("The file is cut short, so its last items are missing. Save it again for the whole.")
 }

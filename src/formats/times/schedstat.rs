@@ -64,9 +64,8 @@ pub fn parse(text: &str) -> Parsed {
         read_as: format!("each thread's run-queue delay in /proc{}", pace.unwrap_or_default()),
         series: vec![series],
         texts: texts.finish(),
-        records_failures: false,
         threads: threads.into_values().collect(),
-        zones: None,
+        ..Times::default()
     };
     Parsed { times, warnings: warning.map(|message| Code::Partial.says(message)).into_iter().collect() }
 }

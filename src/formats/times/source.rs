@@ -1,6 +1,5 @@
 //! A file's text, which is streamed once for each pass and never held.
 
-use std::borrow::Cow;
 use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
@@ -64,17 +63,9 @@ impl<'a> Source<'a> {
         }
         let is_cut_short = packed::is_cut_short(path);
         let length = if is_cut_short { whole_lines } else { length };
-        let mut head = Vec::new();
-        text::open(path)?.take(length.min(HEAD_BYTES)).read_to_end(&mut head).doing("read", path)?;
+        let head = text::start(path, length.min(HEAD_BYTES))?;
         let unfinished_line = (whole_lines < length).then_some(lines as u32 + 1);
-        Ok(Self {
-            path: Some(path),
-            head: decode(&head).into(),
-            length,
-            unfinished_line,
-            is_cut_short,
-            ..Self::default()
-        })
+        Ok(Self { path: Some(path), head, length, unfinished_line, is_cut_short, ..Self::default() })
     }
 
     /// The start, without a line that it cuts.
@@ -99,14 +90,14 @@ impl<'a> Source<'a> {
 
     /// Those that hold anything, trimmed, with their numbers.
     pub fn each_line(&self, mut visit: impl FnMut(&str, u32) -> Reading<()>) -> Reading<()> {
-        let (mut input, mut bytes, mut number) = (self.open()?, Vec::new(), 1);
-        while input.read_until(b'\n', &mut bytes).map_err(|error| format!("at line {number}, {error}"))? > 0 {
+        let (mut input, mut line, mut number) = (self.open()?, String::new(), 1);
+        while input.read_line(&mut line).map_err(|error| format!("at line {number}, {error}"))? > 0 {
             self.end_row();
-            match decode(&bytes).trim_start_matches('\u{feff}').trim() {
+            match line.trim_start_matches('\u{feff}').trim() {
                 "" => {}
                 line => visit(line, number)?,
             }
-            bytes.clear();
+            line.clear();
             number += 1;
         }
         Ok(())
@@ -128,12 +119,4 @@ impl Read for Rationed<'_> {
         }
         self.input.read(buffer).inspect(|&count| self.read.set(self.read.get() + count as u64))
     }
-}
-
-/// A byte that is not UTF-8 is Latin-1, so that an old spreadsheet's `µs` does not turn into `s`.
-pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {
-        let chunks = bytes.utf8_chunks();
-        chunks.flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().map(|&byte| byte.into()))).collect()
-    })
 }

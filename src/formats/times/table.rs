@@ -1,162 +1,154 @@
-//! What one pass learns of a file's rows, so that the next can read them one at a time.
+//! What the first pass learns of each column, so that the second can read the rows one at a time.
 
-use csv::StringRecord;
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 
 use super::cells::{self, Decimal, value};
-use super::names::key;
+use super::names::Name;
 use super::reading::Reading;
+use super::rows::{Layout, MOST_COLUMNS, Row, Rows, Scan};
+use super::source::TOO_MANY_ROWS;
+use crate::formats::limits::MOST_TIMES;
 use crate::model::units::clip;
 
-/// Objects whose keys are data would otherwise make a column of each.
-pub const MOST_COLUMNS: usize = 300;
+/// Enough cells to tell what a column is.
+const SAMPLE: usize = 500;
+/// A column of numbers has far fewer.
+const MOST_SHAPES: usize = 2000;
 
-pub type Visit<'a> = &'a mut dyn FnMut(&Row) -> Reading<()>;
+pub struct Table {
+    pub columns: Vec<Column>,
+    pub length: usize,
+    pub rows: Rows,
+}
 
 #[derive(Default)]
-pub struct Table {
-    /// A file without a header has its columns' numbers.
-    pub header: Vec<String>,
-    /// Only the first rows, the last, and each that has a new shape of cell in some column.
-    pub rows: Vec<Row>,
-    /// What a row's number counts: `line` or `item`.
-    pub row_noun: &'static str,
-    pub is_json: bool,
-    /// Only some of its lines may be items.
-    pub is_log: bool,
-    /// As spreadsheets write where the decimal mark is a comma.
-    pub has_semicolons: bool,
-    pub skipped: Skipped,
-    pub is_cut_short: bool,
+pub struct Column {
+    pub index: usize,
+    pub name: Name,
+    /// Its first filled cells, and the numbers among them.
+    pub sample: Vec<String>,
+    pub numbers: Vec<f64>,
+    pub last: String,
+    /// The first cell of each shape, however far down, with its row.
+    shapes: FxHashMap<u64, (u32, String)>,
+    layout: Layout,
+}
+
+/// Cells of one shape differ only in their digits, so they say the same about the decimal mark. `0.123` is not `1.234`.
+fn shape(cell: &str) -> u64 {
+    let bytes = cell.bytes().take(40).map(|byte| if byte.is_ascii_digit() { b'9' } else { byte });
+    bytes.fold(cell.starts_with('0').into(), |hash, byte| hash.wrapping_mul(257).wrapping_add(byte.into()))
 }
 
 impl Table {
-    /// Enough of a column's filled cells to tell its kind.
-    pub fn sample(&self, column: usize) -> impl Iterator<Item = &str> {
-        self.filled(column).take(SAMPLE)
-    }
-
-    /// With one of each shape that the column has.
-    pub fn filled(&self, column: usize) -> impl Iterator<Item = &str> {
-        self.rows.iter().map(move |row| row.cell(column)).filter(|cell| !cells::is_blank(cell))
-    }
-
-    pub fn numbers(&self, column: usize) -> Vec<f64> {
-        self.sample(column).filter_map(cells::any_value).map(|value| value.number).collect()
-    }
-
-    pub fn place(&self, row: &Row, column: usize) -> String {
-        format!("{} {} has {:?}", self.row_noun, row.number, clip(row.cell(column), 60))
-    }
-}
-
-#[derive(Clone, Default)]
-pub struct Row {
-    pub number: u32,
-    pub cells: StringRecord,
-}
-
-impl Row {
-    pub fn cell(&self, column: usize) -> &str {
-        self.cells.get(column).unwrap_or_default().trim()
-    }
-}
-
-/// Titles, totals and other lines that are no items.
-#[derive(Clone, Default)]
-pub struct Skipped {
-    count: usize,
-    first: Vec<u32>,
-}
-
-impl Skipped {
-    pub fn add(&mut self, line: u32) {
-        self.count += 1;
-        self.first.insert(self.first.partition_point(|&other| other < line), line);
-        self.first.truncate(30);
-    }
-
-    pub fn describe(&self) -> Option<String> {
-        let lines = clip(&self.first.iter().map(u32::to_string).collect::<Vec<_>>().join(", "), 50);
-        (self.count > 0).then(|| format!("{} line(s) skipped as titles, notes or totals ({lines})", self.count))
-    }
-}
-
-/// Makes rows of cells that each bring their column's name.
-#[derive(Default)]
-pub struct Named {
-    pub header: Vec<String>,
-    columns: FxHashMap<String, usize>,
-    cells: Vec<String>,
-    row: Row,
-}
-
-impl Named {
-    pub fn set(&mut self, name: &str, cell: &str) {
-        if self.header.len() < MOST_COLUMNS && !self.columns.contains_key(name) {
-            self.columns.insert(name.into(), self.header.len());
-            self.header.push(name.into());
-            self.cells.push(String::new());
+    pub fn survey(scan: &Scan) -> Reading<Self> {
+        let (mut columns, mut length) = (Vec::<Column>::new(), 0);
+        let rows = scan(&mut |row| {
+            columns.resize_with(row.cells.len().clamp(columns.len(), MOST_COLUMNS), Column::default);
+            columns.iter_mut().zip(&row.cells).for_each(|(column, cell)| column.note(cell.trim(), row.number));
+            length += 1;
+            if length > MOST_TIMES { Err(TOO_MANY_ROWS.into()) } else { Ok(()) }
+        })?;
+        columns.resize_with(rows.header.len(), Column::default);
+        for (index, (column, name)) in columns.iter_mut().zip(&rows.header).enumerate() {
+            (column.index, column.name, column.layout) = (index, Name::new(name), rows.layout);
+            column.numbers = column.sample.iter().filter_map(|cell| Some(cells::any_value(cell)?.number)).collect();
         }
-        if let Some(&column) = self.columns.get(name) {
-            cell.clone_into(&mut self.cells[column]);
+        Ok(Self { columns, length, rows })
+    }
+
+    pub fn is_log(&self) -> bool {
+        self.rows.layout == Layout::Log
+    }
+
+    pub fn all(&self, fits: impl Fn(&Column) -> bool) -> Vec<&Column> {
+        self.columns.iter().filter(|column| fits(column)).collect()
+    }
+
+    pub fn find(&self, fits: impl Fn(&Column) -> bool) -> Option<&Column> {
+        self.columns.iter().find(|column| fits(column))
+    }
+
+    /// By its name to the letter, or by the key of that.
+    pub fn named(&self, name: &str) -> Option<&Column> {
+        self.find(|column| column.name.text == name || column.name.key() == name)
+    }
+}
+
+impl Column {
+    fn note(&mut self, cell: &str, row: u32) {
+        if cells::is_blank(cell) {
+            return;
+        }
+        cell.clone_into(&mut self.last);
+        if self.sample.len() < SAMPLE {
+            self.sample.push(clip(cell, 200));
+        }
+        if self.shapes.len() < MOST_SHAPES
+            && let Entry::Vacant(new) = self.shapes.entry(shape(cell))
+        {
+            new.insert((row, clip(cell, 200)));
         }
     }
 
-    pub fn finish_row(&mut self, number: u32) -> &Row {
-        self.row.number = number;
-        self.row.cells.clear();
-        self.row.cells.extend(&self.cells);
-        self.cells.iter_mut().for_each(String::clear);
-        &self.row
+    pub fn of<'a>(&self, row: &'a Row) -> &'a str {
+        row.cells.get(self.index).unwrap_or_default().trim()
     }
-}
 
-pub const SAMPLE: usize = 500;
+    pub fn place(&self, row: u32, cell: &str) -> String {
+        format!("{} {row} has {:?}", if self.layout == Layout::JsonList { "item" } else { "line" }, clip(cell, 60))
+    }
 
-/// The column's decimal mark, from the cells that can be read only one way.
-pub fn decimal_mark(table: &Table, column: usize) -> Reading<Decimal> {
-    let (mut point, mut comma, mut open_comma, mut open_point, mut has_hundreds) = (None, None, None, None, false);
-    for row in &table.rows {
-        let cell = row.cell(column);
-        if !cell.contains(['.', ',']) {
-            has_hundreds |= cell.bytes().take_while(u8::is_ascii_digit).count() == 3;
-            continue;
-        }
-        let seen = match (value(cell, Decimal::Point), value(cell, Decimal::Comma)) {
-            (Some(_), None) => &mut point,
-            (None, Some(_)) => &mut comma,
-            (a, b) if a == b => continue,
-            _ if cell.contains(',') => &mut open_comma,
-            _ => &mut open_point,
+    pub fn cells(&self) -> impl Iterator<Item = &str> {
+        self.sample.iter().map(String::as_str)
+    }
+
+    /// The sample, and what first shows beyond it.
+    pub fn examples(&self) -> impl Iterator<Item = &str> {
+        self.cells().chain(self.shapes.values().map(|(_, cell)| cell.as_str()))
+    }
+
+    pub fn is_numeric(&self) -> bool {
+        2 * self.numbers.len() > self.cells().filter(|cell| !cells::tells_of_failure(cell)).count()
+    }
+
+    /// Like a clock, which seldom goes back.
+    pub fn mostly_rises(&self) -> bool {
+        let falls = self.numbers.windows(2).filter(|pair| pair[1] < pair[0]).count();
+        self.numbers.len() >= 5 && self.numbers.first() < self.numbers.last() && 10 * falls < self.numbers.len()
+    }
+
+    /// From the cells that can be read only one way.
+    pub fn decimal_mark(&self) -> Reading<Decimal> {
+        let first = |fits: fn(&str) -> bool| {
+            self.shapes.values().filter(|(_, cell)| fits(cell)).min().map(|(row, cell)| self.place(*row, cell))
         };
-        seen.get_or_insert(row);
+        fn readings(cell: &str) -> [Option<cells::Value>; 2] {
+            [Decimal::Point, Decimal::Comma].map(|mark| value(cell, mark))
+        }
+        fn is_open(cell: &str) -> bool {
+            matches!(readings(cell), [Some(one), Some(other)] if one != other)
+        }
+        let point = first(|cell| matches!(readings(cell), [Some(_), None]));
+        let comma = first(|cell| matches!(readings(cell), [None, Some(_)]));
+        let hundreds =
+            first(|cell| !cell.contains(['.', ',']) && cell.bytes().take_while(u8::is_ascii_digit).count() == 3);
+        // A column of `12.345` is decimal, unless it looks like 850 beside 1.234, or its writer uses decimal commas.
+        let doubts_points =
+            self.layout == Layout::Semicolons || (self.layout == Layout::Delimited && hundreds.is_some());
+        let open = first(|cell| is_open(cell) && cell.contains(',')).or(first(is_open).filter(|_| doubts_points));
+        match (point, comma, open) {
+            (Some(point), Some(comma), _) => {
+                Err(format!("{point}, with a decimal point, but {comma}, with a decimal comma. Write them one way."))
+            }
+            (None, Some(_), _) => Ok(Decimal::Comma),
+            (None, None, Some(open)) => Err(format!(
+                "{open}, which is ambiguous: its mark may be a decimal one or separate thousands. Give `decimal`: \
+                 \"point\" or \"comma\"."
+            )),
+            _ => Ok(Decimal::Point),
+        }
     }
-    // A column of `12.345` is decimal, unless it looks like 850 beside 1.234, or its writer uses decimal commas.
-    let open_point = open_point.filter(|_| !table.is_json && !table.is_log && (table.has_semicolons || has_hundreds));
-    match (point, comma, open_comma.or(open_point)) {
-        (Some(point), Some(comma), _) => Err(format!(
-            "{}, with a decimal point, but {}, with a decimal comma. Write them one way.",
-            table.place(point, column),
-            table.place(comma, column)
-        )),
-        (None, Some(_), _) => Ok(Decimal::Comma),
-        (None, None, Some(row)) => Err(format!(
-            "{}, which is ambiguous: its mark may be a decimal one or separate thousands. Give `decimal`: \"point\" or \
-             \"comma\".",
-            table.place(row, column)
-        )),
-        _ => Ok(Decimal::Point),
-    }
-}
-
-pub fn find(table: &Table, wanted: &str) -> Option<usize> {
-    table.header.iter().position(|name| name == wanted || key(name) == wanted)
-}
-
-/// Like a clock, which only goes forward.
-pub fn rises(table: &Table, column: usize) -> bool {
-    let numbers = table.numbers(column);
-    let falls = numbers.windows(2).filter(|pair| pair[1] < pair[0]).count();
-    numbers.len() >= 5 && numbers.first() < numbers.last() && 10 * falls < numbers.len()
 }

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::*;
 
-fn parse(text: &str, hints: &Hints) -> Reading<Parsed> {
+fn parse(text: impl AsRef<[u8]>, hints: &Hints) -> Reading<Parsed> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
     read(file.path(), hints).map_err(|error| error.to_string())
@@ -76,10 +76,21 @@ fn a_bad_cell_names_its_line() {
 }
 
 #[test]
+fn text_that_is_not_utf8_gives_the_right_unit_or_says_how_to_save_it() {
+    let first_ns =
+        |bytes: &[u8]| parse(bytes, &Hints::default()).map(|it| it.times.series[0].items.iter().next().unwrap().ns);
+    assert_eq!(first_ns(b"took\n1\xa0250 \xb5s\n"), Ok(Some(1_250_000.0)));
+    let unmarked_utf16 = Vec::from_iter("latency_ms\n12\n".encode_utf16().flat_map(u16::to_le_bytes));
+    for bytes in [&b"took\n12\xb5s\n"[..], b"id;took\n1;12\xa0s\n2;9\xa0s\n", &unmarked_utf16] {
+        assert!(first_ns(bytes).is_err_and(|problem| problem.contains("UTF-8")), "{bytes:?}");
+    }
+}
+
+#[test]
 fn a_span_comes_only_from_timestamps_that_truly_give_it() {
     let span_s = |name: &str, stamp: fn(u32) -> String| {
         let rows: String = (0..20).map(|index| format!("{},5\n", stamp(index))).collect();
-        parse(&format!("{name},ms\n{rows}"), &Hints::default()).unwrap().times.series[0]
+        parse(format!("{name},ms\n{rows}"), &Hints::default()).unwrap().times.series[0]
             .span_ns
             .map(|ns| (ns / 1e9).round())
     };
@@ -128,7 +139,7 @@ fn what_first_shows_far_down_a_file_is_still_read() {
     let late_comma = format!("id;latency_ms\n{}2;1,5\n{}", "1;7\n".repeat(2000), "3;7\n".repeat(9));
     assert_eq!(milliseconds(&late_comma, &Hints::default()).unwrap()[2000], 1.5);
     let plain = "{\"ms\":1}\n".repeat(2000);
-    let times = parse(&format!("{plain}{{\"ms\":2,\"error\":\"reset\"}}\n{plain}"), &Hints::default()).unwrap().times;
+    let times = parse(format!("{plain}{{\"ms\":2,\"error\":\"reset\"}}\n{plain}"), &Hints::default()).unwrap().times;
     let failed = times.series[0].items.iter().filter(|item| item.failure.is_some());
     assert_eq!(failed.map(|item| item.row).collect::<Vec<_>>(), [Some(2001)]);
 }

@@ -3,70 +3,57 @@
 use super::cells::{self, Decimal, TimeUnit};
 use super::columns::Choice;
 use super::dates::{date_ns, epoch_unit, is_date, laid_out_ns};
-use super::names;
-use super::table::{self, Table};
+use super::table::{Column, Table};
 use crate::model::items::Item;
 use crate::model::times::Series;
 
-pub struct Clock {
-    pub column: usize,
+/// Those that do not start with the year.
+const DATES: [&str; 10] = [
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d.%m.%Y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%d %b %Y",
+    "%d-%b-%Y",
+    "%b %d, %Y",
+    "%d %B %Y",
+    "%B %d, %Y",
+];
+
+pub struct Clock<'a> {
+    pub column: &'a Column,
     unit: Option<TimeUnit>,
     decimal: Decimal,
     marks_starts: bool,
-    /// For dates that do not start with the year.
     layout: Option<String>,
 }
 
-/// A layout that reads the whole column, unless another does too and puts its first and last rows differently apart.
-fn layout(table: &Table, column: usize) -> Option<String> {
-    let dates = [
-        "%d/%m/%Y",
-        "%m/%d/%Y",
-        "%d.%m.%Y",
-        "%d-%m-%Y",
-        "%m-%d-%Y",
-        "%d %b %Y",
-        "%d-%b-%Y",
-        "%b %d, %Y",
-        "%d %B %Y",
-        "%B %d, %Y",
-    ];
-    let layouts = dates.iter().flat_map(|date| ["%H:%M:%S%.f", "%I:%M:%S%.f %p"].map(|time| format!("{date} {time}")));
+/// One that reads the whole column, unless another does too and puts its first and last rows differently apart.
+fn layout(column: &Column) -> Option<String> {
+    let layouts = DATES.iter().flat_map(|date| ["%H:%M:%S%.f", "%I:%M:%S%.f %p"].map(|time| format!("{date} {time}")));
     let span = |layout: String| {
-        let moments: Vec<f64> =
-            table.rows.iter().map(|row| laid_out_ns(row.cell(column), &layout)).collect::<Option<_>>()?;
-        Some((moments.last()? - moments.first()?, layout))
+        let span = laid_out_ns(&column.last, &layout)? - laid_out_ns(column.sample.first()?, &layout)?;
+        column.examples().all(|cell| laid_out_ns(cell, &layout).is_some()).then_some((span, layout))
     };
     let mut fitting = layouts.filter_map(span);
     let (span, layout) = fitting.next()?;
     fitting.all(|(other, _)| (other - span).abs() < 1e6).then_some(layout)
 }
 
-impl Clock {
-    pub fn find(table: &Table, choice: &Choice) -> Option<Self> {
-        let starts = choice.writer.and_then(|writer| writer.starts);
-        let clock = |column: usize| {
-            let name = &table.header[column];
-            let words = names::words(name);
-            let known = starts.filter(|(key, _)| *key == names::key(name)).map(|(_, unit)| unit);
-            let first = table.sample(column).next()?;
-            let layout = first.contains(':').then(|| layout(table, column)).flatten();
-            let is_time = words.iter().any(|word| word == "time" || word == "elapsed")
-                && (layout.is_some()
-                    || date_ns(first).is_some()
-                    || is_date(first, None)
-                    || table::rises(table, column) && words.len() <= 3 && !names::is_plain(name));
-            let clock = Self {
-                column,
-                unit: names::unit_of(name).or(known),
-                decimal: (names::names_a_moment(name) || is_time || known.is_some())
-                    .then(|| table::decimal_mark(table, column).ok())??,
-                marks_starts: known.is_some() || words.iter().any(|word| word.starts_with("start") || word == "sent"),
-                layout,
-            };
-            clock.read(first).map(|_| clock)
-        };
-        (0..table.header.len()).filter(|&column| column != choice.column).find_map(clock)
+impl<'a> Clock<'a> {
+    pub fn find(table: &'a Table, choice: &Choice) -> Option<Self> {
+        table.all(|column| column.index != choice.column.index).into_iter().find_map(|column| {
+            let (name, first, layout) = (&column.name, column.sample.first()?, layout(column));
+            let writer = choice.writer.filter(|writer| name.key() == writer.starts && !writer.starts.is_empty());
+            let is_dated = layout.is_some() || date_ns(first).is_some() || is_date(first, None);
+            let runs = column.mostly_rises() && name.words.len() <= 3 && !name.is_whole_time();
+            let is_clock = name.is_moment() || writer.is_some() || (name.has("time elapsed") && (is_dated || runs));
+            let unit = name.unit().or(writer.map(|writer| writer.unit));
+            let marks_starts = writer.is_some() || name.words.iter().any(|it| it.starts_with("start") || it == "sent");
+            let clock = Self { column, unit, decimal: column.decimal_mark().ok()?, marks_starts, layout };
+            (is_clock && clock.read(first).is_some()).then_some(clock)
+        })
     }
 
     pub fn read(&self, cell: &str) -> Option<f64> {
