@@ -1,7 +1,7 @@
 //! What a supervisor waits for.
 
 use std::io;
-use std::sync::mpsc::Sender;
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::Duration;
 
@@ -23,7 +23,11 @@ pub(super) enum Event {
     Cancel,
 }
 
-pub(super) fn listen_for_cancel(sender: &Sender<Event>) -> io::Result<()> {
+pub(super) type Channel = (Sender<Event>, Receiver<Event>);
+
+/// It already listens for a cancel, and for the end of the load.
+pub(super) fn channel() -> io::Result<Channel> {
+    let (sender, events) = mpsc::channel();
     let on_close = sender.clone();
     thread::spawn(move || {
         // The one thing that is ever said after the plan.
@@ -36,5 +40,5 @@ pub(super) fn listen_for_cancel(sender: &Sender<Event>) -> io::Result<()> {
     let on_signal = sender.clone();
     let mut signals = signal_hook::iterator::Signals::new([libc::SIGTERM, libc::SIGINT])?;
     thread::spawn(move || signals.forever().try_for_each(|_| on_signal.send(Event::Cancel)).is_ok());
-    Ok(())
+    Ok((sender, events))
 }

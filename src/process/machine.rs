@@ -3,8 +3,11 @@
 use std::fs;
 use std::path::Path;
 
+use procfs_core::{ExplicitSystemInfo, FromRead, FromReadSI, KernelStats, LoadAverage};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::model::units::decimals;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -27,7 +30,8 @@ impl Machine {
         let system = rustix::system::uname();
         let cpuinfo = read("/proc/cpuinfo");
         let cpu = value_of(&cpuinfo, "model name", ':').or_else(|| value_of(&cpuinfo, "CPU part", ':'));
-        let memory_kib = value_of(&read("/proc/meminfo"), "MemTotal", ':').and_then(|text| first_number(&text));
+        let memory_kib =
+            value_of(&read("/proc/meminfo"), "MemTotal", ':').and_then(|text| text.strip_suffix(" kB")?.parse().ok());
         let vendor = read("/sys/class/dmi/id/sys_vendor") + &read("/sys/class/dmi/id/product_name");
         Self {
             os: value_of(&read("/etc/os-release"), "PRETTY_NAME", '=').unwrap_or(std::env::consts::OS.into()),
@@ -35,8 +39,8 @@ impl Machine {
             arch: system.machine().to_string_lossy().into(),
             cpu: cpu.unwrap_or("unknown".into()),
             cores: cores(),
-            memory_bytes: memory_kib.unwrap_or(0.0) as u64 * 1024,
-            load: first_number(&read("/proc/loadavg")).unwrap_or(0.0),
+            memory_bytes: memory_kib.unwrap_or(0) * 1024,
+            load: parse("/proc/loadavg").map_or(0.0, |load: LoadAverage| decimals(load.one.into(), 2)),
             virtual_machine: cpuinfo.contains(" hypervisor")
                 || ["QEMU", "KVM", "VMware", "Virtual", "Xen"].iter().any(|name| vendor.contains(name)),
             container: is_container(),
@@ -55,9 +59,26 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// A small system file's text; empty where there is none.
+/// A file's text; empty where there is none.
+pub fn text(path: impl AsRef<Path>) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into()
+}
+
+/// The same, without the space around it.
 pub fn read(path: impl AsRef<Path>) -> String {
-    fs::read_to_string(path).unwrap_or_default().trim().to_owned()
+    text(path).trim().into()
+}
+
+/// A file of /proc. procfs would refuse one that holds a name which is not UTF-8.
+pub fn parse<T: FromRead>(path: impl AsRef<Path>) -> Option<T> {
+    T::from_read(text(path).as_bytes()).ok()
+}
+
+/// For the files of /proc that count in ticks, or hold addresses in this machine's byte order.
+pub(super) fn parse_native<T: FromReadSI>(path: &str) -> Option<T> {
+    let (ticks_per_second, page_size) = (rustix::param::clock_ticks_per_second(), rustix::param::page_size() as u64);
+    let is_little_endian = cfg!(target_endian = "little");
+    T::from_file(path, &ExplicitSystemInfo { boot_time_secs: 0, ticks_per_second, page_size, is_little_endian }).ok()
 }
 
 pub fn value_of(text: &str, key: &str, separator: char) -> Option<String> {
@@ -65,8 +86,9 @@ pub fn value_of(text: &str, key: &str, separator: char) -> Option<String> {
     Some(value.trim().trim_matches('"').to_owned())
 }
 
-fn first_number(text: &str) -> Option<f64> {
-    text.split_whitespace().next()?.parse().ok()
+/// Yama's limit on who may trace whom: 0 for none.
+pub fn ptrace_scope() -> u32 {
+    read("/proc/sys/kernel/yama/ptrace_scope").parse().unwrap_or(0)
 }
 
 pub fn boot_id() -> String {
@@ -75,16 +97,14 @@ pub fn boot_id() -> String {
 
 /// CPU seconds since boot in which any core was working or was taken by the hypervisor.
 pub(super) fn busy_cpu_s() -> f64 {
-    let stat = read("/proc/stat");
-    let ticks: Vec<f64> = stat.split_whitespace().skip(1).take(8).filter_map(|word| word.parse().ok()).collect();
-    let idle: f64 = ticks.iter().skip(3).take(2).sum();
-    (ticks.iter().sum::<f64>() - idle) / rustix::param::clock_ticks_per_second() as f64
+    let Some(KernelStats { total, .. }) = parse_native("/proc/stat") else { return 0.0 };
+    let others: u64 = [total.irq, total.softirq, total.steal].into_iter().flatten().sum();
+    (total.user + total.nice + total.system + others) as f64 / rustix::param::clock_ticks_per_second() as f64
 }
 
 /// The processors that the whole machine has, whatever this process may use.
 pub fn online_cores() -> usize {
-    let stat = read("/proc/stat");
-    stat.lines().filter(|line| line.starts_with("cpu") && !line.starts_with("cpu ")).count().max(1)
+    parse_native("/proc/stat").map_or(1, |stats: KernelStats| stats.cpu_time.len().max(1))
 }
 
 pub fn monotonic_ns() -> u64 {

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use rustix::process::{Pid, Signal, WaitOptions};
 
-use super::tree;
+use super::tree::{self, program};
 
 /// The command's own process dies with ours, even if the server is killed in the same moment.
 ///
@@ -29,7 +29,6 @@ pub(super) fn adopt() {
 /// Kills what a dead supervisor left to us. Our other children are supervisors, or helpers in our own session.
 pub(super) fn end_adopted() {
     let own = std::process::id();
-    let program = |pid: u32| std::fs::read_link(format!("/proc/{pid}/exe")).ok();
     let session = tree::member(own).map(|member| member.session);
     let is_adopted = |member: &tree::Member| {
         let is_supervisor = member.session == member.pid && (member.is_zombie || program(member.pid) == program(own));

@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::sync::mpsc::Sender;
 
+use procfs_core::net::{TcpNetEntries, TcpState, UdpNetEntries, UdpState};
+
 use super::events::Event;
-use super::machine::read;
+use super::machine::parse_native;
 use super::plan::Load;
 
 /// The line by which a supervisor asks for the load to be started.
@@ -13,12 +15,10 @@ pub(super) const READY: &str = "ready";
 
 /// On any address, by TCP or UDP. A connection would tell too, but a server may count it or take only one.
 pub(super) fn is_listened_on(port: u16) -> bool {
-    let (suffix, tables) = (format!(":{port:04X}"), [("tcp", "0A"), ("tcp6", "0A"), ("udp", "07"), ("udp6", "07")]);
-    tables.iter().any(|(table, listening)| {
-        read(format!("/proc/net/{table}")).lines().any(|line| {
-            matches!(line.split_whitespace().take(4).collect::<Vec<_>>()[..], [_, local, _, state] if local.ends_with(&suffix) && state == *listening)
-        })
-    })
+    let tcp = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().filter_map(parse_native::<TcpNetEntries>);
+    let udp = ["/proc/net/udp", "/proc/net/udp6"].into_iter().filter_map(parse_native::<UdpNetEntries>);
+    tcp.flat_map(|table| table.0).any(|it| it.local_address.port() == port && it.state == TcpState::Listen)
+        || udp.flat_map(|table| table.0).any(|it| it.local_address.port() == port && it.state == UdpState::Close)
 }
 
 impl Load {

@@ -5,9 +5,11 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Instant;
 
+use procfs_core::process::Io;
 use rustix::io::retry_on_intr;
 use rustix::process::{WaitId, WaitIdOptions, waitid};
 
+use super::machine::parse;
 use crate::model::execution::{Transfers, Usage};
 
 pub struct Reaped {
@@ -47,9 +49,7 @@ pub fn next() -> Option<Reaped> {
 
 /// Bytes read, bytes written, and the calls of each.
 fn own_transfers() -> [u64; 4] {
-    let text = std::fs::read_to_string("/proc/self/io").unwrap_or_default();
-    let count = |name| text.lines().find_map(|line| line.strip_prefix(name)?.parse().ok()).unwrap_or(0);
-    ["rchar: ", "wchar: ", "syscr: ", "syscw: "].map(count)
+    parse("/proc/self/io").map_or([0; 4], |it: Io| [it.rchar, it.wchar, it.syscr, it.syscw])
 }
 
 fn wait_for_any() -> io::Result<(u32, i32, libc::rusage)> {

@@ -9,14 +9,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::drain::{Without, drain};
-use super::events::{Event, listen_for_cancel};
+use super::events::{self, Event};
 use super::guard::{self, settings::Guard};
-use super::observer::Attached;
 use super::own::own_command;
 use super::plan::Plan;
 use super::readiness::Noticing;
-use super::watch::{State, Watch};
-use super::{hold, machine, orphans, reaper};
+use super::watch::Watch;
+use super::{hold, machine, orphans};
 use crate::model::execution::{Execution, Output};
 
 pub const SUBCOMMAND: &str = "__supervise";
@@ -46,8 +45,7 @@ fn enter_guard(plan: &Plan) -> Result<impl Sized + use<>, String> {
 }
 
 fn supervise(plan: &Plan) -> io::Result<Execution> {
-    let (sender, events) = mpsc::channel();
-    listen_for_cancel(&sender)?;
+    let (sender, events) = events::channel()?;
     let (stdout, stdout_end) =
         start_drain(plan, &sender, "stdout.txt", plan.expect_output.clone(), plan.digests_stdout)?;
     let (stderr, stderr_end) = start_drain(plan, &sender, "stderr.txt", None, false)?;
@@ -65,19 +63,8 @@ fn supervise(plan: &Plan) -> io::Result<Execution> {
     let mut child = command.spawn()?;
     drop(command);
 
-    let ready = sender.clone();
-    let notify = move |is_ready| drop(ready.send(Event::ObserverReady(is_ready)));
-    let observer =
-        plan.observer.as_ref().map(|observer| Attached::start(observer, &[child.id()], notify)).transpose()?;
-    thread::spawn(move || {
-        while let Some(reaped) = reaper::next() {
-            let _ = sender.send(Event::Reaped(reaped));
-        }
-        let _ = sender.send(Event::NoChildrenLeft);
-    });
-
-    let execution = Execution { pid: child.id(), ..Execution::default() };
-    let mut watch = Watch { plan, events, execution, started, busy_before, observer, state: State::default() };
+    let mut watch = Watch::start(plan, (sender, events), child.id(), &[])?;
+    (watch.started, watch.busy_before) = (started, busy_before);
     if watch.release(child.stdin.take()) {
         watch.run();
     }

@@ -1,15 +1,20 @@
 //! A process's descendants, as `/proc` shows them.
 
-use std::fs;
+use std::path::PathBuf;
 
+use procfs_core::process::{Stat, StatFlags, Status};
+use rustix::param::clock_ticks_per_second;
 use rustix::process::{Pid, Signal};
+
+use super::machine::parse;
+use super::threads::numbered_entries;
 
 pub struct Member {
     pub pid: u32,
     pub parent: u32,
     pub session: u32,
     pub is_zombie: bool,
-    threads: u32,
+    threads: i64,
     /// It was forked, and has started no program since.
     pub is_fork: bool,
     /// With the children that it has waited for.
@@ -40,8 +45,7 @@ impl Member {
 }
 
 pub fn descendants(root: u32) -> Vec<Member> {
-    let pids = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let mut others: Vec<Member> = pids.filter_map(|entry| member(entry.file_name().to_str()?.parse().ok()?)).collect();
+    let mut others: Vec<Member> = numbered_entries("/proc").into_iter().filter_map(member).collect();
     let mut found: Vec<Member> = others.extract_if(.., |member| member.parent == root).collect();
     let mut next = 0;
     while let Some(parent) = found.get(next).map(|member| member.pid) {
@@ -51,34 +55,35 @@ pub fn descendants(root: u32) -> Vec<Member> {
     found
 }
 
-/// The name in brackets may hold anything, so fields count from its end.
-fn stat_after_name(id: u32) -> Option<String> {
-    let mut stat = fs::read(format!("/proc/{id}/stat")).ok()?;
-    String::from_utf8(stat.split_off(memchr::memrchr(b')', &stat)? + 1)).ok()
-}
-
 /// Whether a thread runs or is ready to, or only waits for the disk or a tracer.
 pub fn is_active(thread: u32) -> bool {
-    stat_after_name(thread).is_some_and(|stat| stat.trim_start().starts_with(['R', 'D', 't']))
+    parse(format!("/proc/{thread}/stat")).is_some_and(|stat: Stat| matches!(stat.state, 'R' | 'D' | 't'))
 }
 
 pub fn member(pid: u32) -> Option<Member> {
-    const FORKED_WITHOUT_EXEC: u64 = 0x40;
-    let stat = stat_after_name(pid)?;
-    let fields: Vec<&str> = stat.split_whitespace().collect();
-    let ticks = |index: usize| fields.get(index)?.parse::<f64>().ok();
-    let per_second = rustix::param::clock_ticks_per_second() as f64;
+    let stat: Stat = parse(format!("/proc/{pid}/stat"))?;
+    let seconds = |own: u64, children: i64| (own as f64 + children as f64) / clock_ticks_per_second() as f64;
     Some(Member {
         pid,
-        parent: fields.get(1)?.parse().ok()?,
-        session: fields.get(3)?.parse().ok()?,
-        is_zombie: fields[0] == "Z",
-        threads: fields.get(17)?.parse().ok()?,
-        is_fork: fields.get(6)?.parse::<u64>().ok()? & FORKED_WITHOUT_EXEC != 0,
-        own_s: (ticks(11)? + ticks(12)?) / per_second,
-        user_s: (ticks(11)? + ticks(13)?) / per_second,
-        system_s: (ticks(12)? + ticks(14)?) / per_second,
+        parent: stat.ppid as u32,
+        // It is -1 while the process is being removed.
+        session: stat.session.try_into().ok()?,
+        is_zombie: stat.state == 'Z',
+        threads: stat.num_threads,
+        is_fork: stat.flags & StatFlags::PF_FORKNOEXEC.bits() != 0,
+        own_s: seconds(stat.utime + stat.stime, 0),
+        user_s: seconds(stat.utime, stat.cutime),
+        system_s: seconds(stat.stime, stat.cstime),
     })
+}
+
+pub fn status(id: u32) -> Option<Status> {
+    parse(format!("/proc/{id}/status"))
+}
+
+/// `None` also if this user may not look into it.
+pub fn program(id: u32) -> Option<PathBuf> {
+    std::fs::read_link(format!("/proc/{id}/exe")).ok()
 }
 
 /// It has gone, or only waits for its parent.

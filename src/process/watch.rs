@@ -1,7 +1,7 @@
 //! The supervisor's job for a command: follow it to its end, or end it, and leave nothing behind.
 
-use std::fs::File;
-use std::io::Write;
+use std::fs::{DirEntry, File};
+use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
-use super::events::{ATTACH_LIMIT, Event, FLUSH_LIMIT};
+use super::events::{ATTACH_LIMIT, Channel, Event, FLUSH_LIMIT};
 use super::load_end::{self, LoadEnd};
 use super::observer::Attached;
 use super::plan::{Load, Plan};
@@ -26,19 +26,19 @@ const FAREWELL: Range<Duration> = Duration::from_millis(100)..Duration::from_sec
 
 #[derive(Default)]
 pub struct State {
-    cancelled: bool,
+    pub cancelled: bool,
     workload_ended: Option<Instant>,
     no_children_left: bool,
-    observer_ready: Option<bool>,
-    observer_succeeded: Option<bool>,
+    pub observer_ready: Option<bool>,
+    pub observer_succeeded: Option<bool>,
     observer_cpu_s: f64,
     has_printed: bool,
-    load_end: Option<LoadEnd>,
+    pub load_end: Option<LoadEnd>,
 }
 
 pub struct Watch<'a> {
     pub plan: &'a Plan,
-    pub events: Receiver<Event>,
+    events: Receiver<Event>,
     pub execution: Execution,
     pub started: Instant,
     pub busy_before: f64,
@@ -46,9 +46,41 @@ pub struct Watch<'a> {
     pub state: State,
 }
 
-impl Watch<'_> {
+impl<'a> Watch<'a> {
+    /// Starts the observer on `pid` and the `others`, and from then on collects each child that ends.
+    pub fn start(plan: &'a Plan, (sender, events): Channel, pid: u32, others: &[u32]) -> io::Result<Self> {
+        let (ready, targets) = (sender.clone(), [&[pid], others].concat());
+        let notify = move |is_ready| drop(ready.send(Event::ObserverReady(is_ready)));
+        let observer = plan.observer.as_ref().map(|it| Attached::start(it, &targets, notify)).transpose()?;
+        std::thread::spawn(move || {
+            std::iter::from_fn(reaper::next).for_each(|reaped| _ = sender.send(Event::Reaped(reaped)));
+            let _ = sender.send(Event::NoChildrenLeft);
+        });
+        let execution = Execution { pid, ..Execution::default() };
+        Ok(Self {
+            plan,
+            events,
+            execution,
+            started: Instant::now(),
+            busy_before: 0.0,
+            observer,
+            state: State::default(),
+        })
+    }
+
+    /// False if it fails, or a cancel comes first.
+    pub fn wait_for_observer(&mut self) -> bool {
+        self.wait_until(self.started + ATTACH_LIMIT, |state| state.cancelled || state.observer_ready.is_some());
+        !self.state.cancelled && self.state.observer_ready == Some(true)
+    }
+
+    /// Unless a cancel comes first.
+    pub fn rest(&mut self, time: Duration) {
+        self.wait_until(Instant::now() + time, |state| state.cancelled);
+    }
+
     /// Handles events until `done` holds or `deadline` passes, and says whether it held.
-    fn wait_until(&mut self, deadline: Instant, done: impl Fn(&State) -> bool) -> bool {
+    pub fn wait_until(&mut self, deadline: Instant, done: impl Fn(&State) -> bool) -> bool {
         while !done(&self.state) {
             match self.events.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok(Event::Reaped(reaped)) => self.note(&reaped),
@@ -92,11 +124,7 @@ impl Watch<'_> {
     /// Lets a held workload go once the observer records. False if it must not start.
     pub fn release(&mut self, hold: Option<ChildStdin>) -> bool {
         let Some(mut hold) = hold else { return true };
-        self.wait_until(self.started + ATTACH_LIMIT, |state| state.cancelled || state.observer_ready.is_some());
-        if self.state.cancelled {
-            self.execution.ending = Ending::Cancelled;
-        }
-        if self.state.cancelled || self.state.observer_ready != Some(true) {
+        if !self.wait_for_observer() {
             return false;
         }
         self.busy_before = machine::busy_cpu_s();
@@ -193,7 +221,7 @@ impl Watch<'_> {
     fn ends_with_its_load(&mut self) -> bool {
         let Some(end) = self.state.load_end else { return false };
         while !self.state.cancelled && self.state.workload_ended.is_none() && end.may_end_too(&self.members()) {
-            self.wait_until(Instant::now() + load_end::STEP, |state| state.cancelled);
+            self.rest(load_end::STEP);
             self.note_background();
         }
         if self.execution.status().is_none() && tree::has_ended(self.execution.pid) {
@@ -246,14 +274,8 @@ impl Watch<'_> {
 
     fn let_profilers_save(&mut self, folder: &Path) {
         let (began, _) = (Instant::now(), File::create(folder.join("ending")));
-        let is_saving = || {
-            folder
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
-                .any(|it| it.file_name().to_string_lossy().starts_with("unsaved"))
-        };
+        let is_unsaved = |entry: DirEntry| entry.file_name().to_string_lossy().starts_with("unsaved");
+        let is_saving = || folder.read_dir().is_ok_and(|entries| entries.flatten().any(is_unsaved));
         while began.elapsed() < FAREWELL.start || (began.elapsed() < FAREWELL.end && is_saving()) {
             if self.wait_until(Instant::now() + Duration::from_millis(10), |state| {
                 state.cancelled || state.no_children_left
@@ -298,6 +320,11 @@ impl Watch<'_> {
             }
             self.wait_until(Instant::now() + Duration::from_millis(20), |state| state.no_children_left);
         }
+        self.conclude()
+    }
+
+    /// Once the observer has ended.
+    pub fn conclude(mut self) -> Execution {
         if self.state.cancelled {
             self.execution.ending = Ending::Cancelled;
         }

@@ -1,6 +1,5 @@
 //! Which processes are being watched, and what code each has mapped.
 
-use std::fs;
 use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -10,7 +9,7 @@ use crate::binary::elf::Elf;
 use crate::binary::maps::{self, MapsLine};
 use crate::formats::pause::{Record, Region};
 use crate::process::threads::numbered_entries;
-use crate::process::tree;
+use crate::process::{machine, tree};
 
 /// Nanoseconds after which a process's mappings are read again if it has run, or longer if reading them is slow.
 const MAPS_LIFETIME: u64 = 50_000_000;
@@ -86,12 +85,11 @@ impl Family {
     fn read_mappings(&mut self, pid: u32, tid: u32, time: u64) -> Vec<Record> {
         let Some(process) = self.members.get_mut(&pid) else { return Vec::new() };
         let began = std::time::Instant::now();
-        let maps = fs::read(format!("/proc/{tid}/maps")).unwrap_or_default();
-        let maps = String::from_utf8_lossy(&maps);
+        let maps = machine::text(format!("/proc/{tid}/maps"));
         let maps: Vec<MapsLine> = maps.lines().filter_map(maps::parse).collect();
         let Some(stack) = maps.iter().rfind(|line| line.path == "[stack]").or(maps.first()) else { return Vec::new() };
         // A thread that has ended meanwhile has left us only some of the mappings.
-        let Ok(program) = fs::read_link(format!("/proc/{tid}/exe")) else { return Vec::new() };
+        let Some(program) = tree::program(tid) else { return Vec::new() };
         let identity = Some((program, stack.end));
         let mut records = Vec::new();
         // A library may have been loaded at any time since the last reading.
@@ -125,9 +123,7 @@ fn region(&MapsLine { start, end, file_offset, inode, path, .. }: &MapsLine) -> 
 
 /// Of the file that the process has, even if that is in another mount namespace or was deleted.
 fn build_id(tid: u32, path: &str) -> Option<Vec<u8>> {
-    let program = format!("/proc/{tid}/exe");
-    let is_program = fs::read_link(&program).is_ok_and(|target| target == Path::new(path));
-    let file =
-        if is_program { program } else { format!("/proc/{tid}/root{}", Some(path).filter(|it| it.starts_with('/'))?) };
-    Elf::build_id_of(Path::new(&file))
+    let is_program = tree::program(tid).is_some_and(|program| program == Path::new(path));
+    let file = if is_program { "exe".into() } else { format!("root/{}", path.strip_prefix('/')?) };
+    Elf::build_id_of(Path::new(&format!("/proc/{tid}/{file}")))
 }

@@ -56,7 +56,7 @@ pub const KIND: SamplerKind = SamplerKind {
             let denied = |error: std::io::Error| error.kind() == std::io::ErrorKind::PermissionDenied;
             !std::fs::File::open(format!("/proc/{pid}/mem")).is_err_and(denied)
                 // Another look of ours may be under way.
-                && (0..3).any(|_| running::status(*pid, "TracerPid").is_none_or(|tracer| tracer == "0"))
+                && (0..3).any(|_| running::tracer(*pid).is_none())
         };
         match sampling.pid.filter(|pid| !is_open(pid)) {
             Some(pid) => Err(Error::argument("pid", running::why_denied(pid))),
@@ -118,12 +118,7 @@ impl Profiler for Pause {
     }
 
     fn fingerprint(&self) -> String {
-        let scope = machine::read("/proc/sys/kernel/yama/ptrace_scope");
-        format!("{} {scope} {:?}", file_fingerprint(&own_path()), self.0.clock)
-    }
-
-    fn version(&self) -> String {
-        env!("CARGO_PKG_VERSION").into()
+        format!("{} {} {:?}", file_fingerprint(&own_path()), machine::ptrace_scope(), self.0.clock)
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
@@ -135,12 +130,8 @@ impl Profiler for Pause {
     }
 
     fn abilities(&self) -> Option<String> {
-        let attach = match machine::read("/proc/sys/kernel/yama/ptrace_scope").as_str() {
-            "1" if !rustix::process::geteuid().is_root() => {
-                " kernel.yama.ptrace_scope is 1, so it cannot attach by `pid`."
-            }
-            _ => "",
-        };
+        let is_barred = machine::ptrace_scope() == 1 && !rustix::process::geteuid().is_root();
+        let attach = if is_barred { " kernel.yama.ptrace_scope is 1, so it cannot attach by `pid`." } else { "" };
         Some(format!("Built in. Samples CPU or wall time; kernel time goes to the calling line.{attach}"))
     }
 }

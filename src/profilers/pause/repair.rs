@@ -46,8 +46,8 @@ pub fn name_of(call: i64) -> String {
 mod x86 {
     use super::super::transfer::{self, Call, Part, Rest};
     use super::Outcome;
-    use crate::process::machine::{read, value_of};
     use crate::process::ptrace::{self, Event, RawRegisters, Request};
+    use crate::process::tree::status;
 
     /// The kernel's own code for "restart, unless a signal handler runs; then fail with EINTR".
     const RESTART_UNLESS_HANDLED: i64 = -514;
@@ -76,22 +76,16 @@ mod x86 {
         }
     }
 
-    /// Sets of signals, by their names in /proc.
-    fn signal_sets<const N: usize>(tid: u32, names: [&str; N]) -> [u64; N] {
-        let status = read(format!("/proc/{tid}/status"));
-        names.map(|name| value_of(&status, name, ':').and_then(|set| u64::from_str_radix(&set, 16).ok()).unwrap_or(0))
-    }
-
     /// A signal that the program ignores reaches a thread only because it is traced.
     fn is_our_doing(tid: u32, event: Event) -> bool {
         let Event::Signalled(signal) = event else { return event == Event::Paused };
-        let [ignored, caught] = signal_sets(tid, ["SigIgn", "SigCgt"]).map(|set| set >> (signal - 1) & 1 == 1);
+        let [ignored, caught] =
+            status(tid).map_or([0; 2], |it| [it.sigign, it.sigcgt]).map(|set| set >> (signal - 1) & 1 == 1);
         ignored || (!caught && matches!(signal, libc::SIGCHLD | libc::SIGWINCH | libc::SIGURG | libc::SIGCONT))
     }
 
     fn has_signal(tid: u32) -> bool {
-        let [own, shared, blocked] = signal_sets(tid, ["SigPnd", "ShdPnd", "SigBlk"]);
-        (own | shared) & !blocked != 0
+        status(tid).is_some_and(|it| (it.sigpnd | it.shdpnd) & !it.sigblk != 0)
     }
 
     fn rest(tid: u32, r: &RawRegisters) -> Rest {

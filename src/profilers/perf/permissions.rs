@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use procfs_core::process::Status;
 use rustix::process::{Resource, getrlimit};
 
-use crate::process::machine::{online_cores, read, value_of};
+use crate::process::machine::{online_cores, parse, read};
 
 const CAP_IPC_LOCK: u32 = 14;
 const CAP_SYS_ADMIN: u32 = 21;
@@ -15,10 +16,9 @@ pub fn paranoia() -> i32 {
 }
 
 fn has_capability(number: u32) -> bool {
-    let held = value_of(&read("/proc/self/status"), "CapEff", ':').and_then(|mask| u64::from_str_radix(&mask, 16).ok());
     // Root in a user namespace has every capability, and none that counts here.
     let is_real = read("/proc/self/uid_map").split_whitespace().nth(2).is_none_or(|count| count == "4294967295");
-    is_real && held.is_some_and(|mask| mask >> number & 1 == 1)
+    is_real && parse("/proc/self/status").is_some_and(|status: Status| status.capeff >> number & 1 == 1)
 }
 
 /// Those that `setcap` has given a program. They follow a word of flags, in two halves with a word between.
@@ -27,7 +27,7 @@ fn granted_to(program: &Path) -> u64 {
     let _ = rustix::fs::getxattr(program, "security.capability", &mut value);
     let [_, low, _, high, ..] =
         std::array::from_fn::<_, 6, _>(|at| u64::from(u32::from_le_bytes(value.as_chunks().0[at])));
-    let is_barred = value_of(&read("/proc/self/status"), "NoNewPrivs", ':').is_some_and(|it| it == "1");
+    let is_barred = parse("/proc/self/status").is_some_and(|status: Status| status.nonewprivs == Some(1));
     if is_barred { 0 } else { high << 32 | low }
 }
 

@@ -1,7 +1,7 @@
 //! Finds a process's threads and descendants as they start, cheaply enough to ask every millisecond.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
@@ -29,10 +29,10 @@ pub struct Discovery {
     scanned: Instant,
 }
 
-/// The process and the parent of a thread.
+/// The process and the parent of a thread. It may be asked of hundreds at each poll, too many to parse all fields.
 fn family(tid: u32) -> Option<(u32, u32)> {
-    let status = fs::read(format!("/proc/{tid}/status")).ok()?;
-    let field = |key| machine::value_of(&String::from_utf8_lossy(&status), key, ':')?.parse().ok();
+    let status = machine::text(format!("/proc/{tid}/status"));
+    let field = |key| machine::value_of(&status, key, ':')?.parse().ok();
     field("Tgid").zip(field("PPid"))
 }
 
