@@ -8,7 +8,6 @@ mod report;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::mpsc;
 use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
@@ -121,24 +120,18 @@ fn run_tool(tool: &Tool, store: Store, matches: &ArgMatches) -> Result<ExitCode>
 
 /// Shows the stage and the time on stderr, if that is a terminal.
 fn with_progress<T>(control: &Control, work: impl FnOnce() -> T) -> T {
-    let (done, is_done) = mpsc::channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let style = ProgressStyle::with_template("{spinner} {msg} {elapsed}")
-                .unwrap_or_else(|_| ProgressStyle::default_spinner());
-            let spinner = ProgressBar::new_spinner().with_style(style);
-            while !spinner.is_hidden()
-                && is_done.recv_timeout(Duration::from_millis(200)) == Err(mpsc::RecvTimeoutError::Timeout)
-            {
-                spinner.set_message(control.stage());
-                spinner.tick();
-            }
-            spinner.finish_and_clear();
-        });
-        let outcome = work();
-        drop(done);
-        outcome
-    })
+    let style = ProgressStyle::with_template("{spinner} {msg} {elapsed}");
+    let spinner = ProgressBar::new_spinner().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+    if spinner.is_hidden() {
+        return work();
+    }
+    let show = || {
+        spinner.set_message(control.stage());
+        spinner.tick();
+    };
+    let outcome = crate::process::meanwhile(Duration::from_millis(200), show, work);
+    spinner.finish_and_clear();
+    outcome
 }
 
 fn print(result: &Value, matches: &ArgMatches) -> Result<()> {

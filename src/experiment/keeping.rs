@@ -1,7 +1,6 @@
 //! Keeps a profile with its run.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use crate::analysis::names::closures;
 use crate::binary::symbolize::Symbolized;
@@ -21,7 +20,6 @@ pub fn keep(
     run: &mut Run,
     read: Symbolized,
     policy: &SourcePolicy,
-    recorded_at: SystemTime,
     observation: &mut Observation,
 ) -> Result<Arc<Profile>> {
     let Symbolized { mut profile, binaries } = read;
@@ -35,14 +33,14 @@ pub fn keep(
                 .collect::<Result<Vec<_>>>()
         };
         let copying = scope.spawn(keep_all);
-        let sources = keep_sources(store, run, &profile, policy, recorded_at, observation);
+        let sources = keep_sources(store, run, &profile, policy, observation);
         (copying.join(), sources)
     });
-    run.record.binaries = sources.and(records.map_err(|_| Error::internal("copying the binaries panicked"))?)?;
+    let sources = sources?;
+    run.record.binaries = records.map_err(|_| Error::internal("copying the binaries panicked"))??;
     for ((module, _), record) in binaries.iter().zip(&run.record.binaries) {
         profile.modules[module.index()].kept = Some(record.kept.clone());
     }
-    let sources = Sources::new(store, &profile, &run.record.sources);
     closures::adopt(&mut profile, &|line| sources.bytes(line));
     observation.warnings.extend(warn_of_lost_sources(&profile, run));
     run.save_profile(profile)
@@ -62,15 +60,15 @@ fn warn_of_lost_sources(profile: &Profile, run: &Run) -> Option<Notice> {
     })
 }
 
-fn keep_sources(
+/// For a capture that names its own code, this is all. The caller then saves the profile once it has added its series.
+pub fn keep_sources(
     store: &Store,
     run: &mut Run,
     profile: &Profile,
     policy: &SourcePolicy,
-    recorded_at: SystemTime,
     observation: &mut Observation,
-) -> Result<()> {
-    let sources = store.keep_sources(profile, policy, recorded_at)?;
+) -> Result<Sources> {
+    let sources = store.keep_sources(profile, policy)?;
     if !sources.edited.is_empty() {
         observation.warnings.push(Code::SourceChanged.says(format!(
             "{}: edited after the program was built, so line numbers and text may not match. Rebuild and measure again.",
@@ -78,20 +76,5 @@ fn keep_sources(
         )));
     }
     run.record.sources = sources.records;
-    Ok(())
-}
-
-/// For a capture that names its own code. Also returns, by file, whether it is the user's own. The caller saves the
-/// profile once it has added its series.
-pub fn keep_without_binaries(
-    store: &Store,
-    run: &mut Run,
-    profile: Profile,
-    policy: &SourcePolicy,
-    recorded_at: SystemTime,
-    observation: &mut Observation,
-) -> Result<(Profile, Vec<bool>)> {
-    keep_sources(store, run, &profile, policy, recorded_at, observation)?;
-    let is_own = Sources::new(store, &profile, &run.record.sources).is_own;
-    Ok((profile, is_own))
+    Ok(Sources::new(store, profile, &run.record.sources))
 }

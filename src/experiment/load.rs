@@ -1,8 +1,9 @@
 //! The command that drives a server, checked.
 
 use super::program::find_program;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::process::plan::{Launch, Load};
+use crate::spec::refuse_any;
 use crate::spec::shared::{LoadArguments, RunArguments};
 use crate::store::Store;
 
@@ -13,9 +14,7 @@ pub fn of(store: &Store, arguments: &RunArguments, beside: &Launch) -> Result<Op
     let LoadArguments { command, ready_port, ready_output } = arguments.load.clone();
     let Some(argv) = command else {
         let given = [("ready_port", ready_port.is_some()), ("ready_output", ready_output.is_some())];
-        let stray = given.into_iter().find(|(_, is_given)| *is_given);
-        return stray
-            .map_or(Ok(None), |(name, _)| Err(Error::argument(name, "it says when `load` starts. Give that too.")));
+        return refuse_any(&given, "it says when `load` starts. Give that too.").map(|()| None);
     };
     let program = match (find_program(store, "load", &argv, &beside.cwd, beside.env.get("PATH")), argv.first()) {
         (Err(_), Some(name)) if arguments.build.is_some() && name.contains('/') => beside.cwd.join(name),

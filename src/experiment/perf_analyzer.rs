@@ -1,7 +1,6 @@
 //! Reads an existing profile.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use super::import::Import;
 use super::keeping;
@@ -40,14 +39,7 @@ pub fn set_up(store: &Store, spec: &Spec, task: &PerfAnalyzer, subject: Subject)
         .maker
         .filter(|maker| maker.has_profile() && maker.record.command.is_some() && is_all_of(maker) && !asks_for_more);
     let subject = Subject::File(import.clone());
-    let reading = Reading {
-        import,
-        format,
-        search,
-        sources: subject.sources(store, spec)?,
-        recorded_at: subject.recorded_at(),
-        task: task.clone(),
-    };
+    let reading = Reading { import, format, search, sources: subject.sources(store, spec)?, task: task.clone() };
     Setup::new(format.method().unwrap_or(Method::Sampling), subject, reading)
 }
 
@@ -56,7 +48,6 @@ struct Reading {
     format: &'static Format,
     search: Search,
     sources: SourcePolicy,
-    recorded_at: SystemTime,
     task: PerfAnalyzer,
 }
 
@@ -64,7 +55,7 @@ impl Reading {
     fn read(&self, store: &Store, run: &mut Run, observation: &mut Observation) -> Result<Arc<Profile>> {
         let Some(maker) = self.import.maker.as_deref().and_then(Run::released) else {
             let read = python::stacks::merge(self.format.read_profile(&self.import.path, &self.search)?);
-            return keeping::keep(store, run, read, &self.sources, self.recorded_at, observation);
+            return keeping::keep(store, run, read, &self.sources, observation);
         };
         let profile = maker.load_profile()?;
         (run.record.binaries, run.record.sources) = (maker.record.binaries.clone(), maker.record.sources.clone());

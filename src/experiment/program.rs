@@ -1,6 +1,6 @@
 //! Finds a command's program and its input, or says why they cannot be used.
 
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
@@ -63,7 +63,7 @@ pub fn find_program(
             }
         }));
     };
-    if !program.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0) {
+    if !program.metadata().is_ok_and(|file| crate::store::files::is_executable(&file)) {
         return Err(fail(format!(
             "{shown:?} is not an executable file. Use `chmod +x`, or put its interpreter first."
         )));

@@ -60,7 +60,5 @@ pub fn read(
     let supplied = Vec::from_iter(workload.pid.map(|pid| format!("/proc/{pid}/exe").into()));
     let search = Search { supplied, kept: Some(store.objects_folder()), names_only: false };
     let read = sampler.read(&run.folder, &run.record.execution.clone().unwrap_or_default(), &search)?;
-    // A program that failed often leaves no capture, and that is then the thing to mend.
-    let first_stop = observation.stops.first().map(|stop| format!("{} ", stop.message)).unwrap_or_default();
-    Ok(read.map_err(|cause| observation.faults.push(Code::ProfilerFailed.says(first_stop + &cause))).ok())
+    Ok(read.map_err(|cause| observation.add_fault_after_stop(Code::ProfilerFailed, &cause)).ok())
 }

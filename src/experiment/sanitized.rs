@@ -1,6 +1,5 @@
 //! Tells a command whose program was built with a sanitizer, of which only `memcheck` gives a true answer.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use super::workload::Workload;
@@ -11,6 +10,7 @@ use crate::model::memory::Sanitizer;
 use crate::model::notice::Code;
 use crate::process::plan::Plan;
 use crate::store::Store;
+use crate::store::files::is_executable;
 use crate::store::run::Run;
 
 #[derive(Clone)]
@@ -29,8 +29,7 @@ impl Sanitized {
         let launch = &workload.launch;
         let words = launch.argv.iter().skip(1).filter(|_| workload.wrapper().is_some());
         let named = words.flat_map(|word| word.split([' ', ';', '|', '&'])).map(|word| launch.cwd.join(word));
-        let is_program =
-            |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+        let is_program = |path: &PathBuf| path.metadata().is_ok_and(|it| is_executable(&it));
         let preloaded = launch.variable("LD_PRELOAD").unwrap_or_default();
         let all = [launch.program.clone()].into_iter().chain(named.filter(is_program).take(8));
         all.chain(preloaded.split([' ', ':']).map(PathBuf::from)).find_map(Self::at)

@@ -1,7 +1,5 @@
 //! What is measured: a command, a running process, or an existing file.
 
-use std::time::SystemTime;
-
 use super::import::Import;
 use super::workload::Workload;
 use crate::binary::catalog::Search;
@@ -57,12 +55,6 @@ impl Subject {
         }
     }
 
-    /// Source files that were edited after this do not match the capture.
-    pub fn recorded_at(&self) -> SystemTime {
-        let Self::File(import) = self else { return SystemTime::now() };
-        import.path.metadata().and_then(|file| file.modified()).unwrap_or_else(|_| SystemTime::now())
-    }
-
     /// `binaries` are the files and folders that the caller has supplied.
     pub fn finder(&self, store: &Store, binaries: &[String]) -> Result<Finder> {
         let supplied: Vec<_> = binaries.iter().map(|path| store.resolve(path)).collect();
@@ -75,6 +67,11 @@ impl Subject {
     }
 
     pub fn sources(&self, store: &Store, spec: &Spec) -> Result<SourcePolicy> {
-        SourcePolicy::new(store, &spec.options.source_roots, self.workload().ok().map(|workload| &*workload.launch.cwd))
+        let cwd = self.workload().ok().map(|workload| &*workload.launch.cwd);
+        let mut policy = SourcePolicy::new(store, &spec.options.source_roots, cwd)?;
+        if let Self::File(import) = self {
+            policy.recorded_at = import.path.metadata().and_then(|file| file.modified()).ok();
+        }
+        Ok(policy)
     }
 }

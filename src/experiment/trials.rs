@@ -1,7 +1,6 @@
 //! One run of a command that is repeated: timed, or traced to see which of the user's programs and libraries it loads.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, IoContext, Result};
@@ -10,9 +9,10 @@ use crate::model::execution::Execution;
 use crate::model::memory::Sanitizer;
 use crate::model::ownership::is_foreign;
 use crate::model::units::clip;
-use crate::process;
 use crate::process::control::Control;
 use crate::process::plan::{LOAD_FOLDER, Launch, Plan};
+use crate::process::{self, machine};
+use crate::store::files::{children, in_real_folder, is_executable};
 
 #[derive(Default)]
 pub struct Programs {
@@ -37,25 +37,16 @@ impl LoadLog {
 
     /// A static program that a wrapper starts is seen only if the command names it.
     pub fn read(self, launch: &Launch) -> Programs {
-        let logs = self
-            .0
-            .path()
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|entry| std::fs::read(entry.path()).ok());
-        let log: String = logs.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect();
+        let log: String = children(self.0.path()).map(|entry| machine::text(entry.path())).collect();
         let after = |label: &'static str| log.lines().filter_map(move |line| Some(line.split_once(label)?.1.trim()));
         let users = |name: &str| {
-            let path = launch.cwd.join(name);
-            let path = path.parent()?.canonicalize().ok()?.join(path.file_name()?);
+            let path = in_real_folder(&launch.cwd.join(name))?;
             (path.is_file() && !is_foreign(&path.canonicalize().ok()?.to_string_lossy())).then_some(path)
         };
         let named = launch.argv.iter().skip(1).flat_map(|word| word.split([' ', ';', '|', '&', '\n']));
         let is_other_program = |path: &PathBuf| {
             path.canonicalize().ok() != launch.program.canonicalize().ok()
-                && path.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
+                && path.metadata().is_ok_and(|file| is_executable(&file))
         };
         let executables =
             after("initialize program:").chain(named).filter_map(users).filter(is_other_program).collect();
@@ -98,7 +89,7 @@ pub fn trial(prepare: Option<&Plan>, plan: &Plan, control: &Control) -> Result<E
 
 /// What the last run with this output folder wrote to a stream. Of a flood, that is its start and its end.
 pub fn printed(folder: &Path, name: &str) -> String {
-    String::from_utf8_lossy(&std::fs::read(folder.join(name)).unwrap_or_default()).into()
+    machine::text(folder.join(name))
 }
 
 /// Where the output that is its answer goes.

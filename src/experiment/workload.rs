@@ -14,6 +14,7 @@ use crate::model::units::clip;
 use crate::process::plan::{Launch, Load, Plan};
 use crate::process::running;
 use crate::runtimes::expected::interpreter_line;
+use crate::spec::refuse_any;
 use crate::spec::shared::RunArguments;
 use crate::store::record::CommandRecord;
 use crate::store::secrets::{Secrets, looks_secret};
@@ -23,7 +24,7 @@ const DEFAULT_TIMEOUT_S: f64 = 600.0;
 /// The name of a shell of our own that runs several test programs. The user has no wrapper to do without.
 pub const SEQUENCE: &str = "test-programs";
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Workload {
     pub launch: Launch,
     pub duration_s: Option<f64>,
@@ -49,9 +50,7 @@ impl Workload {
             ("expect_exit", arguments.expect_exit.is_some()),
             ("expect_output", arguments.expect_output.is_some()),
         ];
-        if let Some((name, _)) = for_commands.iter().find(|(_, is_given)| *is_given) {
-            return Err(Error::argument(*name, "it cannot apply to a process that is already running. Leave it out."));
-        }
+        refuse_any(&for_commands, "it cannot apply to a process that is already running. Leave it out.")?;
         let cwd = store.resolve(arguments.cwd.as_deref().unwrap_or("."));
         let load = load::of(store, arguments, &Launch { cwd, env: arguments.env.clone(), ..Launch::default() })?;
         let timeout_s =
@@ -66,16 +65,8 @@ impl Workload {
         // Only to mask them: a copy of a stack can hold them.
         launch.env.retain(|name, value| looks_secret(name, value));
         let expectation = Expectation { exit: None, output: None, timeout_s };
-        Ok(Self {
-            secrets: secrets_of(&launch, load.as_ref()),
-            launch,
-            load,
-            duration_s: arguments.duration_s,
-            expectation,
-            pid: Some(pid),
-            build: None,
-            is_built: false,
-        })
+        let (secrets, duration_s) = (secrets_of(&launch, load.as_ref()), arguments.duration_s);
+        Ok(Self { secrets, launch, load, duration_s, expectation, pid: Some(pid), ..Self::default() })
     }
 
     pub fn new(store: &Store, command: &[String], arguments: &RunArguments) -> Result<Self> {

@@ -149,6 +149,12 @@ impl Observation {
         Self { faults: vec![fault], ..Self::default() }
     }
 
+    /// A program that failed often leaves no capture, and that is then the thing to mend. So its stop is said first.
+    pub fn add_fault_after_stop(&mut self, code: Code, cause: &str) {
+        let first_stop = self.stops.first().map(|stop| format!("{} ", stop.message)).unwrap_or_default();
+        self.faults.push(code.says(first_stop + cause));
+    }
+
     pub fn compare(&mut self, quantity: &Quantity) {
         let Check { estimated, actual, .. } = quantity.check();
         self.compare_as(quantity, (estimated.0, actual.0), quantity.describe());

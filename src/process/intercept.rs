@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::plan::Launch;
+use super::plan::{Launch, own_variables};
 
 pub const SUBCOMMAND: &str = "__intercept";
 
@@ -33,9 +33,8 @@ fn note(notes: &Path, copies: Option<&Path>, argv: &[String]) -> io::Result<()> 
         std::fs::copy(std::mem::replace(&mut program, copy.clone()), copy)?;
     }
     let argv = [program.to_string_lossy().into()].into_iter().chain(argv[1..].iter().cloned()).collect();
-    let env = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let order = if copies.is_some() { 0 } else { notes.read_dir()?.count() };
-    let launch = Launch { program, argv, cwd, env: env.collect(), stdin: None };
+    let launch = Launch { program, argv, cwd, env: own_variables().collect(), stdin: None };
     std::fs::write(notes.join(format!("{order:05}-{name}")), serde_json::to_vec(&launch)?)
 }
 

@@ -15,7 +15,6 @@ pub struct Opened {
 #[cfg(target_os = "linux")]
 pub fn during<T>(folders: &BTreeSet<PathBuf>, work: impl FnOnce() -> T) -> (T, io::Result<Opened>) {
     use std::os::unix::ffi::OsStrExt;
-    use std::sync::mpsc::{self, RecvTimeoutError};
 
     use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
     use rustix::io::Errno;
@@ -39,31 +38,17 @@ pub fn during<T>(folders: &BTreeSet<PathBuf>, work: impl FnOnce() -> T) -> (T, i
         Ok(watching) => watching,
         Err(error) => return (work(), Err(error)),
     };
-    let (running, ended) = mpsc::channel::<()>();
+    let (mut opened, mut buffer) = (Opened::default(), vec![std::mem::MaybeUninit::uninit(); 64 << 10]);
     // The kernel's queue is short, so it is emptied as the work goes on.
-    let listen = move || {
-        let (mut opened, mut buffer) = (Opened::default(), vec![std::mem::MaybeUninit::uninit(); 64 << 10]);
-        loop {
-            let is_last = ended.recv_timeout(std::time::Duration::from_millis(20)) != Err(RecvTimeoutError::Timeout);
-            let mut reader = inotify::Reader::new(&events, &mut buffer);
-            while let Ok(event) = reader.next() {
-                opened.is_partial |= event.events().contains(ReadFlags::QUEUE_OVERFLOW);
-                let file = watched.get(&event.wd()).zip(event.file_name());
-                opened
-                    .files
-                    .extend(file.map(|(folder, name)| folder.join(std::ffi::OsStr::from_bytes(name.to_bytes()))));
-            }
-            if is_last {
-                return opened;
-            }
+    let empty_queue = || {
+        let mut reader = inotify::Reader::new(&events, &mut buffer);
+        while let Ok(event) = reader.next() {
+            opened.is_partial |= event.events().contains(ReadFlags::QUEUE_OVERFLOW);
+            let name = event.file_name().map(|name| std::ffi::OsStr::from_bytes(name.to_bytes()));
+            opened.files.extend(watched.get(&event.wd()).zip(name).map(|(folder, name)| folder.join(name)));
         }
     };
-    std::thread::scope(|scope| {
-        let listener = scope.spawn(listen);
-        let outcome = work();
-        drop(running);
-        (outcome, listener.join().map_err(|_| io::Error::other("the listener panicked")))
-    })
+    (super::meanwhile::meanwhile(std::time::Duration::from_millis(20), empty_queue, work), Ok(opened))
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -1,10 +1,11 @@
 //! What a supervisor is asked to run.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
@@ -23,12 +24,22 @@ pub struct Launch {
     pub stdin: Option<PathBuf>,
 }
 
+/// This process's variables, but for those that are not text.
+pub fn own_variables() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+}
+
 impl Launch {
+    /// A helper of ours, which runs in the root folder.
+    pub fn of(program: &Path, arguments: &[impl AsRef<OsStr>]) -> Self {
+        let words = [program.as_os_str()].into_iter().chain(arguments.iter().map(AsRef::as_ref));
+        let argv = words.map(|word| word.to_string_lossy().into()).collect();
+        Self { program: program.into(), argv, cwd: "/".into(), ..Self::default() }
+    }
+
     /// One of this binary's hidden subcommands.
     pub fn of_self(arguments: &[&str]) -> Self {
-        let program = own_path();
-        let argv = [&*program.to_string_lossy()].iter().chain(arguments).map(|&word| word.to_owned()).collect();
-        Self { program, argv, cwd: "/".into(), ..Self::default() }
+        Self::of(&own_path(), arguments)
     }
 
     /// As the program will see it.
@@ -59,7 +70,7 @@ impl Launch {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
     pub launch: Launch,
     pub duration_s: Option<f64>,
@@ -112,23 +123,7 @@ pub struct Load {
 
 impl Plan {
     pub fn new(launch: Launch, timeout_s: f64) -> Self {
-        Self {
-            launch,
-            duration_s: None,
-            timeout_s,
-            grace_s: 2.0,
-            expect_output: None,
-            digests_stdout: false,
-            output_folder: None,
-            observer: None,
-            attach_to: None,
-            warm_up_s: None,
-            ancestor: Vec::new(),
-            hidden_output: None,
-            farewell_folder: None,
-            load: None,
-            guard: None,
-        }
+        Self { launch, timeout_s, grace_s: 2.0, ..Self::default() }
     }
 
     pub fn has_planned_end(&self) -> bool {
@@ -161,7 +156,7 @@ impl Plan {
 }
 
 /// A command, like perf, that attaches to the workload before its first instruction and is steered through its stdin.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Observer {
     /// All but the final `-p PID`. For a running process, the ids of its descendants follow its own, after commas.
     pub argv: Vec<String>,
@@ -171,11 +166,4 @@ pub struct Observer {
     pub ends_on_interrupt: bool,
     /// A hidden subcommand, with its arguments, that runs the command and takes its output.
     pub runner: Vec<String>,
-}
-
-impl Observer {
-    /// One of this binary's hidden subcommands.
-    pub fn of_self(arguments: &[&str]) -> Self {
-        Self { argv: Launch::of_self(arguments).argv, delay_s: None, ends_on_interrupt: false, runner: Vec::new() }
-    }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::profiler::SmokeOutcome;
 use super::sampler::{Capture, Sampler};
-use super::smoke_workloads::{SUBCOMMAND, cpu, wall};
+use super::smoke_workloads::{self, cpu, wall};
 use crate::analysis::costs::Costs;
 use crate::analysis::names::matching::weigh_claim;
 use crate::analysis::waiting::looks;
@@ -52,7 +52,7 @@ fn test(
     // A blind spot says better than a wrong share why a test failed.
     let explained = |it: &Profile| check(it).map_err(|miss| it.caveats.first().map_or(miss, |it| it.message.clone()));
     with_retries(scratch, explained, |folder| {
-        Ok(sample(sampler, Launch::of_self(&[SUBCOMMAND, workload]), folder, control)?.map(|read| read.profile))
+        Ok(sample(sampler, smoke_workloads::launch(workload), folder, control)?.map(|read| read.profile))
     })
 }
 

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustix::time::{ClockId, clock_gettime};
 
+use crate::process::plan::Launch;
+
 pub const SUBCOMMAND: &str = "__smoke";
 
 /// Three quarters of the time go to `HOT`, the rest to `COLD`, and `CALLER` calls both.
@@ -49,6 +51,10 @@ pub mod race {
 pub mod rivals {
     pub const NAME: &str = "rivals";
     pub const SPIN_MS: i64 = 30;
+}
+
+pub fn launch(workload: &str) -> Launch {
+    Launch::of_self(&[SUBCOMMAND, workload])
 }
 
 pub fn main(workload: &str) -> ExitCode {

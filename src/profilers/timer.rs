@@ -7,7 +7,7 @@ use super::smoke_workloads;
 use crate::error::Result;
 use crate::process;
 use crate::process::control::Control;
-use crate::process::plan::{Launch, Plan};
+use crate::process::plan::Plan;
 
 pub struct Timer;
 
@@ -16,16 +16,8 @@ impl Profiler for Timer {
         "timer"
     }
 
-    fn fingerprint(&self) -> String {
-        String::new()
-    }
-
-    fn version(&self) -> String {
-        env!("CARGO_PKG_VERSION").into()
-    }
-
     fn smoke_test(&self, _: &Path, control: &Control) -> Result<SmokeOutcome> {
-        let plan = Plan::new(Launch::of_self(&[smoke_workloads::SUBCOMMAND, smoke_workloads::cpu::NAME]), 60.0);
+        let plan = Plan::new(smoke_workloads::launch(smoke_workloads::cpu::NAME), 60.0);
         let usage = process::execute_whole(&plan, control)?.usage;
         let is_right = (0.11..0.3).contains(&usage.cpu_s()) && usage.wall_s >= 0.11;
         Ok(if is_right {

@@ -12,6 +12,7 @@ pub mod timing;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::error::Error;
 use latency::Latency;
 use memory::{Massif, Memcheck};
 use profiles::{CpuSampler, ExecutionCounts, JitTrace, PerfAnalyzer};
@@ -141,6 +142,11 @@ impl Spec {
     pub fn is_delayed(&self) -> bool {
         self.task.sampling().is_some_and(|task| task.delay_ms > Some(0))
     }
+}
+
+/// An error about the first of these arguments that was given.
+pub fn refuse_any(arguments: &[(&str, bool)], problem: &str) -> Result<(), Error> {
+    arguments.iter().find(|(_, is_given)| *is_given).map_or(Ok(()), |(name, _)| Err(Error::argument(*name, problem)))
 }
 
 /// As a caller would write it: with no `null`, and `2` for `2.0`.

@@ -3,10 +3,10 @@
 //! What we create takes its permissions from the folder around it, whatever the umask: whoever may write to the
 //! outputs folder may then add runs and resolve anyone's stop.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, DirEntry, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
@@ -14,6 +14,20 @@ use crate::error::{IoContext, Result};
 use crate::model::units::hex;
 
 const STICKY: u32 = 0o1000;
+
+/// Nothing for a folder that cannot be read.
+pub fn children(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    folder.read_dir().into_iter().flatten().flatten()
+}
+
+pub fn is_executable(file: &Metadata) -> bool {
+    file.is_file() && file.mode() & 0o111 != 0
+}
+
+/// With no link among its folders. The file itself may be one, or be absent.
+pub fn in_real_folder(path: &Path) -> Option<PathBuf> {
+    Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+}
 
 fn parent_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -84,7 +98,7 @@ pub fn write_with(path: &Path, is_program: bool, fill: impl FnOnce(&mut File) ->
 
 /// A temporary folder for what may hold secrets.
 pub fn private_folder() -> Result<tempfile::TempDir> {
-    let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+    let permissions = Permissions::from_mode(0o700);
     tempfile::Builder::new().permissions(permissions).tempdir().doing("create a folder in", &std::env::temp_dir())
 }
 

@@ -28,7 +28,7 @@ impl Commit {
 
 const ONE_LINE: &str = "--format=%H%x00%P%x00%s";
 
-fn git(folder: &Path) -> Command {
+pub(super) fn git(folder: &Path) -> Command {
     let mut git = Command::new("git");
     git.current_dir(folder).stdin(Stdio::null()).arg("--no-optional-locks");
     for setting in ["hooksPath=/dev/null", "fsmonitor=false", "splitIndex=false", "sparseCheckout=false"] {
@@ -127,7 +127,7 @@ impl Repository {
     /// Writes the files of a commit and of its submodules into `folder`, through an index of our own.
     pub fn export(&self, commit: &str, folder: &Path) -> Result<()> {
         std::fs::create_dir_all(folder).doing("create", folder)?;
-        let scratch = tempfile::tempdir().doing("create a folder in", &std::env::temp_dir())?;
+        let scratch = super::files::private_folder()?;
         let with_own_index = || {
             let mut git = git(&self.root);
             git.env("GIT_INDEX_FILE", scratch.path().join("index"));

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 fn name(path: &Path) -> &str {
@@ -31,7 +30,7 @@ pub fn is_elf(path: &Path) -> bool {
 pub fn is_runnable(path: &Path) -> bool {
     is_code(path)
         || is_product(path)
-        || (path.metadata().is_ok_and(|it| it.is_file() && it.mode() & 0o111 != 0) && is_elf(path))
+        || (path.metadata().is_ok_and(|it| super::files::is_executable(&it)) && is_elf(path))
 }
 
 /// What Python and Numba compile on a first run, and check against the source themselves.

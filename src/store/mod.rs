@@ -134,7 +134,7 @@ impl Store {
 
     /// Newest first.
     pub fn run_ids(&self) -> Vec<String> {
-        let entries = self.root.join("runs").read_dir().into_iter().flatten().flatten();
+        let entries = files::children(&self.root.join("runs"));
         let mut ids: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
         ids.sort_unstable_by(|a, b| b.cmp(a));
         ids

@@ -1,8 +1,8 @@
 //! What a measurement was made from: the commit and the input files.
 
 use std::path::Path;
-use std::process::Command;
 
+use super::git::git;
 use super::record::{FileRecord, GitRecord};
 use super::{Store, files};
 use crate::process::output_of;
@@ -14,15 +14,7 @@ const MOST_INPUTS: usize = 64;
 
 impl Store {
     pub fn git_state(&self, folder: &Path) -> Option<GitRecord> {
-        let mut git = Command::new("git");
-        git.current_dir(folder).args([
-            "--no-optional-locks",
-            "status",
-            "--porcelain=v2",
-            "--branch",
-            "--untracked-files=no",
-        ]);
-        let status = output_of(&mut git)?;
+        let status = output_of(git(folder).args(["status", "--porcelain=v2", "--branch", "--untracked-files=no"]))?;
         let commit =
             status.lines().find_map(|line| line.strip_prefix("# branch.oid ")).filter(|id| !id.starts_with('('));
         // Our own reports may be committed, and change with every run.

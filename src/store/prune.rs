@@ -6,6 +6,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use walkdir::WalkDir;
+
 use super::record::State;
 use super::run::{RECORD, Run};
 use super::{Store, files};
@@ -35,15 +37,9 @@ pub struct Pruned {
     pub objects_held: Option<&'static str>,
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
 fn size(path: &Path) -> u64 {
-    match path.symlink_metadata() {
-        Ok(folder) if folder.is_dir() => entries(path).map(|path| size(&path)).sum(),
-        other => other.map_or(0, |file| file.len()),
-    }
+    let all = WalkDir::new(path).follow_root_links(false).into_iter().filter_map(|entry| entry.ok()?.metadata().ok());
+    all.filter(|file| !file.is_dir()).map(|file| file.len()).sum()
 }
 
 /// The words of a run's record that may name an object or another run. It need not be whole, or of a known format.
@@ -117,14 +113,16 @@ impl Store {
             }
         }
         if pruned.objects_held.is_none() {
-            let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let is_unused = |path: &PathBuf| has_digest(&name(path)) && !in_use.contains(&name(path));
-            let unused: Vec<PathBuf> = entries(&self.objects_folder()).filter(is_unused).collect();
+            let objects = |fits: &dyn Fn(&str) -> bool| -> Vec<PathBuf> {
+                let all = files::children(&self.objects_folder());
+                all.filter(|it| fits(&it.file_name().to_string_lossy())).map(|it| it.path()).collect()
+            };
+            let unused = objects(&|name| has_digest(name) && !in_use.contains(name));
             pruned.objects = unused.len();
             spare.extend(unused);
             spare.extend(Some(self.root.join(".state").join(super::BUILDS)).filter(|it| it.exists()));
             // What a killed server was writing.
-            spare.extend(entries(&self.objects_folder()).filter(|path| name(path).starts_with(".tmp")));
+            spare.extend(objects(&|name| name.starts_with(".tmp")));
         }
         pruned.bytes = spare.iter().map(|path| size(path)).sum();
         pruned.remaining_bytes = (size(&runs) + size(&self.objects_folder())).saturating_sub(pruned.bytes);

@@ -22,7 +22,7 @@ pub struct SourceIndex {
 }
 
 fn declared(path: &Path, keyword: &str) -> Option<String> {
-    let text = String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned();
+    let text = crate::process::machine::text(path);
     let declaration = text.lines().find_map(|line| line.trim_start_matches('\u{feff}').trim().strip_prefix(keyword))?;
     Some(declaration.split([';', ' ', '\t']).find(|word| !word.is_empty())?.trim_matches('"').into())
 }
@@ -32,7 +32,7 @@ impl SourceIndex {
         let (mut index, mut pending, mut budget) =
             (Self::default(), std::collections::VecDeque::from_iter(folders), MOST_ENTRIES);
         while let Some(folder) = pending.pop_front() {
-            for entry in folder.read_dir().into_iter().flatten().flatten().take(budget) {
+            for entry in super::files::children(&folder).take(budget) {
                 let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
                 budget -= 1;
                 if entry.file_type().is_ok_and(|it| it.is_dir()) {

@@ -31,6 +31,8 @@ pub struct SourcePolicy {
     /// The command's folder. An imported capture has none and may name any file, so its text is read only from the
     /// project and the roots.
     cwd: Option<PathBuf>,
+    /// A file that was edited after this does not match the profile. `None` means just now.
+    pub recorded_at: Option<SystemTime>,
     index: OnceLock<SourceIndex>,
 }
 
@@ -48,7 +50,7 @@ impl SourcePolicy {
             Ok(Root { recorded, folder: store.resolve(folder).canonicalize().map_err(missing)? })
         };
         let roots = roots.iter().map(parse).collect::<Result<_>>()?;
-        Ok(Self { roots, cwd: cwd.map(Into::into), index: OnceLock::new() })
+        Ok(Self { roots, cwd: cwd.map(Into::into), ..Self::default() })
     }
 
     /// By file: for each of the user's own, where it is now and a module that it is in.
@@ -142,13 +144,9 @@ pub struct KeptSources {
 }
 
 impl Store {
-    /// Keeps each of the user's files that the profile, recorded at `recorded_at`, mentions.
-    pub fn keep_sources(
-        &self,
-        profile: &Profile,
-        policy: &SourcePolicy,
-        recorded_at: SystemTime,
-    ) -> Result<KeptSources> {
+    /// Keeps each of the user's files that the profile mentions.
+    pub fn keep_sources(&self, profile: &Profile, policy: &SourcePolicy) -> Result<KeptSources> {
+        let recorded_at = policy.recorded_at.unwrap_or_else(SystemTime::now);
         let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
         let mut kept = KeptSources { records: Vec::new(), edited: Vec::new() };
         for (recorded, own) in profile.files.iter().zip(policy.own_files(self, profile)) {

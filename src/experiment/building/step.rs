@@ -20,8 +20,7 @@ pub fn run(run: &Run, plan: Plan, control: &Control) -> Result<()> {
     if execution.ending == Ending::Exited && execution.exit_code == Some(0) {
         return Ok(());
     }
-    let read =
-        |name| String::from_utf8_lossy(&std::fs::read(folder.path().join(name)).unwrap_or_default()).into_owned();
+    let read = |name| crate::process::machine::text(folder.path().join(name));
     let log = run.secrets.mask(&(read("stdout.txt") + &read("stderr.txt")));
     run.write(LOG, log.as_bytes())?;
     let how = match execution.ending {

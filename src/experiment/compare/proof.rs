@@ -55,7 +55,7 @@ impl Proof {
 
     fn comparison(&self, store: &Store, control: &Control, [old, new]: [Side; 2]) -> Comparison {
         let timings = self.baseline().map(|kept| &kept.timings);
-        let real = |path: PathBuf| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+        let real = |path: PathBuf| files::in_real_folder(&path).unwrap_or(path);
         Comparison {
             store: store.clone(),
             control: control.clone(),
@@ -63,7 +63,7 @@ impl Proof {
             given: self.new.clone(),
             values: timings.map_or(vec![None], |it| it.cases.iter().map(|case| case.value).collect()),
             check: self.check.clone(),
-            files: self.task.files.iter().map(|it| real(store.resolve(it)).unwrap_or(store.resolve(it))).collect(),
+            files: self.task.files.iter().map(|it| real(store.resolve(it))).collect(),
             reader: self.reader.clone(),
             env: Default::default(),
             outcome: self.blank_outcome(),

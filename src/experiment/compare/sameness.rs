@@ -7,7 +7,7 @@ use super::comparison::{Comparison, Input};
 use super::side::Side;
 use super::views::strays::source_of;
 use crate::process::guard::accesses::Accesses;
-use crate::store::kinds;
+use crate::store::{files, kinds};
 
 const LARGEST_COMPARED: u64 = 256 << 20;
 
@@ -38,7 +38,7 @@ fn reads_nothing_of_its_own(sides: [&Side; 2], accesses: &Accesses, is_excused: 
     let mut files =
         accesses.read.iter().filter(|it| !is_excused(it)).filter_map(|it| counterparts(it, sides[0], sides[1]));
     let names = |folder: &PathBuf| {
-        let children = folder.read_dir().into_iter().flatten().flatten().map(|it| it.file_name());
+        let children = files::children(folder).map(|it| it.file_name());
         children.filter(|it| it != "__pycache__" && !kinds::is_code(it.as_ref())).collect::<BTreeSet<_>>()
     };
     let listed = accesses.listed.iter().filter(|it| it.starts_with(&sides[0].view.paths.copy) && !is_excused(it));

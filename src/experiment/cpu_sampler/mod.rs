@@ -3,8 +3,6 @@
 pub mod choice;
 mod sizes;
 
-use std::time::SystemTime;
-
 use super::setup::{Experiment, Setup};
 use super::subject::Subject;
 use super::workload::Workload;
@@ -22,8 +20,8 @@ use crate::process::control::Control;
 use crate::profilers::perf::{self, sampler::DEFAULT_EVENT};
 use crate::profilers::profiler::Profiler;
 use crate::profilers::sampler::Sampling;
-use crate::spec::Spec;
 use crate::spec::profiles::{CpuSampler, SamplingEstimate, TierEstimate};
+use crate::spec::{Spec, refuse_any};
 use crate::store::Store;
 use crate::store::record::Method;
 use crate::store::run::Run;
@@ -68,9 +66,11 @@ pub fn set_up(store: &Store, spec: &Spec, task: &CpuSampler, subject: Subject) -
     let choice = Choice::new(task.profiler.as_deref().unwrap_or(choice::AUTO), sampling.clone())?;
     let for_guests =
         [("estimate.tiers", task.estimate.tiers.is_some()), ("smoke_program", sampling.smoke_program.is_some())];
-    if let Some((name, _)) = for_guests.iter().find(|(_, is_given)| *is_given && !choice.sampler.sees_guest()) {
-        let problem = "it is for a Truffle launcher. Leave it out, or set `profiler` to graal if this is one.";
-        return Err(Error::argument(*name, problem));
+    if !choice.sampler.sees_guest() {
+        refuse_any(
+            &for_guests,
+            "it is for a Truffle launcher. Leave it out, or set `profiler` to graal if this is one.",
+        )?;
     }
     task.estimate.tiers.iter().try_for_each(TierEstimate::validate)?;
     let sources = subject.sources(store, spec)?;
@@ -142,7 +142,7 @@ impl Experiment for SampledRun {
         if let Some(sizes) = &self.sizes {
             sizes.observe(&**sampler, run, &mut read.profile, observation)?;
         }
-        let profile = keeping::keep(store, run, read, &self.sources, SystemTime::now(), observation)?;
+        let profile = keeping::keep(store, run, read, &self.sources, observation)?;
         let Some(series) = profile.default_series() else {
             observation
                 .faults

@@ -47,12 +47,7 @@ impl Sizes {
             ("delay_ms", task.delay_ms > Some(0)),
             ("clock", task.clock == Some(Clock::Wall)),
         ];
-        if let Some((name, _)) = partial.iter().find(|(_, is_given)| *is_given) {
-            return Err(Error::argument(
-                *name,
-                "`values` compares the CPU time of whole runs. Leave one of the two out.",
-            ));
-        }
+        crate::spec::refuse_any(&partial, "`values` compares the CPU time of whole runs. Leave one of the two out.")?;
         workload.check_placeholder()?;
         let distinct = BTreeSet::from_iter(task.values.iter().copied());
         let spread = distinct.last().zip(distinct.first()).map_or(0.0, |(most, least)| *most as f64 / *least as f64);
@@ -113,8 +108,7 @@ impl Sizes {
             for &value in sampled.keys() {
                 control.enter(format!("timing {value} again"));
                 let plan = Plan { output_folder: None, ..self.workload.with_value(Some(value)).plan(&run.folder) };
-                let execution = crate::process::execute(&plan, control)?;
-                control.check()?;
+                let execution = crate::process::execute_whole(&plan, control)?;
                 if !went_well(&execution, &self.workload) {
                     return Ok(());
                 }

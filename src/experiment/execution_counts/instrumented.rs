@@ -1,7 +1,5 @@
 //! Call counts from a back end that instruments the program, and needs no Valgrind.
 
-use std::time::SystemTime;
-
 use crate::analysis::costs::Costs;
 use crate::error::Result;
 use crate::experiment::setup::Experiment;
@@ -37,7 +35,7 @@ impl Experiment for Counting {
         let Some(read) = recording::read(&*self.counter, &self.workload, store, run, observation)? else {
             return Ok(());
         };
-        let profile = keeping::keep(store, run, read, &self.sources, SystemTime::now(), observation)?;
+        let profile = keeping::keep(store, run, read, &self.sources, observation)?;
         let Some(series) = profile.default_series().filter(|series| series.total() > 0.0) else {
             let why = profile.caveats.first().map_or("Call `doctor`.", |caveat| &caveat.message);
             observation.faults.push(Code::NoSamples.says(format!("{} counted no calls. {why}", self.counter.name())));

@@ -3,8 +3,6 @@
 mod instrumented;
 mod simulated;
 
-use std::time::SystemTime;
-
 use super::setup::Setup;
 use super::subject::Subject;
 use super::workload::Workload;
@@ -56,7 +54,6 @@ pub fn set_up(store: &Store, spec: &Spec, task: &ExecutionCounts, subject: Subje
     if let Some(kind) = instrumenting {
         let counter = (kind.prepare)(&Sampling {
             launch: workload.launch.clone(),
-            planned_s: workload.duration_s,
             smoke_program: task.smoke_program.as_ref().map(|path| store.resolve(path)),
             ..Sampling::default()
         })?;
@@ -66,11 +63,7 @@ pub fn set_up(store: &Store, spec: &Spec, task: &ExecutionCounts, subject: Subje
     super::under_valgrind::refuse_runtimes(&workload, &[Language::JavaScript, Language::Java, Language::Go], instead)?;
     super::sanitized::refuse(store, &workload, "Valgrind")?;
     let counter = if is_cachegrind { Counter::cachegrind()? } else { Counter::callgrind(task.sampled_run.is_some())? };
-    Setup::new(
-        method,
-        subject,
-        simulated::Counting { counter, estimate, sources, workload, started: SystemTime::now() },
-    )
+    Setup::new(method, subject, simulated::Counting { counter, estimate, sources, workload })
 }
 
 /// Time divided by the counts of some other work would be a confident wrong answer.

@@ -27,13 +27,13 @@ pub struct Counting {
     pub estimate: CountEstimate,
     pub sources: SourcePolicy,
     pub workload: Workload,
-    pub started: SystemTime,
 }
 
 impl Counting {
     /// Valgrind names only the innermost line at each address. The binaries know who inlined it.
     fn with_binaries(&self, mut builder: ProfileBuilder) -> Symbolized {
-        let since_epoch = self.started.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let since_epoch =
+            self.sources.recorded_at.and_then(|it| it.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
         let origin = Origin {
             is_this_machine: true,
             recorded_at: (since_epoch.as_secs() as i64, since_epoch.subsec_nanos().into()),
@@ -63,7 +63,7 @@ impl Experiment for Counting {
         if run.spec.task.sampled_run().is_some() {
             run.record.pace = Some(crate::process::pace::measure());
         }
-        self.started = SystemTime::now();
+        self.sources.recorded_at = Some(SystemTime::now());
         let plan = self.counter.plan(self.workload.plan(&run.folder), &run.folder);
         under_valgrind::execute(run, &plan, control, |folder, pid| self.counter.captures(folder, pid), |_| ())
     }
@@ -71,7 +71,7 @@ impl Experiment for Counting {
     fn observe(&mut self, store: &Store, run: &mut Run, observation: &mut Observation) -> Result<()> {
         let Some(logs) = under_valgrind::check_finished(run, observation) else { return Ok(()) };
         let read = self.with_binaries(Counter::read(&run.folder, &run.record.captures)?);
-        let profile = keeping::keep(store, run, read, &self.sources, self.started, observation)?;
+        let profile = keeping::keep(store, run, read, &self.sources, observation)?;
         let costs = Costs::new(&profile, choose_series(&profile, None)?);
         if let Some(estimated) = self.estimate.instructions {
             observation.compare(&Quantity::new("instructions", Unit::Count, estimated, costs.total));

@@ -69,24 +69,6 @@ pub struct ProcessSummary {
 }
 
 impl Asked {
-    /// Also returns, by file, whether it is the user's own.
-    pub fn keep(
-        &self,
-        store: &Store,
-        run: &mut Run,
-        frames: Frames,
-        observation: &mut Observation,
-    ) -> Result<(Profile, Vec<bool>)> {
-        keeping::keep_without_binaries(
-            store,
-            run,
-            frames.finish(),
-            &self.sources,
-            self.subject.recorded_at(),
-            observation,
-        )
-    }
-
     pub fn keep_and_conclude(
         &self,
         store: &Store,
@@ -95,7 +77,8 @@ impl Asked {
         processes: Vec<Process>,
         observation: &mut Observation,
     ) -> Result<()> {
-        let (profile, is_own) = self.keep(store, run, frames, observation)?;
+        let profile = frames.finish();
+        let is_own = keeping::keep_sources(store, run, &profile, &self.sources, observation)?.is_own;
         self.conclude(run, profile, &is_own, processes, observation)
     }
 

@@ -78,8 +78,7 @@ impl Experiment for Preloaded {
                 .then(|| format!("{tool} saw no program of yours. {remedy}"))
         };
         if let Some(message) = programs.iter().find_map(|path| why_unseen(path, tool, Hook::Preload)).or_else(silent) {
-            let first_stop = observation.stops.first().map(|stop| format!("{} ", stop.message)).unwrap_or_default();
-            observation.faults.push(Code::NothingIntercepted.says(first_stop + &message));
+            observation.add_fault_after_stop(Code::NothingIntercepted, &message);
             return Ok(());
         }
         let forks = self.collected.unfollowed.iter().filter(|program| rank(program) >= best).count();

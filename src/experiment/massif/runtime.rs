@@ -4,9 +4,9 @@ use super::conclusion::Asked;
 use crate::analysis::costs::lines::OwnCode;
 use crate::analysis::heap::history;
 use crate::error::{Error, Result};
-use crate::experiment::recording;
 use crate::experiment::setup::Experiment;
 use crate::experiment::subject::Subject;
+use crate::experiment::{keeping, recording};
 use crate::formats::frames::Frames;
 use crate::gate::Observation;
 use crate::model::language::{Language, RuntimeUse};
@@ -110,15 +110,15 @@ impl Experiment for SampledHeap {
         let heaps = self.sampler.read(&run.folder, &mut frames.builder)?;
         observation.warnings.extend(self.sampler.hooks.take_faults());
         if heaps.is_empty() {
-            let first_stop = observation.stops.first().map(|stop| format!("{} ", stop.message)).unwrap_or_default();
-            observation.faults.push(Code::NothingIntercepted.says(format!(
-                "{first_stop}No {} process gave samples of its heap. {} If the command runs something else, set `profiler` to that runtime or to valgrind.",
+            observation.add_fault_after_stop(Code::NothingIntercepted, &format!(
+                "No {} process gave samples of its heap. {} If the command runs something else, set `profiler` to that runtime or to valgrind.",
                 language.runtime(),
                 language.known_versions()
-            )));
+            ));
             return Ok(());
         }
-        let (profile, is_own) = self.asked.keep(store, run, frames, observation)?;
+        let profile = frames.finish();
+        let is_own = keeping::keep_sources(store, run, &profile, &self.asked.sources, observation)?.is_own;
         let heap = history::together(of_the_user(heaps, &profile, &is_own));
         self.asked.conclude(run, profile, &is_own, vec![heap.into()], observation)
     }

@@ -29,7 +29,7 @@ use crate::spec::memory::{CheckerChoice, FaultEstimate, Memcheck};
 use crate::store::Store;
 use crate::store::record::{Method, ProfilerRecord};
 use crate::store::run::Run;
-use crate::store::sources::{SourcePolicy, Sources};
+use crate::store::sources::SourcePolicy;
 use gather::Gathered;
 use sanitizers::NativeRun;
 
@@ -175,24 +175,16 @@ impl Experiment for Check {
             }
             (_, subject) => valgrind::gather(store, run, subject.workload()?, observation)?,
         };
-        let Some((mut gathered, profile)) = gathered else { return Ok(()) };
-        let (mut profile, is_own) = keeping::keep_without_binaries(
-            store,
-            run,
-            profile,
-            &self.sources,
-            self.subject.recorded_at(),
-            observation,
-        )?;
+        let Some((mut gathered, mut profile)) = gathered else { return Ok(()) };
+        let sources = keeping::keep_sources(store, run, &profile, &self.sources, observation)?;
         observation.warnings.extend(profile.caveats.iter().cloned());
         if matches!(&self.way, Way::Valgrind(MemoryTool { mode: Mode::Helgrind(_), .. })) {
             gathered.checker = Checker::Helgrind;
         }
         if gathered.checker == Checker::Helgrind {
-            let sources = Sources::new(store, &profile, &run.record.sources);
             races::add_doubts(&mut gathered.faults, &profile, &|line| sources.indented_text(line));
         }
-        gathered.blame(&mut profile, &is_own);
+        gathered.blame(&mut profile, &sources.is_own);
         let profile = run.save_profile(profile)?;
         run.write(gather::FILE, &serde_json::to_vec(&gathered).map_err(Error::internal)?)?;
         self.validate(&gathered, group_faults(&profile, &gathered.faults).len(), observation);

@@ -86,7 +86,7 @@ impl Experiment for Snippet {
         let (building, timing) = (plan(compile), plan(launch));
         run.record.profiler.get_or_insert_default().argv.clone_from(&building.launch.argv);
         if process::execute_whole(&building, control)?.exit_code != Some(0) {
-            let said = String::from_utf8_lossy(&std::fs::read(run.path("stderr.txt")).unwrap_or_default()).into_owned();
+            let said = process::machine::text(run.path("stderr.txt"));
             return Err(Error::unavailable("The snippet does not compile:", format!("\n{}", clip(&said, 3500))));
         }
         run.record.captures.push(BATCHES.into());

@@ -6,7 +6,7 @@ use rustix::time::{ClockId, clock_getres};
 
 use super::packages::Packages;
 use super::preload::{self, FlushOnTerm};
-use super::profiler::{Profiler, SmokeOutcome, file_fingerprint, files_starting};
+use super::profiler::{Profiler, SmokeOutcome, file_fingerprint, files_starting, not_empty};
 use super::sampler::{Abilities, Capture, Sampler, SamplerKind, Sampling};
 use super::sampler_smoke;
 use crate::binary::catalog::Search;
@@ -84,9 +84,7 @@ impl Sampler for Gperftools {
 
     /// A process that is killed, or that replaces itself, leaves an empty file.
     fn captures(&self, folder: &Path) -> Vec<String> {
-        let mut names = files_starting(folder, CAPTURE);
-        names.retain(|name| folder.join(name).metadata().is_ok_and(|file| file.len() > 0));
-        names
+        not_empty(folder, files_starting(folder, CAPTURE))
     }
 
     fn read(&self, folder: &Path, execution: &Execution, search: &Search) -> Result<Capture> {

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use super::packages::Packages;
 use super::preload::{COMPILER, FlushOnTerm};
-use super::profiler::{Profiler, SmokeOutcome, file_fingerprint, files_starting};
+use super::profiler::{Profiler, SmokeOutcome, file_fingerprint, files_starting, version_of};
 use super::sampler::{Abilities, Capture, Sampler, SamplerKind, Sampling};
 use super::{sampler_smoke, smoke_workloads};
 use crate::analysis::costs::Costs;
@@ -22,7 +22,6 @@ use crate::formats::text;
 use crate::model::execution::{Ending, Execution, Usage};
 use crate::model::notice::Code;
 use crate::model::profile::{CALLS, Location, Profile};
-use crate::model::units::clip;
 use crate::process::control::Control;
 use crate::process::plan::{Launch, Plan};
 use crate::process::{self, output_of};
@@ -119,21 +118,13 @@ impl Sampler for Gprof {
         let scratch = tempfile::tempdir_in(folder).doing("create a folder in", folder)?;
         let table = scratch.path().join("symbols");
         std::fs::write(&table, symbols).doing("write", &table)?;
-        let words = [
-            &self.gprof,
-            Path::new("--brief"),
-            Path::new("--no-demangle"),
-            Path::new("-S"),
-            &table,
-            &self.program,
-            &raw,
-        ];
-        let argv = words.map(|word| word.to_string_lossy().into_owned()).to_vec();
         let env = [("LC_ALL".into(), "C".into())].into();
-        let launch = Launch { program: self.gprof.clone(), argv, cwd: folder.into(), env, stdin: None };
+        let launch = Launch { cwd: folder.into(), env, ..Launch::of(&self.gprof, &[&table, &self.program, &raw]) };
         let run = |flags: &[&str]| {
             let mut plan = Plan { output_folder: Some(scratch.path().into()), ..Plan::new(launch.clone(), 600.0) };
-            plan.launch.argv.splice(1..1, flags.iter().map(|&flag| flag.to_owned()));
+            plan.launch
+                .argv
+                .splice(1..1, flags.iter().chain(&["--brief", "--no-demangle", "-S"]).map(|&flag| flag.to_owned()));
             process::execute_whole(&plan, control).map(|done| done.status() == Some(0))
         };
         // It refuses to print a graph that has no calls.
@@ -202,8 +193,7 @@ impl Profiler for Gprof {
     }
 
     fn version(&self) -> String {
-        let said = output_of(Command::new(&self.gprof).arg("--version")).unwrap_or("unknown".into());
-        clip(said.lines().next().and_then(|line| line.rsplit(' ').next()).unwrap_or_default(), 60)
+        version_of(&self.gprof, &["--version"], " ")
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {

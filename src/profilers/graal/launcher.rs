@@ -9,7 +9,7 @@ use crate::model::execution::Execution;
 use crate::model::units::clip;
 use crate::process::control::Control;
 use crate::process::plan::{Launch, Plan};
-use crate::process::{self, output_of};
+use crate::process::{self, machine, output_of};
 use crate::profilers::profiler::file_fingerprint;
 
 pub const INSTALL: &str = "Install GraalVM's `graalpy` and `lli` with `micromamba create -p ~/graal -c conda-forge \
@@ -30,9 +30,7 @@ fn file_name(path: &Path) -> &str {
 }
 
 fn graalvm_version(home: &Path) -> Option<String> {
-    let release = process::machine::read(home.join("release"));
-    let version = release.lines().find_map(|line| line.strip_prefix("GRAALVM_VERSION="))?;
-    Some(version.trim_matches('"').into())
+    machine::value_of(&machine::read(home.join("release")), "GRAALVM_VERSION", '=')
 }
 
 /// Without running it. LLVM's own `lli` lies inside GraalVM too, but in no language's home.
@@ -113,8 +111,7 @@ impl Launcher {
             None => Error::unavailable("No Truffle launcher is on PATH, and only their programs need one.", INSTALL),
         };
         let program = ["js", "lli"].iter().find_map(find).ok_or_else(untried)?;
-        let argv = vec![program.to_string_lossy().into()];
-        Self::new(&Launch { program, argv, cwd: "/".into(), ..Launch::default() }, None)
+        Self::new(&Launch::of(&program, &[""; 0]), None)
     }
 
     pub fn path(&self) -> &Path {

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use super::follower::Follower;
 use super::recorder::{self, Collected, HeapRecorder, Recording};
@@ -11,13 +10,11 @@ use crate::formats::addresses::Finder;
 use crate::formats::frames::Frames;
 use crate::formats::heaptrack;
 use crate::model::memory::Heap;
-use crate::model::units::clip;
 use crate::process::control::Control;
-use crate::process::output_of;
 use crate::process::plan::Plan;
 use crate::profilers::packages::Packages;
 use crate::profilers::preload::FlushOnTerm;
-use crate::profilers::profiler::{Profiler, SmokeOutcome, file_fingerprint, files_starting};
+use crate::profilers::profiler::{Profiler, SmokeOutcome, file_fingerprint, files_starting, version_of};
 use crate::store::files;
 use crate::store::secrets::Secrets;
 
@@ -89,8 +86,7 @@ impl Profiler for Heaptrack {
     }
 
     fn version(&self) -> String {
-        let said = output_of(Command::new(&self.script).arg("--version")).unwrap_or("unknown".into());
-        clip(said.trim_start_matches("heaptrack "), 60)
+        version_of(&self.script, &["--version"], "heaptrack ")
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {

@@ -8,10 +8,10 @@ use crate::formats::frames::Frames;
 use crate::model::memory::Heap;
 use crate::model::notice::Notice;
 use crate::process::control::Control;
-use crate::process::plan::{Launch, Plan};
+use crate::process::plan::Plan;
 use crate::profilers::heap_smoke;
 use crate::profilers::profiler::{Profiler, SmokeOutcome};
-use crate::profilers::smoke_workloads::{SUBCOMMAND, heap};
+use crate::profilers::smoke_workloads::{self, heap};
 use crate::store::secrets::Secrets;
 
 /// What one program left in a folder.
@@ -40,7 +40,7 @@ pub trait HeapRecorder: Profiler {
 }
 
 pub fn smoke_test(recorder: &dyn HeapRecorder, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
-    let mut plan = Plan::new(Launch::of_self(&[SUBCOMMAND, heap::NAME]), 60.0);
+    let mut plan = Plan::new(smoke_workloads::launch(heap::NAME), 60.0);
     recorder.instrument(&mut plan, scratch);
     let execution = crate::process::execute_whole(&plan, control)?;
     let Some(recording) = recorder.collect(scratch, &Secrets::default())?.recordings.pop() else {

@@ -1,9 +1,8 @@
 //! Apple's Instruments, through `xctrace`. Recording has never been run against the real tool.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use super::profiler::{Profiler, SmokeOutcome};
+use super::profiler::{Profiler, SmokeOutcome, version_of};
 use super::sampler::{Abilities, Capture, Sampler, SamplerKind};
 use super::sampler_smoke;
 use crate::binary::catalog::Search;
@@ -11,9 +10,9 @@ use crate::error::{Error, Result};
 use crate::formats::xctrace;
 use crate::model::execution::{Ending, Execution, Usage};
 use crate::model::units::clip;
+use crate::process;
 use crate::process::control::Control;
 use crate::process::plan::{Launch, Plan};
-use crate::process::{self, output_of};
 
 const TRACE: &str = "instruments.trace";
 const EXPORT: &str = "instruments.xml";
@@ -124,8 +123,7 @@ impl Profiler for Instruments {
     }
 
     fn version(&self) -> String {
-        let said = output_of(Command::new(&self.xcrun).args(["xctrace", "version"])).unwrap_or("unknown".into());
-        clip(said.trim_start_matches("xctrace version "), 60)
+        version_of(&self.xcrun, &["xctrace", "version"], "xctrace version ")
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::packages::Packages;
-use super::profiler::file_fingerprint;
+use super::profiler::{file_fingerprint, files_starting, version_of};
 use crate::error::Result;
 use crate::model::units::clip;
 use crate::process::machine::read;
@@ -40,8 +40,7 @@ impl Perf {
     }
 
     fn version(&self) -> String {
-        let said = output_of(Command::new(&self.path).arg("--version")).unwrap_or("unknown".into());
-        clip(said.trim_start_matches("perf version "), 60)
+        version_of(&self.path, &["--version"], "perf version ")
     }
 
     /// perf's complaint in a sentence or two, with the remedy.
@@ -74,8 +73,7 @@ impl Perf {
 fn of_ubuntu(folder: &Path) -> Option<PathBuf> {
     let running = rustix::system::uname().release().to_string_lossy().into_owned();
     let numbers = |name: &str| Vec::from_iter(name.split(['.', '-']).map_while(|part| part.parse::<u32>().ok()));
-    let kernels = folder.read_dir().ok()?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
-    let with_perf = kernels.filter(|kernel| folder.join(kernel).join("perf").is_file());
+    let with_perf = files_starting(folder, "").into_iter().filter(|kernel| folder.join(kernel).join("perf").is_file());
     Some(folder.join(with_perf.max_by_key(|kernel| (*kernel == running, numbers(kernel)))?).join("perf"))
 }
 

@@ -32,19 +32,9 @@ impl Stat {
             // A virtual machine may list them and not have them, and then perf counts nothing at all.
             events.extend(self.0.can_count(&group).then(|| format!(",{group}")));
         }
-        let words = [
-            &*self.0.path.to_string_lossy(),
-            "stat",
-            "--control",
-            "fd:0,1",
-            "-x;",
-            "-e",
-            &events,
-            "-o",
-            &output.to_string_lossy(),
-        ]
-        .map(str::to_owned);
-        let argv = words.into_iter().chain(waits_for_load.then(|| "--delay=-1".into())).collect();
+        let words = ["stat", "--control", "fd:0,1", "-x;", "-e", &events, "-o", &output.to_string_lossy()];
+        let mut argv = Launch::of(&self.0.path, &words).argv;
+        argv.extend(waits_for_load.then(|| "--delay=-1".into()));
         Observer { argv, delay_s: waits_for_load.then_some(0.0), ends_on_interrupt: true, runner: Vec::new() }
     }
 }
@@ -64,11 +54,9 @@ impl Profiler for Stat {
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
         let output = scratch.join("stat.csv");
-        let launch = Launch::of_self(&[smoke_workloads::SUBCOMMAND, smoke_workloads::cpu::NAME]);
-        let execution = process::execute_whole(
-            &Plan { observer: Some(self.observer(&output, false)), ..Plan::new(launch, 60.0) },
-            control,
-        )?;
+        let plan = Plan::new(smoke_workloads::launch(smoke_workloads::cpu::NAME), 60.0);
+        let execution =
+            process::execute_whole(&Plan { observer: Some(self.observer(&output, false)), ..plan }, control)?;
         Ok(match perf_stat::read(&read(&output)).get("task-clock") {
             // In a virtual machine this clock also runs while the host has taken the core away.
             Some(clock) if (1.1e8..1.2e9).contains(&clock.value) => Ok(()),

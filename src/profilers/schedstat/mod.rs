@@ -6,14 +6,14 @@ pub mod poller;
 
 use std::path::Path;
 
-use super::profiler::{Profiler, SmokeOutcome, file_fingerprint};
+use super::profiler::{Profiler, SmokeOutcome};
 use super::smoke_workloads;
 use crate::error::{Error, Result};
 use crate::formats::times;
 use crate::formats::times::reading::Hints;
 use crate::process::control::Control;
 use crate::process::plan::{Launch, Observer, Plan};
-use crate::process::{self, machine, own};
+use crate::process::{self, machine};
 
 pub const SUBCOMMAND: &str = "__schedstat";
 
@@ -31,7 +31,7 @@ impl Schedstat {
     }
 
     pub fn observer(&self, output: &Path) -> Observer {
-        Observer::of_self(&[SUBCOMMAND, &output.to_string_lossy()])
+        Observer { argv: Launch::of_self(&[SUBCOMMAND, &output.to_string_lossy()]).argv, ..Observer::default() }
     }
 }
 
@@ -40,17 +40,13 @@ impl Profiler for Schedstat {
         "schedstat"
     }
 
-    fn fingerprint(&self) -> String {
-        file_fingerprint(&own::own_path())
-    }
-
     fn version(&self) -> String {
         format!("Linux {}", machine::read("/proc/sys/kernel/osrelease").trim())
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
         let output = scratch.join("schedstat.txt");
-        let launch = Launch::of_self(&[smoke_workloads::SUBCOMMAND, smoke_workloads::rivals::NAME]);
+        let launch = smoke_workloads::launch(smoke_workloads::rivals::NAME);
         let plan = Plan { observer: Some(self.observer(&output)), ..Plan::new(launch, 60.0) };
         if let Some(failure) = process::execute_whole(&plan, control)?.observer_failure {
             return Ok(Err(failure));

@@ -26,9 +26,8 @@ pub fn run(trace: &Path, csv: &Path, control: &Control) -> Result<()> {
         )
     })?;
     // A supervisor keeps only so much of a program's output, so the shell sends it to the file. Paths stay arguments.
-    let words = ["sh".into(), "-c".into(), r#"exec "$0" -u "$1" >"$2""#.into()];
-    let argv = words.into_iter().chain([&*program, trace, csv].map(|path| path.to_string_lossy().into())).collect();
-    let launch = Launch { program: "/bin/sh".into(), argv, cwd: "/".into(), ..Launch::default() };
+    let script = Path::new(r#"exec "$0" -u "$1" >"$2""#);
+    let launch = Launch::of("/bin/sh".as_ref(), &["-c".as_ref(), script, &program, trace, csv]);
     let execution = execute_whole(&Plan::new(launch, 600.0), control)?;
     if execution.ending == Ending::Exited && execution.status() == Some(0) {
         return Ok(());

@@ -8,21 +8,16 @@ mod smoke;
 
 use std::path::Path;
 
-use super::profiler::{Profiler, SmokeOutcome, file_fingerprint};
+use super::profiler::{Profiler, SmokeOutcome};
 use crate::error::Result;
 use crate::formats::tracy::protocol::SUPPORTED;
 use crate::process::control::Control;
-use crate::process::own;
 
 pub struct Tracy;
 
 impl Profiler for Tracy {
     fn name(&self) -> &'static str {
         "tracy"
-    }
-
-    fn fingerprint(&self) -> String {
-        file_fingerprint(&own::own_path())
     }
 
     fn version(&self) -> String {

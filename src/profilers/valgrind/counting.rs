@@ -14,7 +14,7 @@ use crate::model::builder::ProfileBuilder;
 use crate::process::control::Control;
 use crate::process::machine::read;
 use crate::process::plan::Plan;
-use crate::profilers::profiler::{Profiler, SmokeOutcome};
+use crate::profilers::profiler::{Profiler, SmokeOutcome, not_empty};
 use crate::profilers::smoke_workloads;
 
 pub struct Counter {
@@ -51,9 +51,7 @@ impl Counter {
 
     /// A process that was killed, or that replaced itself, leaves an empty file.
     pub fn captures(&self, folder: &Path, first_pid: u32) -> Vec<String> {
-        let mut names = outputs(folder, &format!("{}.out.", self.name()), first_pid);
-        names.retain(|name| folder.join(name).metadata().is_ok_and(|file| file.len() > 0));
-        names
+        not_empty(folder, outputs(folder, &format!("{}.out.", self.name()), first_pid))
     }
 
     pub fn read(folder: &Path, captures: &[String]) -> Result<ProfileBuilder> {

@@ -6,12 +6,14 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use rustix::fs::{CWD, FileType, Mode, mknodat};
 
 use super::images::{XML_TOOLS, loaded_in, pid_and_number};
+use crate::process::{machine, meanwhile};
+use crate::profilers::profiler::files_starting;
+use crate::store::files::children;
 
 pub const LOG_PREFIX: &str = "valgrind.";
 /// The end of a name that Valgrind may open again.
@@ -21,46 +23,34 @@ pub const FRESH: &str = ".new";
 pub const SHARED_LOG: &str = "shared-log.pipe";
 const LARGEST_SHARED_LOG: usize = 256 << 20;
 
-/// Runs `work`, which runs Valgrind with its files in `folder`.
-pub fn keeping_files_apart<T>(folder: &Path, work: impl FnOnce() -> T) -> T {
-    watching(folder, |_| (), work)
-}
-
-/// The same, and tells `on_load` of each program and library that a tool which writes XML loads.
+/// Runs `work`, which runs Valgrind with its files in `folder`. Tells `on_load` of each program and library that a tool
+/// which writes XML loads.
 pub fn watching<T>(folder: &Path, mut on_load: impl FnMut(&str) + Send, work: impl FnOnce() -> T) -> T {
     let shared = folder.join(SHARED_LOG);
     // Where pipes cannot be made, Valgrind makes a plain file, which serves for one process.
     let is_pipe = mknodat(CWD, &shared, FileType::Fifo, Mode::RUSR | Mode::WUSR, 0).is_ok();
     let mut pipe = File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(&shared).ok();
-    let (done, is_done) = mpsc::channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let (mut log, mut told) = (Vec::new(), 0);
-            let mut is_last = false;
-            while !is_last {
-                is_last = is_done.recv_timeout(Duration::from_millis(10)) != Err(RecvTimeoutError::Timeout);
-                move_fresh_files_aside(folder);
-                // This ends with "would block", and keeps what it read.
-                let _ = pipe.as_mut().map(|pipe| pipe.read_to_end(&mut log));
-                log.truncate(LARGEST_SHARED_LOG);
-                let whole_lines = memchr::memrchr(b'\n', &log).unwrap_or(0);
-                loaded_in(&String::from_utf8_lossy(&log[told..whole_lines])).for_each(&mut on_load);
-                told = whole_lines;
-            }
-            let log = if is_pipe { log } else { fs::read(&shared).unwrap_or_default() };
-            let _ = fs::remove_file(&shared);
-            split_shared_log(folder, &String::from_utf8_lossy(&log));
-        });
-        let outcome = work();
-        drop(done);
-        outcome
-    })
+    let (mut log, mut told) = (Vec::new(), 0);
+    let keep_up = || {
+        move_fresh_files_aside(folder);
+        // This ends with "would block", and keeps what it read.
+        let _ = pipe.as_mut().map(|pipe| pipe.read_to_end(&mut log));
+        log.truncate(LARGEST_SHARED_LOG);
+        let whole_lines = memchr::memrchr(b'\n', &log).unwrap_or(0);
+        loaded_in(&String::from_utf8_lossy(&log[told..whole_lines])).for_each(&mut on_load);
+        told = whole_lines;
+    };
+    let outcome = meanwhile(Duration::from_millis(10), keep_up, work);
+    let log = if is_pipe { String::from_utf8_lossy(&log).into() } else { machine::text(&shared) };
+    let _ = fs::remove_file(&shared);
+    split_shared_log(folder, &log);
+    outcome
 }
 
 /// After an `exec` Valgrind starts again with the same process id, and would overwrite what it had found so far.
 /// So each file is moved, still open, soon after it appears. Starting again takes far longer than a turn here.
 fn move_fresh_files_aside(folder: &Path) {
-    for entry in folder.read_dir().into_iter().flatten().flatten() {
+    for entry in children(folder) {
         let name = entry.file_name();
         let Some((stem, extension)) = name.to_str().and_then(|name| name.strip_suffix(FRESH)?.rsplit_once('.')) else {
             continue;
@@ -106,9 +96,7 @@ fn split_shared_log(folder: &Path, log: &str) {
 
 /// The files in `folder` whose names start with `prefix`, the first process's first.
 pub fn outputs(folder: &Path, prefix: &str, first_pid: u32) -> Vec<String> {
-    let names =
-        folder.read_dir().into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok());
-    let mut names: Vec<String> = names.filter(|name| name.starts_with(prefix)).collect();
+    let mut names = files_starting(folder, prefix);
     let numbers = |name: &str| name.split('.').filter_map(|part| part.parse().ok()).collect::<Vec<u32>>();
     // The kernel's process ids wrap around.
     names.sort_by_cached_key(|name| (numbers(name).first().map(|pid| pid.wrapping_sub(first_pid)), numbers(name)));

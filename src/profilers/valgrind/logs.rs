@@ -7,6 +7,7 @@ use super::images::{self, Image};
 use crate::binary::source_frames::has_split_dwarf;
 use crate::model::execution::Execution;
 use crate::model::units::{Unit, clip};
+use crate::process::machine;
 use crate::profilers::packages::System;
 
 #[derive(Default)]
@@ -26,9 +27,8 @@ pub struct Logs {
 impl Logs {
     pub fn read(folder: &Path, execution: &Execution) -> Self {
         let names = outputs(folder, LOG_PREFIX, execution.pid);
-        let read =
-            |name: &String| String::from_utf8_lossy(&std::fs::read(folder.join(name)).unwrap_or_default()).into_owned();
-        let logs: Vec<(&str, String)> = names.iter().map(|name| (name.as_str(), read(name))).collect();
+        let logs: Vec<(&str, String)> =
+            names.iter().map(|name| (name.as_str(), machine::text(folder.join(name)))).collect();
         // The lines that repeat the command are the user's text, and no sign of anything.
         let is_valgrinds = |line: &&str| !line.contains("== Command: ") && !line.contains("--    --");
         let mut text: String =

@@ -8,19 +8,17 @@ pub mod memory;
 pub mod stack;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use super::packages::Packages;
-use super::profiler::{SmokeOutcome, file_fingerprint};
+use super::profiler::{file_fingerprint, version_of};
 use super::smoke_workloads;
 use crate::error::Result;
 use crate::model::execution::Execution;
-use crate::model::units::clip;
+use crate::process;
 use crate::process::control::Control;
 use crate::process::plan::{Launch, Plan};
-use crate::process::{self, output_of};
 
-pub use files::{keeping_files_apart, outputs, watching};
+pub use files::{outputs, watching};
 pub use logs::Logs;
 
 const PACKAGES: Packages = Packages { debian: "valgrind", ubuntu: "valgrind", others: "valgrind" };
@@ -48,12 +46,7 @@ impl Valgrind {
     }
 
     fn version(&self) -> String {
-        clip(
-            output_of(Command::new(&self.path).arg("--version"))
-                .unwrap_or("unknown".into())
-                .trim_start_matches("valgrind-"),
-            60,
-        )
+        version_of(&self.path, &["--version"], "valgrind-")
     }
 
     /// `plan`, under Valgrind, with its messages in `folder`.
@@ -82,12 +75,11 @@ fn run_smoke_workload(
     control: &Control,
     wrap: impl FnOnce(Plan) -> Plan,
 ) -> Result<std::result::Result<Execution, String>> {
-    let plan = wrap(Plan::new(Launch::of_self(&[smoke_workloads::SUBCOMMAND, workload]), 120.0));
-    let execution = keeping_files_apart(scratch, || process::execute_whole(&plan, control))?;
-    let outcome: SmokeOutcome = match Logs::read(scratch, &execution).trouble {
-        _ if execution.exit_code == Some(0) => Ok(()),
+    let plan = wrap(Plan::new(smoke_workloads::launch(workload), 120.0));
+    let execution = watching(scratch, |_| (), || process::execute_whole(&plan, control))?;
+    Ok(match Logs::read(scratch, &execution).trouble {
+        _ if execution.exit_code == Some(0) => Ok(execution),
         Some(trouble) => Err(trouble),
         None => Err(format!("It {}. Reinstall it: `{}`.", execution.describe_exit(), PACKAGES.install_command())),
-    };
-    Ok(outcome.map(|()| execution))
+    })
 }

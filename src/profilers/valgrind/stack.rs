@@ -3,6 +3,7 @@
 use rustix::process::{Resource, getrlimit};
 
 use crate::binary::elf::Elf;
+use crate::process::machine;
 use crate::process::plan::Launch;
 
 const SMALLEST: u64 = 1 << 20;
@@ -18,8 +19,7 @@ pub fn switches_stacks(elf: &Elf) -> bool {
 
 pub fn flags(launch: &Launch) -> Vec<String> {
     let program = Elf::open(&launch.program).ok();
-    let script = || std::fs::read(&launch.program).map(|it| String::from_utf8_lossy(&it).into_owned()).ok();
-    let mut texts = launch.argv.iter().cloned().chain(program.is_none().then(script).flatten());
+    let mut texts = launch.argv.iter().cloned().chain(program.is_none().then(|| machine::text(&launch.program)));
     let is_shell =
         launch.program.file_name().is_some_and(|it| crate::model::ownership::SHELLS.iter().any(|name| it == *name));
     let may_raise = texts.any(|text| text.contains("ulimit") || text.contains("prlimit"))

@@ -9,6 +9,7 @@ use regex::Regex;
 
 use super::known::{Known, Secrets, looks_secret};
 use crate::formats::text;
+use crate::store::files::children;
 use crate::store::kinds;
 
 const LARGEST_FILE: u64 = 256 << 10;
@@ -105,7 +106,7 @@ impl Search {
         let (mut pending, mut seen) = (VecDeque::from([top.to_owned()]), 0);
         while let Some(folder) = pending.pop_front().filter(|_| seen < MOST_NAMES) {
             let is_home = kinds::is_home(&folder);
-            for child in folder.read_dir().into_iter().flatten().flatten() {
+            for child in children(&folder) {
                 let (path, name) = (child.path(), child.file_name());
                 if !child.file_type().is_ok_and(|it| it.is_dir()) {
                     self.found.extend(kinds::holds_secrets(path.strip_prefix(top).unwrap_or(&path)).then_some(path));

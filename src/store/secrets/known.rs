@@ -12,6 +12,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use serde_json::Value;
 
 use super::shapes::{self, MASK};
+use crate::process::plan::own_variables;
 
 pub fn looks_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
@@ -68,10 +69,8 @@ pub(super) fn joined(words: &[String]) -> String {
 impl Secrets {
     /// Those of a program that gets the server's environment and `env`.
     pub fn of(env: &BTreeMap<String, String>) -> Self {
-        let inherited =
-            std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let mut secrets = Self::default();
-        for (name, value) in env.clone().into_iter().chain(inherited) {
+        for (name, value) in env.clone().into_iter().chain(own_variables()) {
             if !value.is_empty() && looks_secret(&name, &value) {
                 secrets.add(Known { variable: Some(name.clone()), ..Known::new(&format!("{name}="), &value) });
                 secrets.learn(&[value]);

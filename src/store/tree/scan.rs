@@ -10,6 +10,7 @@ use crate::model::ownership::is_foreign;
 use crate::model::units::Unit;
 use crate::process::plan::Launch;
 use crate::store::Store;
+use crate::store::files::{children, is_executable};
 use crate::store::git::Repository;
 use crate::store::kinds::{self, is_home};
 
@@ -47,13 +48,12 @@ struct Scan<'a> {
 }
 
 fn source_entry(path: &Path, file: &Metadata) -> Entry {
-    let is_executable = file.is_file() && file.mode() & 0o111 != 0;
     Entry {
         role: Role::Source,
         stamp: Stamp::from(file),
         mode: file.mode() & 0o777,
         link: file.is_symlink().then(|| fs::read_link(path).ok()).flatten().map(PathBuf::into_os_string),
-        is_product: kinds::is_product(path) || (is_executable && !kinds::is_code(path) && kinds::is_elf(path)),
+        is_product: kinds::is_product(path) || (is_executable(file) && !kinds::is_code(path) && kinds::is_elf(path)),
         is_untracked: false,
         is_used: false,
         content: None,
@@ -132,10 +132,6 @@ impl Tree {
     }
 }
 
-fn children(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
-    folder.read_dir().into_iter().flatten().flatten()
-}
-
 fn is_apart(store: &Store, root: &Path, path: &Path) -> bool {
     // A home's hidden files are the user's keys, history and settings.
     let is_hidden = path.as_os_str().as_encoded_bytes().starts_with(b".") && path.iter().count() == 1;
@@ -180,8 +176,7 @@ impl Scan<'_> {
     }
 
     fn file(&mut self, path: PathBuf, whole: &Path, file: &Metadata, zone: Zone) -> Result<(), String> {
-        let is_executable = file.is_file() && file.mode() & 0o111 != 0;
-        if matches!(zone, Zone::Cache(..CACHE_DEPTH)) && !is_executable {
+        if matches!(zone, Zone::Cache(..CACHE_DEPTH)) && !is_executable(file) {
             return Ok(());
         }
         let (entry, is_untracked) = (source_entry(whole, file), !self.tracked.contains(&path));

@@ -93,7 +93,7 @@ fn link_neighbours(paths: &Paths) -> Result<()> {
     [&paths.copy, &paths.temporary, holder].iter().try_for_each(|it| fs::create_dir_all(it).doing("create", it))?;
     symlink(&paths.root, &paths.original).doing("write", &paths.original)?;
     for (real, own) in paths.root.ancestors().zip(paths.copy.ancestors()).skip(1) {
-        for child in real.read_dir().into_iter().flatten().flatten().take(MOST_NEIGHBOURS) {
+        for child in crate::store::files::children(real).take(MOST_NEIGHBOURS) {
             // The folder that leads on to the copy is there already.
             let _ = symlink(child.path(), own.join(child.file_name()));
         }

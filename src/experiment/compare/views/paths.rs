@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 
 use crate::experiment::workload::Workload;
-use crate::process::plan::{Launch, Load};
+use crate::process::plan::{Launch, Load, own_variables};
 
 /// Tells a command which side it belongs to.
 pub const SIDE_VARIABLE: &str = "FERMISCOPE_SIDE";
@@ -110,8 +110,7 @@ impl Paths {
     }
 
     pub fn launch(&self, launch: &Launch, side: &str) -> Launch {
-        let inherited = std::env::vars_os().filter_map(|(name, it)| name.into_string().ok().zip(it.into_string().ok()));
-        let naming_root = inherited.filter(|(_, value)| self.word(value) != *value);
+        let naming_root = own_variables().filter(|(_, value)| self.word(value) != *value);
         let mut env: BTreeMap<_, _> =
             naming_root.chain(launch.env.clone()).map(|(name, value)| (name, self.word(&value))).collect();
         let cwd = self.in_copy(&launch.cwd.canonicalize().unwrap_or(launch.cwd.clone()));

@@ -12,6 +12,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::process::control::Control;
 use crate::process::guard::settings::{Barrier, Guard, Watch};
 use crate::process::plan::{Launch, Plan};
+use crate::store::files::children;
 use crate::store::git::Repository;
 use crate::store::{Store, kinds};
 
@@ -40,8 +41,7 @@ pub struct Sandbox {
 pub fn remove(path: &Path) -> std::io::Result<()> {
     fn open_up(folder: &Path) {
         let _ = fs::set_permissions(folder, Permissions::from_mode(0o700));
-        let children = folder.read_dir().into_iter().flatten().flatten();
-        children.filter(|it| it.file_type().is_ok_and(|it| it.is_dir())).for_each(|it| open_up(&it.path()));
+        children(folder).filter(|it| it.file_type().is_ok_and(|it| it.is_dir())).for_each(|it| open_up(&it.path()));
     }
     match path.symlink_metadata() {
         Ok(it) if it.is_dir() => fs::remove_dir_all(path).or_else(|_| {
@@ -81,18 +81,11 @@ fn parts_to_protect(root: &Path) -> Vec<PathBuf> {
         let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         is_hidden && path.is_dir() && kinds::may_hold_own_files(path) && !kinds::holds_secrets(path)
     };
-    root.read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|it| it.path())
-        .filter(|it| !it.is_symlink() && !is_shared(it))
-        .collect()
+    children(root).map(|it| it.path()).filter(|it| !it.is_symlink() && !is_shared(it)).collect()
 }
 
 fn remove_abandoned(parent: &Path) {
-    let entries = parent.read_dir().into_iter().flatten().flatten();
-    for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)) {
+    for entry in children(parent).filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)) {
         // A very new one may be about to be locked.
         let is_ours_and_old = entry.metadata().is_ok_and(|folder| {
             let age = folder.modified().ok().and_then(|time| time.elapsed().ok());

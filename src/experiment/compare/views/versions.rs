@@ -45,7 +45,7 @@ pub fn scan(store: &Store, root: &Path) -> Result<Tree> {
 pub fn named_files<'a>(launch: &'a Launch, words: &'a [String]) -> impl Iterator<Item = PathBuf> + 'a {
     let parts = words.iter().flat_map(|word| word.split([' ', '=', ';', '<', ':']).chain([word.as_str()]));
     let paths = parts.map(|it| launch.cwd.join(it)).chain([launch.program.clone()]).chain(launch.stdin.clone());
-    paths.filter_map(|path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
+    paths.filter_map(|path| crate::store::files::in_real_folder(&path))
 }
 
 fn is_runnable(path: &Path, entry: &Entry) -> bool {
