@@ -8,6 +8,7 @@ use crate::binary::symbolize::Symbolized;
 use crate::error::Result;
 use crate::model::execution::{Execution, Usage};
 use crate::model::language::Language;
+use crate::model::notice::Notice;
 use crate::model::waiting::Clock;
 use crate::process::control::Control;
 use crate::process::plan::{Launch, Plan};
@@ -133,6 +134,11 @@ pub trait Sampler: Profiler {
 
     /// Blind spots that apply to this run go into the profile's `caveats`.
     fn read(&self, folder: &Path, execution: &Execution, search: &Search) -> Result<Capture>;
+
+    /// What its agents inside the program have noted since they were last asked. `read` adds it to the `caveats`.
+    fn take_faults(&self) -> Option<Notice> {
+        None
+    }
 
     /// It sees a guest language's functions and tiers, and not the machine code that runs them.
     fn sees_guest(&self) -> bool {

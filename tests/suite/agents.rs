@@ -112,6 +112,19 @@ fn an_error_in_nodes_agent_is_a_warning_and_the_program_does_not_see_it() {
 }
 
 #[test]
+fn a_comparison_does_not_explain_a_change_by_what_a_failed_agent_saw() {
+    let project = Project::untimed();
+    let program = |ms| format!("for (const end = Date.now() + {ms}; Date.now() < end; ); Object.fromEntries = null;");
+    project.write("old.js", program(600));
+    project.write("new.js", program(0));
+    let mut server = project.server();
+    let baseline = json!({"command": ["node", "old.js"], "runs": 1, "estimate": {"seconds": 1}});
+    let run = server.call("baseline", baseline)["run"].clone();
+    let asked = json!({"baseline": run, "command": ["node", "new.js"], "runs": 8, "estimate": {"speedup": 6}});
+    assert_mentions(warning(&server.call("compare", asked), "not_profiled"), &["agent failed"]);
+}
+
+#[test]
 fn a_jvm_runs_on_when_its_agent_has_no_log() {
     let project = Project::untimed();
     let output = with_agent(&project, "jvm-agent.so", "java -agentpath:$PWD/agent.so=0,absent -version");

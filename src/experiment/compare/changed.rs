@@ -119,6 +119,7 @@ impl Comparison {
             sampler.instrument(&mut plan, &folder)?;
             let execution = side.run(&plan, &control)?;
             sampler.convert(&folder, &execution, &control)?;
+            sampler.take_faults().map_or(Ok(()), |fault| Err(broken(fault.message)))?;
             let search = Search { kept: Some(store.objects_folder()), ..Search::default() };
             let mut profile = sampler.read(&folder, &execution, &search)?.map_err(broken)?.profile;
             // A program that was built in the project, or that is reached by its path, names the files there.

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::model::builder::ProfileBuilder;
 use crate::model::execution::{Execution, Usage};
 use crate::model::language::{Language, RuntimeUse};
+use crate::model::notice::Notice;
 use crate::model::ownership::is_go_toolchain;
 use crate::model::rewrite::{append, rename_waits};
 use crate::process::control::Control;
@@ -66,7 +67,7 @@ impl Sampler for Managed {
             Ok(read) => read,
             Err(cause) => return Ok(Err(cause)),
         };
-        profile.caveats.extend(self.hooks.take_faults());
+        profile.caveats.extend(self.take_faults());
         let mut sightings = Sightings::default();
         let path = folder.join(RUNTIMES_CAPTURE);
         if let Some(python) =
@@ -98,6 +99,10 @@ impl Sampler for Managed {
         // Nobody reads an interpreter's instructions, and Node is 100 MB.
         binaries.retain(|(module, _)| Language::of_interpreter(&profile[*module].path).is_none());
         Ok(Ok(Symbolized::pruned(profile, binaries)))
+    }
+
+    fn take_faults(&self) -> Option<Notice> {
+        self.hooks.take_faults()
     }
 
     fn why_uncovered(&self, used: &Usage) -> String {
