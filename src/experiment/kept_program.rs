@@ -7,8 +7,8 @@ use super::trials::Programs;
 use crate::binary::shipped::Binary;
 use crate::error::{IoContext, Result};
 use crate::process::plan::Launch;
-use crate::store::Store;
 use crate::store::record::{BinaryRecord, FileRecord};
+use crate::store::{Store, files};
 
 #[derive(Clone, Default)]
 pub struct KeptProgram {
@@ -23,7 +23,7 @@ pub struct KeptProgram {
 
 /// A file that the command names and writes is its output, and no input.
 pub fn is_older(store: &Store, input: &FileRecord, began: SystemTime) -> bool {
-    store.resolve(&input.path).metadata().and_then(|file| file.modified()).is_ok_and(|time| time < began)
+    files::modified(&store.resolve(&input.path)).is_some_and(|time| time < began)
 }
 
 impl KeptProgram {

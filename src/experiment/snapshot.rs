@@ -7,7 +7,6 @@ use super::workload::Workload;
 use crate::error::Result;
 use crate::process::opened::{self, Opened};
 use crate::store::Store;
-use crate::store::kinds;
 use crate::store::record::TreeRecord;
 use crate::store::run::Run;
 use crate::store::tree::files::{Role, Stamp, Tree};
@@ -52,8 +51,7 @@ impl Snapshot {
         let mut written = Vec::new();
         for (path, entry) in tree.files.iter_mut().filter(|(_, entry)| entry.role != Role::Dependency) {
             let is_written = !before.files.get(path).is_some_and(|then| then.is_same(entry));
-            let is_runnable = entry.is_product || kinds::is_code(path);
-            if is_written && !is_runnable {
+            if is_written && !entry.is_runnable(path) {
                 entry.role = Role::Output;
             }
             let is_opened = read.files.contains(&tree.root.join(path)) || (read.is_partial && entry.role == Role::Data);

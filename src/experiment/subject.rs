@@ -6,8 +6,8 @@ use crate::binary::catalog::Search;
 use crate::error::{Error, Result};
 use crate::formats::addresses::Finder;
 use crate::spec::{Spec, Task};
-use crate::store::Store;
 use crate::store::sources::SourcePolicy;
+use crate::store::{Store, files};
 
 #[derive(Clone)]
 pub enum Subject {
@@ -70,7 +70,7 @@ impl Subject {
         let cwd = self.workload().ok().map(|workload| &*workload.launch.cwd);
         let mut policy = SourcePolicy::new(store, &spec.options.source_roots, cwd)?;
         if let Self::File(import) = self {
-            policy.recorded_at = import.path.metadata().and_then(|file| file.modified()).ok();
+            policy.recorded_at = files::modified(&import.path);
         }
         Ok(policy)
     }

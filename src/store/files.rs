@@ -7,6 +7,7 @@ use std::fs::{self, DirEntry, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 
@@ -18,6 +19,10 @@ const STICKY: u32 = 0o1000;
 /// Nothing for a folder that cannot be read.
 pub fn children(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     folder.read_dir().into_iter().flatten().flatten()
+}
+
+pub fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|file| file.modified()).ok()
 }
 
 pub fn is_executable(file: &Metadata) -> bool {

@@ -73,8 +73,7 @@ impl Store {
         // A run needs only older ones, which come after it.
         for id in self.run_ids().into_iter().filter(|id| runs.join(id).is_dir()) {
             let folder = runs.join(&id);
-            let modified = folder.metadata().and_then(|folder| folder.modified()).ok();
-            let age = modified.and_then(|time| time.elapsed().ok()).unwrap_or_default();
+            let age = files::modified(&folder).and_then(|time| time.elapsed().ok()).unwrap_or_default();
             let (is_spare, is_unfinished) = match Run::open(folder.clone()).map(|run| run.record) {
                 Ok(record) if record.state == State::Running => {
                     pruned.objects_held = Some(IN_PROGRESS);

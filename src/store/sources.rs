@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use super::Store;
+use super::files::modified;
 use super::record::SourceRecord;
 use super::source_index::SourceIndex;
 use crate::binary::names::plain_of;
@@ -147,7 +148,6 @@ impl Store {
     /// Keeps each of the user's files that the profile mentions.
     pub fn keep_sources(&self, profile: &Profile, policy: &SourcePolicy) -> Result<KeptSources> {
         let recorded_at = policy.recorded_at.unwrap_or_else(SystemTime::now);
-        let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
         let mut kept = KeptSources { records: Vec::new(), edited: Vec::new() };
         for (recorded, own) in profile.files.iter().zip(policy.own_files(self, profile)) {
             let Some((path, module)) = own else { continue };

@@ -13,7 +13,7 @@ use crate::analysis::statistics::{Verdict, median};
 use crate::model::notice::Code;
 use crate::model::ownership::is_foreign;
 use crate::model::units::Unit;
-use crate::store::kinds;
+use crate::store::{files, kinds};
 
 const REMOVE_IT: &str = "It lies outside the project, so have `prepare` remove it.";
 
@@ -43,9 +43,7 @@ impl Comparison {
     /// Of a file beyond the views that the new side finds, and the old side does not.
     fn found_beyond(&self, input: &Input, edited_at: Option<SystemTime>) -> Option<Note> {
         let [old, new] = input.first_runs.as_ref()?;
-        let is_younger = |path: &Path| {
-            edited_at.is_some_and(|at| path.metadata().and_then(|it| it.modified()).is_ok_and(|it| it > at))
-        };
+        let is_younger = |path: &Path| edited_at.is_some() && files::modified(path) > edited_at;
         let found = self
             .read_beyond(new, input)
             .filter(|it| !new.prepared.written.contains(*it) && !old.accesses.read.contains(*it));

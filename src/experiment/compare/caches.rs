@@ -12,7 +12,7 @@ use crate::formats::sqlite;
 use crate::model::units::{Unit, clip};
 use crate::process::guard::accesses::Accesses;
 use crate::process::plan::Plan;
-use crate::store::kinds;
+use crate::store::{files, kinds};
 
 /// Each costs a run, though one that lacks its input mostly ends at once.
 const MOST_GROUPS: usize = 6;
@@ -119,8 +119,7 @@ impl Comparison {
         }
         let mut groups: Vec<Vec<PathBuf>> = by_folder.into_values().collect();
         // A cache is written after the data that it is made from.
-        let written_at =
-            |path: &PathBuf| self.new.view.paths.root.join(path).metadata().and_then(|it| it.modified()).ok();
+        let written_at = |path: &PathBuf| files::modified(&self.new.view.paths.root.join(path));
         groups.sort_by_key(|group| {
             (kinds::is_code(&group[0]), std::cmp::Reverse(group.iter().filter_map(written_at).max()))
         });

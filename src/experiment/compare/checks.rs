@@ -17,7 +17,7 @@ use crate::model::notice::Code;
 use crate::model::units::clip;
 use crate::process::guard::settings::Barrier;
 use crate::process::plan::Plan;
-use crate::store::kinds;
+use crate::store::{files, kinds};
 
 /// Output that holds a rounded time may have been the same a few times by chance.
 const MOST_RERUNS: usize = 4;
@@ -55,8 +55,7 @@ impl Comparison {
     pub fn named_outputs(&self) -> Vec<PathBuf> {
         let words = self.check.iter().flat_map(|check| check.launch.argv.iter().chain(&self.given.launch.argv));
         let in_words = words.flat_map(|word| word.split([' ', '='])).map(|word| self.given.launch.cwd.join(word));
-        let real = |path: PathBuf| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-        in_words.filter_map(real).chain(self.files.clone()).collect()
+        in_words.filter_map(|path| files::in_real_folder(&path)).chain(self.files.clone()).collect()
     }
 
     /// Right after the run, while its files are there.

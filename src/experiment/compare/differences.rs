@@ -54,8 +54,7 @@ pub fn since_start(new: &Side, inputs: &[Input], present: &Tree) -> Option<Notic
     let runs = inputs.iter().filter_map(|input| input.first_runs.as_ref()).map(|[_, new]| &new.accesses);
     let read =
         runs.chain([&new.built]).flat_map(|it| &it.read).filter_map(|it| it.strip_prefix(&new.view.paths.copy).ok());
-    let mut code = read
-        .filter_map(|path| Some((path, present.files.get(path).filter(|it| it.is_product || kinds::is_code(path))?)));
+    let mut code = read.filter_map(|path| Some((path, present.files.get(path).filter(|it| it.is_runnable(path))?)));
     let (path, _) = code.find(|(path, then)| {
         present.root.join(path).symlink_metadata().is_ok_and(|it| Stamp::from(&it) != then.stamp)
     })?;

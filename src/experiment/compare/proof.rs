@@ -119,7 +119,7 @@ impl Proof {
                 );
             }
         }
-        let modified = |path: &PathBuf| present.root.join(path).metadata().and_then(|it| it.modified()).ok();
+        let modified = |path: &PathBuf| files::modified(&present.root.join(path));
         it.warn_of_caches(inputs, edits.iter().copied().flatten().filter_map(modified).max());
         Ok(())
     }

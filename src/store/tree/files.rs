@@ -63,6 +63,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Code, or what is built from it.
+    pub fn is_runnable(&self, path: &Path) -> bool {
+        self.is_product || crate::store::kinds::is_code(path)
+    }
+
     pub fn is_same(&self, other: &Self) -> bool {
         match (&self.link, self.content.zip(other.content)) {
             (Some(_), _) => self.link == other.link,

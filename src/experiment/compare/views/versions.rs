@@ -48,13 +48,9 @@ pub fn named_files<'a>(launch: &'a Launch, words: &'a [String]) -> impl Iterator
     paths.filter_map(|path| crate::store::files::in_real_folder(&path))
 }
 
-fn is_runnable(path: &Path, entry: &Entry) -> bool {
-    entry.is_product || kinds::is_code(path)
-}
-
 fn is_installed_code(path: &Path, entry: &Entry) -> bool {
     entry.role == Role::Dependency
-        && is_runnable(path, entry)
+        && entry.is_runnable(path)
         && !kinds::is_runtime_cache(path)
         && !kinds::is_python_pointer(path)
 }
@@ -164,7 +160,7 @@ impl Versions {
                 Role::Source => is_named || !(kinds::is_code(path) || kinds::is_migration(path)),
                 // No compiler makes these, as one does JavaScript.
                 _ if !is_built && kinds::is_handwritten_script(path) => true,
-                _ => !is_runnable(path, entry) && (is_named || !is_built),
+                _ => !entry.is_runnable(path) && (is_named || !is_built),
             }
     }
 
@@ -175,7 +171,7 @@ impl Versions {
 
     /// A built file that a command names, and that no commit holds.
     pub fn named_product(&self) -> Option<&PathBuf> {
-        let is_built = |path: &Path, it: &Entry| it.is_untracked && is_runnable(path, it) && !self.is_common(path, it);
+        let is_built = |path: &Path, it: &Entry| it.is_untracked && it.is_runnable(path) && !self.is_common(path, it);
         self.needed.iter().find(|path| self.present.files.get(*path).is_some_and(|it| is_built(path, it)))
     }
 
