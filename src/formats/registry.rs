@@ -7,11 +7,10 @@ use serde::Serialize;
 
 use super::addresses::Finder;
 use super::frames::Frames;
-use super::{
-    apple_leaks, callgrind, cprofile, dhat, dtrace, firefox, folded, gperftools, gprof, graal, heap_dump, heap_log,
-    heaptrack, instruments_rows, instruments_text, jfr, limits, macos_sample, massif, memcheck, oprofile, packed,
-    pause, perf_data, perf_script, pprof, sanitizer, speedscope, text, times, tracy, v8, vtune, xctrace,
-};
+use super::{apple_leaks, dhat, heap_dump, heap_log, heaptrack, instruments_rows, massif, memcheck, sanitizer};
+use super::{callgrind, cprofile, dtrace, firefox, folded, gperftools, gprof, graal, instruments_text, jfr};
+use super::{limits, packed, text, times, tracy};
+use super::{macos_sample, oprofile, pause, perf_data, perf_script, pprof, speedscope, v8, vtune, xctrace};
 use crate::binary::catalog::Search;
 use crate::binary::symbolize::Symbolized;
 use crate::error::{Error, IoContext, Result};
