@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
 use super::frames::Frames;
 use crate::binary::catalog::{Image, Origin, Search};
 use crate::binary::source_frames::{self, SourceFrame};
@@ -33,19 +36,15 @@ pub type Ticket = usize;
 /// Gathers addresses, so that each binary is read once.
 #[derive(Default)]
 pub struct Addresses {
-    by_image: Vec<(Image, BTreeMap<Address, Ticket>)>,
-    indexes: rustc_hash::FxHashMap<Image, usize>,
+    by_image: IndexMap<Image, BTreeMap<Address, Ticket>, FxBuildHasher>,
     count: usize,
 }
 
 impl Addresses {
     pub fn add(&mut self, image: &Image, address: Address) -> Ticket {
-        let index = self.indexes.get(image).copied().unwrap_or_else(|| {
-            self.indexes.insert(image.clone(), self.by_image.len());
-            self.by_image.push((image.clone(), BTreeMap::new()));
-            self.by_image.len() - 1
-        });
-        *self.by_image[index].1.entry(address).or_insert_with(|| {
+        let index = self.by_image.get_index_of(image);
+        let index = index.unwrap_or_else(|| self.by_image.insert_full(image.clone(), BTreeMap::new()).0);
+        *self.by_image[index].entry(address).or_insert_with(|| {
             self.count += 1;
             self.count - 1
         })

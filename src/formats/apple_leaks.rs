@@ -66,7 +66,7 @@ fn block(line: &str) -> Option<(u64, &str)> {
 pub fn read(path: &Path, frames: &mut Frames) -> Result<Leaks> {
     // Outermost first.
     let (mut leaks, mut stack, mut root) = (Leaks::default(), Vec::new(), None);
-    text::each_line(path, text::open(path)?, |line| {
+    text::each_line(path, |line| {
         let line = line.trim();
         let numbered = line.split_once(' ').filter(|(number, rest)| is_digits(number) && !rest.starts_with('('));
         if let Some(total) = stated_total(line) {

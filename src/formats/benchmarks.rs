@@ -1,8 +1,8 @@
 //! What benchmark harnesses and load tools print. Most run for a fixed time, so only their figures tell the speed.
 
-use std::sync::LazyLock;
+use std::borrow::Cow;
 
-use regex::Regex;
+use regex::{Regex, regex};
 
 use super::loads::{self, Served};
 
@@ -81,9 +81,8 @@ fn pattern(text: &str) -> Option<Regex> {
     Regex::new(&format!("(?m){text}")).ok()
 }
 
-pub fn without_colours(text: &str) -> String {
-    static COLOUR: LazyLock<Option<Regex>> = LazyLock::new(|| pattern("\x1b\\[[0-9;]*[A-Za-z]|\r"));
-    COLOUR.as_ref().map_or(text.into(), |colour| colour.replace_all(text, "").into())
+pub fn without_colours(text: &str) -> Cow<'_, str> {
+    regex!("\x1b\\[[0-9;]*[A-Za-z]|\r").replace_all(text, "")
 }
 
 /// The one that printed `stdout`.

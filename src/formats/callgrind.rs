@@ -16,7 +16,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::text::each_line;
+use super::text::each_line_of;
 use crate::binary::names;
 use crate::error::{Error, Result};
 use crate::model::builder::ProfileBuilder;
@@ -141,7 +141,7 @@ impl Reader {
     pub fn add(&mut self, path: &Path, input: impl BufRead) -> Result<()> {
         let mut cursor = Cursor::default();
         let mut is_damaged = false;
-        each_line(path, input, |line| is_damaged |= self.add_line(&mut cursor, line).is_none())?;
+        each_line_of(path, input, |line| is_damaged |= self.add_line(&mut cursor, line).is_none())?;
         if cursor.columns.is_empty() {
             return Err(Error::format(
                 path,

@@ -101,7 +101,7 @@ impl Reader {
 
 pub fn read(path: &Path) -> Result<Profile> {
     let mut reader = Reader::default();
-    text::each_line(path, text::open(path)?, |line| reader.add(line))?;
+    text::each_line(path, |line| reader.add(line))?;
     if reader.has_histograms {
         return Err(Error::format(path, "it holds DTrace histograms. Aggregate the stacks with count() or sum()."));
     }

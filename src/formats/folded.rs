@@ -69,7 +69,7 @@ struct Survey {
 impl Survey {
     fn of(path: &Path) -> Result<Self> {
         let (mut survey, mut number) = (Self::default(), 0);
-        text::each_line(path, text::open(path)?, |line| {
+        text::each_line(path, |line| {
             number += 1;
             if is_comment(line) {
                 return;
@@ -143,7 +143,7 @@ pub fn read(path: &Path) -> Result<Profile> {
     let names: &[&str] = if is_differential { &["after", "before"] } else { &[WEIGHT] };
     let mut series: Vec<Series> = names.iter().map(|&name| Series::exact(Metric::new(name, Unit::Count))).collect();
     let (mut frames, mut number) = (Frames::default(), 0);
-    text::each_line(path, text::open(path)?, |line| {
+    text::each_line(path, |line| {
         number += 1;
         let Some((stack, last)) = split_weight(line).filter(|_| !is_comment(line)) else { return };
         let Some((stack, first)) = (if is_differential { split_weight(stack) } else { Some((stack, 0.0)) }) else {

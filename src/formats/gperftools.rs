@@ -5,6 +5,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
+
 use super::packed;
 use crate::binary::address_space::{Change, History, Mapping};
 use crate::binary::catalog::{Image, Origin, Search};
@@ -75,8 +77,7 @@ pub(super) fn mapping(line: &str, build: &str) -> Option<(Mapping, Image)> {
 /// Each file is one process.
 pub fn read(paths: &[PathBuf], search: &Search) -> Result<Symbolized> {
     let files: Vec<Vec<u8>> = paths.iter().map(|path| packed::whole(path)).collect::<Result<_>>()?;
-    let (mut images, mut changes, mut processes, mut is_whole) = (Vec::new(), Vec::new(), Vec::new(), true);
-    let mut known = rustc_hash::FxHashMap::default();
+    let (mut images, mut changes, mut processes, mut is_whole) = (IndexSet::new(), Vec::new(), Vec::new(), true);
     for (pid, (bytes, path)) in (0..).zip(files.iter().zip(paths)) {
         let (records, period) = Words::of(bytes)
             .ok_or_else(|| Error::format(path, "its gperftools header is damaged. Record it again."))?;
@@ -91,10 +92,7 @@ pub fn read(paths: &[PathBuf], search: &Search) -> Result<Symbolized> {
         let mut program = None;
         for (mapping, image) in maps.lines().filter(|line| line.len() < 4096).filter_map(|line| mapping(line, build)) {
             program.get_or_insert_with(|| image.path.rsplit('/').next().unwrap_or_default().to_owned());
-            let image = *known.entry(image).or_insert_with_key(|image| {
-                images.push(image.clone());
-                images.len() - 1
-            });
+            let image = images.insert_full(image).0;
             changes.push((0, Change::Map { pid, mapping: Mapping { image, ..mapping } }));
         }
         is_whole &= program.is_some();
@@ -102,7 +100,7 @@ pub fn read(paths: &[PathBuf], search: &Search) -> Result<Symbolized> {
     }
     let history = History::new(changes);
     let origin = origin(paths.first().map_or(Path::new(""), PathBuf::as_path), images.iter());
-    let mut collector = Collector::new(&history, images, search, origin);
+    let mut collector = Collector::new(&history, Vec::from_iter(images), search, origin);
     let mut series = Series { skids: true, ..Series::sampled(Metric::new("cpu-clock", Unit::Nanoseconds)) };
     for (pid, name, mut records, period) in processes {
         let (space, thread) = (history.space(pid, 0), collector.builder.thread(Thread { pid, tid: pid, name }));

@@ -105,7 +105,7 @@ pub fn read(paths: &[impl AsRef<Path>], finder: &Finder, frames: &mut Frames) ->
     let (mut stacks, mut ranks) = (Vec::new(), rustc_hash::FxHashMap::default());
     for path in paths.iter().map(AsRef::as_ref) {
         last = Dump::default();
-        text::each_line(path, text::open(path)?, |line| _ = last.add(line))?;
+        text::each_line(path, |line| _ = last.add(line))?;
         if last.interval.is_none() && paths.len() == 1 {
             let problem = "it is not a heap profile of gperftools or jemalloc. For Go's, pass the binary form to `perf_analyzer`.";
             return Err(Error::format(path, problem));

@@ -14,7 +14,7 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 
 use super::frames::in_language;
-use super::text::each_line;
+use super::text::each_line_of;
 use crate::binary::hotspot;
 use crate::error::Result;
 use crate::model::builder::ProfileBuilder;
@@ -52,7 +52,7 @@ pub fn read(path: &Path, input: impl BufRead, builder: &mut ProfileBuilder) -> R
         (Heap { time_unit: "ns".into(), ..Heap::default() }, Language::Python, 0);
     let mut by_id: FxHashMap<u64, (NodeId, u64)> = FxHashMap::default();
     let mut live: FxHashMap<NodeId, u64> = FxHashMap::default();
-    each_line(path, input, |line| {
+    each_line_of(path, input, |line| {
         let fields: Vec<&str> = line.split('\t').collect();
         let number = |index: usize| fields.get(index).and_then(|it| it.parse::<u64>().ok()).map(|it| it.min(1 << 62));
         let amount = |index: usize| number(index).unwrap_or(0).min(1 << 46);

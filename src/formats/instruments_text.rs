@@ -9,28 +9,11 @@ use std::path::Path;
 
 use super::apple_leaks::Leaks;
 use super::frames::Frames;
-use super::text;
+use super::{text, units};
 use crate::error::Result;
 use crate::model::memory::{Heap, HeapSnapshot, LeakKind};
 use crate::model::profile::*;
 use crate::model::units::Unit;
-
-const UNITS: [(&str, f64); 14] = [
-    ("ns", 1.0),
-    ("µs", 1e3),
-    ("μs", 1e3),
-    ("ms", 1e6),
-    ("s", 1e9),
-    ("min", 6e10),
-    ("h", 36e11),
-    ("Bytes", 1.0),
-    ("KB", 1024.0),
-    ("KiB", 1024.0),
-    ("MB", 1048576.0),
-    ("MiB", 1048576.0),
-    ("GB", 1073741824.0),
-    ("GiB", 1073741824.0),
-];
 
 fn has_title(head: &str, first_column: &str) -> bool {
     head.trim_start()
@@ -55,8 +38,7 @@ pub fn has_leaks(head: &str) -> bool {
 pub(super) fn amount(cell: &str) -> Option<f64> {
     let cell = cell.trim_start();
     let (number, rest) = cell.split_at(cell.find(|c: char| !c.is_ascii_digit() && c != '.' && c != ',')?);
-    let unit = rest.split_whitespace().next()?;
-    let (_, scale) = UNITS.iter().find(|(name, _)| *name == unit)?;
+    let (_, scale) = units::named(rest.split_whitespace().next()?)?;
     Some(number.replace(',', ".").parse::<f64>().ok()? * scale).filter(|&amount| amount < 1e18)
 }
 
@@ -64,7 +46,7 @@ pub(super) fn amount(cell: &str) -> Option<f64> {
 fn own_costs(path: &Path, frames: &mut Frames) -> Result<Vec<(NodeId, u64)>> {
     // Each row is a stack, its cost, and whether that is its own alone. Each open one is a depth and a row.
     let (mut rows, mut open) = (Vec::<(NodeId, f64, bool)>::new(), Vec::<(usize, usize)>::new());
-    text::each_line(path, text::open(path)?, |line| {
+    text::each_line(path, |line| {
         let cells: Vec<&str> = line.split('\t').collect();
         let ([total, own, .., name], Some(cost)) = (&cells[..], cells.first().and_then(|it| amount(it))) else {
             return;

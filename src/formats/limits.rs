@@ -1,6 +1,6 @@
 //! Bounds on what is read, set well above real use. docs/formats.md states them.
 
-use std::io::{self};
+use std::io::{self, Read};
 
 pub const LARGEST_FILE: u64 = 64 << 30;
 pub const LARGEST_UNPACKED: u64 = 16 << 30;
@@ -22,6 +22,12 @@ const SMALL_UNPACKED: u64 = 256 << 20;
 
 pub fn exceeded(what: &str) -> io::Error {
     io::Error::other(format!("{what}, which is over fermiscope's limit. Check the file, or record a shorter run"))
+}
+
+pub fn read_whole(input: impl Read, if_too_large: &str) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let length = input.take(LARGEST_WHOLE + 1).read_to_end(&mut bytes)? as u64;
+    if length <= LARGEST_WHOLE { Ok(bytes) } else { Err(exceeded(if_too_large)) }
 }
 
 /// The ratio stops a bomb at once, long before the size would.

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use super::frames::Frames;
 use super::printed_frames::place;
-use super::text;
+use super::{text, units};
 use crate::error::Result;
 use crate::model::notice::Code;
 use crate::model::profile::*;
@@ -41,11 +41,7 @@ fn is_idle(name: &str) -> bool {
 fn title(line: &str) -> Option<(u32, Option<f64>)> {
     let (pid, interval) =
         line.trim().strip_prefix("Analysis of sampling ")?.rsplit_once("(pid ")?.1.split_once(") every ")?;
-    let scaled = |(count, unit): (&str, &str)| {
-        let scale =
-            [("millisecond", 1e6), ("microsecond", 1e3)].into_iter().find(|(name, _)| unit.starts_with(name))?;
-        Some(f64::from(count.parse::<u32>().ok()?) * scale.1)
-    };
+    let scaled = |(count, unit): (&str, &str)| Some(f64::from(count.parse::<u32>().ok()?) * units::named(unit)?.1);
     Some((pid.parse().ok()?, interval.split_once(' ').and_then(scaled)))
 }
 
@@ -130,7 +126,7 @@ impl Reader {
 
 pub fn read(path: &Path) -> Result<Profile> {
     let mut reader = Reader::default();
-    text::each_line(path, text::open(path)?, |line| _ = reader.add(line))?;
+    text::each_line(path, |line| _ = reader.add(line))?;
     // Rows still open stay out: their callees may have been cut off, so their own share is unknown.
     let Reader { mut frames, title: (_, interval), closed, has_ended, is_damaged, .. } = reader;
     let unit = if interval.is_some() { Unit::Nanoseconds } else { Unit::Count };

@@ -13,7 +13,7 @@ use std::io::BufRead;
 use std::path::Path;
 
 use super::frames::Frames;
-use super::text::each_line;
+use super::text::each_line_of;
 use super::valgrind_frames::Described;
 use crate::error::Result;
 use crate::model::memory::{Heap, HeapSnapshot};
@@ -69,7 +69,7 @@ impl Branch {
 
 pub fn read(path: &Path, input: impl BufRead, frames: &mut Frames) -> Result<Heap> {
     let (mut heap, mut branch, mut awaits_more) = (Heap::default(), Branch::default(), false);
-    each_line(path, input, |line| {
+    each_line_of(path, input, |line| {
         if let Some(snapshot) = heap.snapshots.last_mut() {
             if branch.add(line, snapshot, frames).is_some() {
                 awaits_more = false;

@@ -43,6 +43,7 @@ mod tests;
 pub mod text;
 pub mod times;
 pub mod tracy;
+mod units;
 pub mod v8;
 pub mod valgrind_frames;
 pub mod vtune;

@@ -137,7 +137,7 @@ impl Reader {
 
 pub fn read(path: &Path) -> Result<Profile> {
     let mut reader = Reader::default();
-    text::each_line(path, text::open(path)?, |line| reader.add(line))?;
+    text::each_line(path, |line| reader.add(line))?;
     if reader.columns.is_empty() {
         return Err(Error::format(path, "it lists no symbols. Pass the output of `opreport --symbols`."));
     }

@@ -76,15 +76,10 @@ pub fn unpacked_file(path: &Path) -> Result<File> {
 
 /// For a reader that needs all of it in memory.
 pub fn whole(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    const TOO_LARGE: &str = "it holds more than 1 GiB";
     let is_small = path.metadata().doing("open", path)?.len() <= limits::LARGEST_WHOLE;
-    if is_small
-        && open(path)?.take(limits::LARGEST_WHOLE + 1).read_to_end(&mut bytes).doing("read", path)? as u64
-            <= limits::LARGEST_WHOLE
-    {
-        return Ok(bytes);
-    }
-    Err(limits::exceeded("it holds more than 1 GiB")).doing("read", path)
+    if is_small { limits::read_whole(open(path)?, TOO_LARGE) } else { Err(limits::exceeded(TOO_LARGE)) }
+        .doing("read", path)
 }
 
 pub fn is_cut_short(path: &Path) -> bool {

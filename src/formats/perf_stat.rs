@@ -30,17 +30,11 @@ pub fn read(text: &str) -> BTreeMap<String, Count> {
         sum.measured_percent += running;
     }
     seen.retain(|_, sum| sum.measured_percent > 0.0);
-    seen.into_iter()
-        .map(|(event, sum)| {
-            (
-                event,
-                Count {
-                    value: (sum.value / sum.measured_percent).round(),
-                    measured_percent: sum.measured_percent.min(100.0),
-                },
-            )
-        })
-        .collect()
+    for sum in seen.values_mut() {
+        (sum.value, sum.measured_percent) =
+            ((sum.value / sum.measured_percent).round(), sum.measured_percent.min(100.0));
+    }
+    seen
 }
 
 #[cfg(test)]

@@ -17,6 +17,10 @@ pub fn is_digits(word: &str) -> bool {
     !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+pub fn build_id(hex: &str) -> Option<Vec<u8>> {
+    data_encoding::HEXLOWER_PERMISSIVE.decode(hex.as_bytes()).ok().filter(|id| !id.is_empty())
+}
+
 /// A number that stays finite however many are summed.
 pub fn amount(word: &str) -> Option<f64> {
     word.parse().ok().filter(|value| (0.0..1e30).contains(value))

@@ -11,8 +11,8 @@ use serde::Deserialize;
 
 use super::folded::WEIGHT;
 use super::frames::Frames;
-use super::text;
 use super::v8::cpu::THREAD_TIME;
+use super::{text, units};
 use crate::error::{Error, Result};
 use crate::model::profile::*;
 use crate::model::units::Unit;
@@ -60,14 +60,10 @@ struct Event {
 }
 
 fn metric(unit: &str) -> (Metric, f64) {
-    let time = |scale| (Metric::new(THREAD_TIME, Unit::Nanoseconds), scale);
-    match unit {
-        "seconds" => time(1e9),
-        "milliseconds" => time(1e6),
-        "microseconds" => time(1e3),
-        "nanoseconds" => time(1.0),
-        "bytes" => (Metric::new("bytes", Unit::Bytes), 1.0),
-        _ => (Metric::new(WEIGHT, Unit::Count), 1.0),
+    match units::named(unit) {
+        Some((Unit::Bytes, scale)) => (Metric::new("bytes", Unit::Bytes), scale),
+        Some((unit, scale)) => (Metric::new(THREAD_TIME, unit), scale),
+        None => (Metric::new(WEIGHT, Unit::Count), 1.0),
     }
 }
 

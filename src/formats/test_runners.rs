@@ -32,8 +32,7 @@ static COMPILED: LazyLock<Vec<(Regex, Regex)>> = LazyLock::new(|| {
 });
 
 pub fn without_times(stdout: &str) -> Cow<'_, str> {
-    let plain =
-        if stdout.contains('\x1b') { super::benchmarks::without_colours(stdout).into() } else { Cow::from(stdout) };
+    let plain = if stdout.contains('\x1b') { super::benchmarks::without_colours(stdout) } else { Cow::from(stdout) };
     let mut present = COMPILED.iter().filter(|(sign, _)| sign.is_match(&plain)).peekable();
     if present.peek().is_none() {
         return stdout.into();

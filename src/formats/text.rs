@@ -26,13 +26,7 @@ pub fn start(path: &Path, most: u64) -> Result<String> {
 
 /// For a format that cannot be read line by line.
 pub fn read_whole(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    open(path)?.take(limits::LARGEST_WHOLE + 1).read_to_end(&mut bytes).doing("read", path)?;
-    let is_whole = bytes.len() as u64 <= limits::LARGEST_WHOLE;
-    is_whole
-        .then_some(bytes)
-        .ok_or_else(|| limits::exceeded("it is a JSON file of more than 1 GiB"))
-        .doing("read", path)
+    limits::read_whole(open(path)?, "it is a JSON file of more than 1 GiB").doing("read", path)
 }
 
 /// Carriage returns before a line feed are dropped, and each of the others becomes one.
@@ -71,7 +65,11 @@ impl<R: BufRead> Read for LineFeeds<R> {
 }
 
 /// Lines come without their end, and without a byte-order mark.
-pub fn each_line(path: &Path, mut input: impl BufRead, mut visit: impl FnMut(&str)) -> Result<()> {
+pub fn each_line(path: &Path, visit: impl FnMut(&str)) -> Result<()> {
+    each_line_of(path, open(path)?, visit)
+}
+
+pub fn each_line_of(path: &Path, mut input: impl BufRead, mut visit: impl FnMut(&str)) -> Result<()> {
     // Whole buffers are checked for UTF-8 at once, which is several times faster than line by line.
     let mut visit_all = |lines: &[u8]| {
         let (text, _) = UTF_8.decode_without_bom_handling(lines);

@@ -121,7 +121,7 @@ impl Table {
 
 pub fn read(path: &Path) -> Result<Profile> {
     let mut table: Option<Table> = None;
-    text::each_line(path, text::open(path)?, |line| match &mut table {
+    text::each_line(path, |line| match &mut table {
         Some(table) => _ = table.add(line),
         None => table = delimiter(line).map(|delimiter| Table::new(line, delimiter)),
     })?;

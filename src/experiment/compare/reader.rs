@@ -42,7 +42,7 @@ impl Reader {
     pub fn without_figures(&self, text: &str) -> String {
         match self {
             Self::Pattern(regex) => {
-                let original = without_colours(text);
+                let original = without_colours(text).into_owned();
                 let mut text = original.clone();
                 let figures: Vec<_> = regex.captures_iter(&text).filter_map(|it| Some(it.get(1)?.range())).collect();
                 for figure in figures.into_iter().rev() {

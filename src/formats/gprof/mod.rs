@@ -109,7 +109,7 @@ impl Reader {
     }
 
     pub fn add(&mut self, path: &Path, input: impl BufRead) -> Result<()> {
-        text::each_line(path, input, |line| self.line(line))
+        text::each_line_of(path, input, |line| self.line(line))
     }
 
     pub fn function(&mut self, name: &str) -> LocationId {

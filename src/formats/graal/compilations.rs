@@ -33,7 +33,7 @@ fn event(line: &str) -> Option<(&str, &str)> {
 
 pub fn read(path: &Path) -> Result<JitLog> {
     let mut reader = Reader::default();
-    text::each_line(path, text::open(path)?, |line| reader.line(line))?;
+    text::each_line(path, |line| reader.line(line))?;
     Ok(reader.finish())
 }
 

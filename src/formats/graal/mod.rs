@@ -38,7 +38,7 @@ fn title_in(line: &str) -> Option<&'static str> {
 pub fn title_after_output(path: &Path) -> Option<&'static str> {
     let mut found = None;
     let look = |line: &str| found = found.filter(|&title| title != TRACER_TITLE).or_else(|| title_in(line)).or(found);
-    text::each_line(path, text::open(path).ok()?.take(LARGEST), look).ok()?;
+    text::each_line_of(path, text::open(path).ok()?.take(LARGEST), look).ok()?;
     found
 }
 

@@ -188,7 +188,7 @@ impl Parser {
 pub fn read(path: &Path, finder: &Finder, leaves_out_own: bool, frames: &mut Frames) -> Result<Heap> {
     let mut parser = Parser { leaves_out_own, ..Parser::default() };
     let input = BufReader::with_capacity(256 << 10, packed::open_repetitive(path)?);
-    text::each_line(path, input, |line| _ = parser.add(line, frames))?;
+    text::each_line_of(path, input, |line| _ = parser.add(line, frames))?;
     if !VERSIONS.contains(&parser.version) {
         let problem =
             format!("it has heaptrack's format {}, and 1 to 3 are read. Pass `command` instead.", parser.version);

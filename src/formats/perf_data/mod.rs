@@ -34,7 +34,7 @@ use crate::process::hold;
 use event::{Event, FIRST_CONTEXT_MARK, RawSample, USER_CONTEXT};
 use header::Header;
 use records::Record;
-use survey::{KERNEL_IMAGE, Survey, is_kernel_mode};
+use survey::{Survey, is_kernel_mode};
 
 const USER_CONTEXTS: [u64; 3] = [USER_CONTEXT, DEFERRED_CONTEXT, -2560i64 as u64];
 /// A cookie follows it, and ends the chain.
@@ -128,7 +128,7 @@ fn thread_files(index: &Path) -> Result<Vec<File>> {
 fn origin(path: &Path, header: &Header, survey: &Survey) -> Result<Origin> {
     let metadata = path.metadata().doing("read", path)?;
     let system = rustix::system::uname();
-    let kernel = survey.images.iter().find(|image| image.path == KERNEL_IMAGE);
+    let kernel = survey.images.iter().find(|image| image.path == super::printed_frames::KERNEL);
     Ok(Origin {
         is_this_machine: [(system.nodename(), &header.hostname), (system.release(), &header.os_release)]
             .iter()

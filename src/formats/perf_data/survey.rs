@@ -9,9 +9,8 @@ use super::header::Header;
 use super::records::{self, Record};
 use crate::binary::address_space::{Change, Mapping};
 use crate::binary::catalog::{Image, VDSO};
+use crate::formats::printed_frames::KERNEL;
 use crate::model::profile::ModuleKind;
-
-pub const KERNEL_IMAGE: &str = "[kernel.kallsyms]";
 
 const MISC_MODE: u16 = 7;
 const MODE_KERNEL: u16 = 1;
@@ -125,9 +124,9 @@ impl Survey {
         image.path = body.text();
         if in_kernel {
             image.kind = ModuleKind::Kernel;
-            if let Some(anchor) = image.path.strip_prefix(KERNEL_IMAGE) {
+            if let Some(anchor) = image.path.strip_prefix(KERNEL) {
                 self.kernel_anchor = Some((anchor.into(), file_offset));
-                image.path = KERNEL_IMAGE.into();
+                image.path = KERNEL.into();
             }
         } else if is_anonymous(&image.path) {
             (image, file_offset) = (Image::of_generated_code(pid), start);

@@ -48,7 +48,7 @@ pub fn recognises(head: &str) -> bool {
 
 pub fn read(path: &Path) -> Result<Profile> {
     let mut reader = Reader::default();
-    text::each_line(path, text::open(path)?, |line| reader.add(line))?;
+    text::each_line(path, |line| reader.add(line))?;
     Ok(reader.finish())
 }
 

@@ -1,5 +1,6 @@
 //! Names a pprof profile's locations: from its own tables, or else from the binaries that it ran.
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use super::wire;
@@ -8,6 +9,8 @@ use crate::binary::catalog::{Image, Origin, Search};
 use crate::binary::collector::Collector;
 use crate::binary::shipped::Binary;
 use crate::formats::frames::Frames;
+use crate::formats::printed_frames::build_id;
+use crate::formats::units;
 use crate::model::profile::{LocationId, ModuleId, NodeId, *};
 use crate::model::units::{Unit, clip};
 
@@ -45,33 +48,24 @@ pub fn resolve(tables: &Tables, search: &Search, frames: &mut Frames) -> (Locati
     (locations, binaries)
 }
 
-fn build_id(digits: &str) -> Option<Vec<u8>> {
-    let byte = |at: usize| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
-    (0..digits.len()).step_by(2).map(byte).collect::<Option<Vec<u8>>>().filter(|id| !id.is_empty())
-}
-
 /// The locations that have only an address. The profile does not say where it was made, so a file names them only
 /// if its build id matches or the caller supplied it.
 fn by_address(tables: &Tables, search: &Search, frames: &mut Frames) -> (Locations, Vec<(ModuleId, Binary)>) {
-    let (mut images, mut known, mut spaces, mut changes) =
-        (Vec::new(), FxHashMap::default(), FxHashMap::default(), Vec::new());
+    let (mut images, mut spaces, mut changes) = (IndexSet::new(), FxHashMap::default(), Vec::new());
     for (pid, mapping) in (0..).zip(&tables.profile.mapping) {
         let (path, start, end) = (tables.text(mapping.filename), mapping.memory_start, mapping.memory_limit);
         if path.is_empty() || path.starts_with('[') || end <= start {
             continue;
         }
         let image = Image { path: path.into(), build_id: build_id(tables.text(mapping.build_id)), ..Image::default() };
-        let image = *known.entry(image).or_insert_with_key(|image| {
-            images.push(image.clone());
-            images.len() - 1
-        });
+        let image = images.insert_full(image).0;
         // In a merged profile, mappings overlap. Each gets an address space of its own.
         spaces.insert(mapping.id, pid);
         changes
             .push((0, Change::Map { pid, mapping: Mapping { start, end, file_offset: mapping.file_offset, image } }));
     }
     let history = History::new(changes);
-    let mut collector = Collector::new(&history, images, search, Origin::default());
+    let mut collector = Collector::new(&history, Vec::from_iter(images), search, Origin::default());
     let mut nodes: Vec<(u64, NodeId)> = Vec::new();
     for location in tables.profile.location.iter().filter(|location| location.line.is_empty()) {
         if let Some(&pid) = spaces.get(&location.mapping_id) {
@@ -99,20 +93,7 @@ impl Tables {
 
     /// With the factor that converts its values.
     pub fn metric(&self, kind: &wire::ValueType) -> (Metric, f64) {
-        let stated = self.text(kind.unit).to_lowercase();
-        let (unit, factor) = match stated.strip_suffix('s').filter(|it| it.len() > 2).unwrap_or(&stated) {
-            "nanosecond" | "ns" => (Unit::Nanoseconds, 1.0),
-            "microsecond" | "us" | "μs" => (Unit::Nanoseconds, 1e3),
-            "millisecond" | "ms" => (Unit::Nanoseconds, 1e6),
-            "second" | "sec" | "s" => (Unit::Nanoseconds, 1e9),
-            "minute" => (Unit::Nanoseconds, 60e9),
-            "hour" | "hr" => (Unit::Nanoseconds, 3600e9),
-            "byte" | "b" => (Unit::Bytes, 1.0),
-            "kilobyte" | "kbyte" | "kb" => (Unit::Bytes, 1024.0),
-            "megabyte" | "mbyte" | "mb" => (Unit::Bytes, 1048576.0),
-            "gigabyte" | "gbyte" | "gb" => (Unit::Bytes, 1073741824.0),
-            _ => (Unit::Count, 1.0),
-        };
+        let (unit, factor) = units::named(self.text(kind.unit)).unwrap_or((Unit::Count, 1.0));
         let name =
             Some(self.text(kind.r#type)).filter(|name| !name.is_empty()).unwrap_or(crate::formats::folded::WEIGHT);
         (Metric::new(clip(name, 100), unit), factor)

@@ -66,8 +66,6 @@ pub struct Label {
     pub str: i64,
     #[prost(int64, tag = "3")]
     pub num: i64,
-    #[prost(int64, tag = "4")]
-    pub num_unit: i64,
 }
 
 #[derive(Clone, Copy, PartialEq, Message)]
@@ -86,12 +84,6 @@ pub struct Mapping {
     pub build_id: i64,
     #[prost(bool, tag = "7")]
     pub has_functions: bool,
-    #[prost(bool, tag = "8")]
-    pub has_filenames: bool,
-    #[prost(bool, tag = "9")]
-    pub has_line_numbers: bool,
-    #[prost(bool, tag = "10")]
-    pub has_inline_frames: bool,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -7,7 +7,7 @@
 //! ```
 
 use crate::binary::catalog::Image;
-use crate::formats::printed_frames::{is_digits, place};
+use crate::formats::printed_frames::{build_id, is_digits, place};
 use crate::model::memory::Sanitizer;
 
 #[derive(Clone, Default)]
@@ -25,10 +25,6 @@ pub fn source(text: &str) -> Option<(&str, u32)> {
     Some(place(before).unwrap_or((before, last)))
 }
 
-fn bytes(hex: &str) -> Option<Vec<u8>> {
-    (0..hex.len() / 2).map(|at| u8::from_str_radix(hex.get(2 * at..2 * at + 2)?, 16).ok()).collect()
-}
-
 /// Takes `(/p/app+0xdf040) (BuildId: ba8f)` off the end.
 fn take_module(text: &mut &str) -> Option<(Image, u64)> {
     let (rest, id) = text.rsplit_once(" (BuildId: ").unwrap_or((text, ""));
@@ -36,7 +32,7 @@ fn take_module(text: &mut &str) -> Option<(Image, u64)> {
     let start = rest.rfind(" (/").or(rest.rfind(" ("))?;
     let address = u64::from_str_radix(address, 16).ok()?;
     *text = rest[..start].trim_end();
-    let build_id = bytes(id.trim_end_matches(')')).filter(|id| !id.is_empty());
+    let build_id = build_id(id.trim_end_matches(')'));
     Some((Image { path: rest[start + 2..].into(), build_id, ..Image::default() }, address))
 }
 

@@ -41,7 +41,7 @@ pub fn recognises(text: &str) -> bool {
 /// A report may come after any amount of other output.
 pub fn is_in(path: &Path) -> Result<bool> {
     let mut is_found = false;
-    text::each_line(path, text::open(path)?, |line| is_found = is_found || recognises(line))?;
+    text::each_line(path, |line| is_found = is_found || recognises(line))?;
     Ok(is_found)
 }
 
@@ -214,7 +214,7 @@ fn titled(title: &str, report: &Report, stack: NodeId) -> Fault {
 pub fn read(paths: &[impl AsRef<Path>], finder: &Finder, frames: &mut Frames) -> Result<Log> {
     let (mut parser, mut addresses) = (Parser::default(), Addresses::default());
     for path in paths.iter().map(AsRef::as_ref) {
-        text::each_line(path, text::open(path)?, |line| parser.add(line))?;
+        text::each_line(path, |line| parser.add(line))?;
         parser.end_file();
     }
     let is_at = |report: &Report, place: &str| matches!(&report.subject, Subject::Undefined(at, _) if at == place);
