@@ -41,7 +41,7 @@ pub fn keep(
     for ((module, _), record) in binaries.iter().zip(&run.record.binaries) {
         profile.modules[module.index()].kept = Some(record.kept.clone());
     }
-    closures::adopt(&mut profile, &|line| sources.bytes(line));
+    closures::adopt(&mut profile, &|file| sources.whole(file));
     observation.warnings.extend(warn_of_lost_sources(&profile, run));
     run.save_profile(profile)
 }

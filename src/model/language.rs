@@ -114,13 +114,16 @@ impl Chore {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PythonFrame {
     pub name: String,
     pub file: String,
     pub line: u32,
     /// The outermost of the frames that one native call of the evaluator runs.
     pub is_entry: bool,
+    /// Its name has yet to get those of the classes and functions around it.
+    #[serde(skip)]
+    pub lacks_scopes: bool,
 }
 
 /// Python stacks that have yet to be merged with the native ones that they were seen with.

@@ -201,16 +201,25 @@ impl Sources {
         format!("{}:{}", self.path(line.file), line.line)
     }
 
-    /// The line as it was when the run was made, with its indentation.
-    pub fn bytes(&self, line: SourceLine) -> Option<&[u8]> {
-        let file = &self.files[line.file.index()];
+    /// The file's bytes as they were when the run was made, and where each line starts.
+    fn load(&self, file: FileId) -> Option<&(Vec<u8>, Vec<usize>)> {
+        let file = &self.files[file.index()];
         let copy = file.copy.as_ref()?;
-        let (bytes, starts) = file.text.get_or_init(|| {
+        Some(file.text.get_or_init(|| {
             let bytes = std::fs::read(copy).unwrap_or_default();
             let first = if bytes.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
             let starts = std::iter::once(first).chain(memchr::memchr_iter(b'\n', &bytes).map(|end| end + 1)).collect();
             (bytes, starts)
-        });
+        }))
+    }
+
+    pub fn whole(&self, file: FileId) -> Option<&[u8]> {
+        self.load(file).map(|(bytes, _)| &bytes[..])
+    }
+
+    /// With its indentation.
+    pub fn bytes(&self, line: SourceLine) -> Option<&[u8]> {
+        let (bytes, starts) = self.load(line.file)?;
         let index = (line.line as usize).checked_sub(1)?;
         let end = starts.get(index + 1).copied().unwrap_or(bytes.len());
         bytes.get(*starts.get(index)?..end).filter(|text| !text.is_empty())

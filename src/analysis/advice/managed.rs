@@ -4,10 +4,9 @@ use super::blame::{self, SMALLEST_SHARE};
 use super::rule::{Advice, Evidence, Kind, Remedy, whole_percent};
 use crate::analysis::costs::Tally;
 use crate::analysis::names::vocabulary::Name;
-use crate::analysis::source::Body;
 use crate::model::language::Chore;
 use crate::model::language::Language::{self, Go, Java, JavaScript, Python};
-use crate::model::profile::{NodeId, SourceLine};
+use crate::model::profile::NodeId;
 
 const INTERPRETED_SHARE: f64 = 0.5;
 const MEMORY: &str = "That takes more memory.";
@@ -149,11 +148,9 @@ pub fn collisions(evidence: &Evidence<'_>) -> Option<Advice> {
     {
         let comparison = tree.outwards(charge.spent).filter(|it| tree.name(it.branch).last() == "__eq__").last();
         let Some(caller) = comparison.and_then(|it| tree.branches[it.branch].caller) else { continue };
-        let only_looks_up = |(body, at): (&Body<'_>, SourceLine)| {
-            let holds = |texts: &[&str]| texts.iter().any(|text| body.holds(at.line, text));
-            holds(&["[", " in ", ".get(", ".add(", ".setdefault("]) && !holds(&["==", "!=", "sort", "heap"])
-        };
-        stacks[leaf] = tree.body(caller.branch).zip(caller.line).is_some_and(only_looks_up);
+        let code = tree.source_at(caller).map_or("", |(body, line)| body.code(line));
+        let holds = |texts: &[&str]| texts.iter().any(|text| code.contains(text));
+        stacks[leaf] = holds(&["[", " in ", ".get(", ".add(", ".setdefault("]) && !holds(&["==", "!=", "sort", "heap"]);
         spots.extend(stacks[leaf].then_some((caller, charge.cost)));
     }
     let (what, remedy) =

@@ -106,16 +106,16 @@ fn library_calls(tree: &OwnTree<'_>) -> Vec<Call> {
 }
 
 fn is_in_a_loop(tree: &OwnTree<'_>, call: &Call) -> bool {
-    match tree.body(call.from.branch).zip(call.from.line) {
-        Some((body, at)) if call.routine.is_none() => body.repeats_the_line(at.line),
+    match tree.source_at(call.from) {
+        Some((body, line)) if call.routine.is_none() => body.repeats_the_line(line),
         _ => tree.loops_around(call.from) > 0,
     }
 }
 
 fn is_needless(tree: &OwnTree<'_>, call: &Call) -> bool {
     let (caller, callee) = (tree.name(call.from.branch), &tree.names[call.callee.index()]);
-    let source = tree.body(call.from.branch).zip(call.from.line);
-    let is_constant = || source.is_some_and(|(body, at)| body.calls_with_constants(callee.last(), at.line));
+    let is_constant =
+        || tree.source_at(call.from).is_some_and(|(it, line)| it.calls_with_constants(callee.last(), line));
     // In a loop, a function most often prepares one new thing after another.
     let is_once_a_call = !is_in_a_loop(tree, call);
     (tree.branches[call.from.branch].is_repeated || !is_once_a_call)

@@ -78,7 +78,9 @@ pub fn advise(evidence: &Evidence<'_>) -> Option<Advice> {
 }
 
 fn opening_before(tree: &OwnTree<'_>, spot: Spot) -> Option<u32> {
-    tree.body(spot.branch)?.line_with(&OPENINGS, spot.line?.line)
+    let (body, line) = tree.source_at(spot)?;
+    let mut before = body.statements().take_while(|(number, _)| *number <= line);
+    before.find(|(_, code)| OPENINGS.iter().any(|it| code.contains(it))).map(|(number, _)| number)
 }
 
 /// Where the stream is opened, or where a library is handed it. But a loop that makes the system call itself must

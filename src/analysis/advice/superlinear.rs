@@ -43,7 +43,7 @@ pub fn from_calls(evidence: &Evidence<'_>) -> Option<Advice> {
     let tree = evidence.tree;
     let (mut shifting, in_shift) = (tree.within(Name::copies), tree.within(Name::shifts));
     let by_hand =
-        |spot: Spot| tree.body(spot.branch).zip(spot.line).is_some_and(|(it, at)| it.holds(at.line, "memmove"));
+        |spot: Spot| tree.source_at(spot).is_some_and(|(it, line)| it.calls_on(line).any(|it| it.contains("memmove")));
     let growing = tree.within(Name::allocates);
     for (leaf, spot) in tree.charges.iter().filter_map(|it| Some((it.leaf?.index(), it.spent))) {
         shifting[leaf] = shifting[leaf] && !growing[leaf] && (in_shift[leaf] || by_hand(spot));

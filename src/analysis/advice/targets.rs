@@ -134,7 +134,7 @@ impl<'a> Ranking<'a> {
     fn add_neighbours(&mut self, first: usize) {
         let tree = self.tree;
         let routine_of = |spot: Spot| tree.branches[spot.branch].routine;
-        let is_tiny = |spot: Spot| tree.body(spot.branch).is_some_and(|it| it.length() <= TINY && !it.may_loop());
+        let is_tiny = |spot: Spot| tree.body(spot.branch).is_some_and(|it| it.is_straight_within(TINY));
         let mut callers = Tally::default();
         for branch in tree.branches.iter().filter(|branch| branch.routine == first && branch.is_repeated) {
             let outer = branch.caller.into_iter().flat_map(|caller| tree.outwards(caller));

@@ -16,7 +16,7 @@ use crate::analysis::time::own_tree::{OwnTree, TINY};
 use crate::analysis::waiting::focus;
 use crate::binary::names::{plain, plain_of};
 use crate::model::ownership::is_language_runtime;
-use crate::model::profile::{FunctionId, FunctionKind, NodeId, Profile, Series, SourceLine};
+use crate::model::profile::{FileId, FunctionId, FunctionKind, NodeId, Profile, Series, SourceLine};
 use crate::model::units::{clip, significant};
 use crate::model::waiting::WALL_OF_ALL;
 
@@ -37,7 +37,7 @@ pub struct Change {
 /// One of the user's own files, as it is in the version that was profiled.
 pub struct Source {
     pub shown: String,
-    pub lines: Vec<Vec<u8>>,
+    pub text: Vec<u8>,
 }
 
 /// What the figure that is to be explained covers.
@@ -102,14 +102,11 @@ impl Shares {
         let has_own_code = costs.sum_where(|leaf| in_own_code[leaf.index()]) > 0.0;
         let (own, names) =
             (OwnCode::new(profile, &is_own), Vec::from_iter(profile.functions.iter().map(Name::of_function)));
-        let text = |at: SourceLine| {
-            Some(&sources[at.file.index()].as_ref()?.lines.get((at.line as usize).checked_sub(1)?)?[..])
-        };
+        let text = |file: FileId| Some(&sources[file.index()].as_ref()?.text[..]);
         let tree = OwnTree::new(&costs, &own, &names, &text);
         // Not the tree's own blame, which rests on the samples and so could differ between the versions.
         let is_getter = |spot: &Spot| {
-            tree.routine(spot.branch).is_inlined
-                && tree.body(spot.branch).is_some_and(|it| it.length() <= TINY && !it.may_loop())
+            tree.routine(spot.branch).is_inlined && tree.body(spot.branch).is_some_and(|it| it.is_straight_within(TINY))
         };
         let answering = |spent| tree.outwards(spent).find(|spot| !is_getter(spot)).unwrap_or(spent);
         let spots: FxHashMap<_, _> =
@@ -217,7 +214,7 @@ mod tests {
     fn a_library_counts_for_its_caller_and_an_untouched_function_is_not_listed() {
         let shares = |stacks: &[&str]| {
             let (mut profile, mut shares) = (profile_of(stacks), Shares::default());
-            let source = |file: &String| (file == "a.c").then(|| Source { shown: file.clone(), lines: Vec::new() });
+            let source = |file: &String| (file == "a.c").then(|| Source { shown: file.clone(), text: Vec::new() });
             let sources: Vec<_> = profile.files.iter().map(source).collect();
             shares.add(&mut profile, &sources, Scope::Whole);
             shares

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::analysis::source::body::{Body, identifiers};
+use crate::analysis::source::{SourceCode, SourceText};
 use crate::model::memory::{Fault, FaultKind, Part};
 use crate::model::profile::{NodeId, Profile, SourceLine};
 
@@ -11,16 +13,8 @@ const RUST: &str = "Rust's locks and channels rest on futexes and atomics, which
 const OPENMP: &str = "OpenMP's barriers and locks rest on futexes, which Helgrind cannot see.";
 const LIBRARY: &str = "The library keeps order here with atomics, which Helgrind cannot see.";
 const LEGAL: &str = "POSIX allows this, and Helgrind only finds it dubious.";
-/// How far a function is taken to reach around a line.
+/// In lines. An atomic operation further off in a long function is taken to be about something else.
 const REACH: u32 = 40;
-
-/// A line of the user's own source. `None` for any other, and past the end.
-pub type Text<'a> = &'a dyn Fn(SourceLine) -> Option<String>;
-
-fn words(line: &str) -> impl DoubleEndedIterator<Item = &str> {
-    let code = line.split("//").next().unwrap_or(line);
-    code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
-}
 
 fn is_atomic(word: &str) -> bool {
     ["atomic_", "__atomic_", "__sync_", "memory_order", "FUTEX_"].iter().any(|start| word.starts_with(start))
@@ -28,21 +22,24 @@ fn is_atomic(word: &str) -> bool {
 }
 
 /// Whether the function around `line` uses an atomic operation, or a variable that its file declares atomic.
-fn uses_atomics(line: SourceLine, text: Text<'_>) -> bool {
-    let at = |number: u32| text(SourceLine { line: number, ..line });
-    let declarations = (1..).map_while(at).filter(|it| !it.starts_with('#') && words(it).any(is_atomic));
-    let declared = |line: String| Some(words(line.split(['=', ';', '{', '[', '(']).next()?).next_back()?.to_owned());
-    let variables: BTreeSet<String> =
-        declarations.filter(|it| !it.trim_end().ends_with('{')).filter_map(declared).collect();
-    let is_inside = |text: &String| text.is_empty() || text.starts_with([' ', '\t']);
-    let before = (line.line.saturating_sub(REACH).max(1)..line.line).rev().map_while(at).take_while(is_inside);
-    let after = (line.line.saturating_add(1)..line.line.saturating_add(REACH)).map_while(at).take_while(is_inside);
+fn uses_atomics(line: SourceLine, source: &SourceCode<'_>) -> bool {
+    let is_atomic_in = |code: &str| !code.starts_with('#') && identifiers(code).any(is_atomic);
+    // Only the parts of a large file that may declare one are parsed.
+    let text = String::from_utf8_lossy((source.text)(line.file).unwrap_or_default());
+    let numbers = text.lines().zip(1..).filter(|(text, _)| is_atomic_in(text)).map(|(_, number)| number);
+    let declarations =
+        numbers.filter_map(|it| source.code(SourceLine { line: it, ..line })).filter(|it| is_atomic_in(it));
+    let declared =
+        |code: String| Some(identifiers(code.split(['=', ';', '{', '[', '(']).next()?).next_back()?.to_owned());
+    let variables: BTreeSet<String> = declarations.filter(|it| !it.ends_with('{')).filter_map(declared).collect();
     let is_synchronising =
         |word: &str| is_atomic(word) || (variables.contains(word) && !["if", "while", "for"].contains(&word));
-    before.chain(at(line.line)).chain(after).any(|text| words(&text).any(is_synchronising))
+    let (body, own) = (source.function_around(line), source.code(line).unwrap_or_default());
+    let near = body.iter().flat_map(Body::statements).filter(|(number, _)| number.abs_diff(line.line) <= REACH);
+    near.map(|(_, code)| code).chain([&*own]).flat_map(identifiers).any(is_synchronising)
 }
 
-fn doubt_of_stack(profile: &Profile, leaf: NodeId, text: Text<'_>) -> Option<&'static str> {
+fn doubt_of_stack(profile: &Profile, leaf: NodeId, source: &SourceCode<'_>) -> Option<&'static str> {
     let frames = || profile.stack(leaf).map(|node| &profile[profile[node].location]);
     let mentions = |count: usize, signs: &[&str]| {
         frames().take(count).any(|it| {
@@ -51,7 +48,7 @@ fn doubt_of_stack(profile: &Profile, leaf: NodeId, text: Text<'_>) -> Option<&'s
             names.iter().any(|name| signs.iter().any(|sign| name.contains(sign)))
         })
     };
-    let own = frames().position(|it| it.source.and_then(text).is_some());
+    let own = frames().position(|it| it.source.is_some_and(|at| (source.text)(at.file).is_some()));
     let in_library = own.unwrap_or(4);
     let own_line = own.and_then(|index| frames().nth(index)?.source);
     match () {
@@ -61,15 +58,16 @@ fn doubt_of_stack(profile: &Profile, leaf: NodeId, text: Text<'_>) -> Option<&'s
         _ if mentions(usize::MAX, &["call_once", "pthread_once", "_M_release", "_M_dispose"]) => Some(LIBRARY),
         _ if mentions(in_library, &["_Sp_counted", "shared_ptr", "__cxa_guard", "atomicity.h"]) => Some(LIBRARY),
         _ if mentions(in_library, &["atomic", "futex", "future", "libtbb"]) => Some(ATOMICS),
-        _ => own_line.filter(|&line| uses_atomics(line, text)).map(|_| ATOMICS),
+        _ => own_line.filter(|&line| uses_atomics(line, source)).map(|_| ATOMICS),
     }
 }
 
 /// For whole stacks, before they are blamed on the user's frames.
-pub fn add_doubts(faults: &mut [Fault], profile: &Profile, text: Text<'_>) {
+pub fn add_doubts(faults: &mut [Fault], profile: &Profile, text: SourceText<'_>) {
+    let source = SourceCode::new(&profile.files, text);
     let doubt = |fault: &Fault| match fault.kind {
         FaultKind::Race => {
-            [fault.stack].into_iter().chain(fault.part(Part::Rival)).find_map(|it| doubt_of_stack(profile, it, text))
+            [fault.stack].into_iter().chain(fault.part(Part::Rival)).find_map(|it| doubt_of_stack(profile, it, &source))
         }
         _ => fault.what.contains("dubious").then_some(LEGAL),
     };

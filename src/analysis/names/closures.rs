@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::vocabulary::Name;
-use crate::analysis::source::{SourceText, function_around};
+use crate::analysis::source::outline::is_macro;
+use crate::analysis::source::{SourceCode, SourceText};
 use crate::binary::derived::suffix_of_orphan;
 use crate::binary::names::make_unique;
 use crate::model::profile::*;
@@ -15,10 +16,14 @@ pub fn adopt(profile: &mut Profile, text: SourceText<'_>) {
         return;
     }
     let paths = paths_by_file(profile);
+    let source = SourceCode::new(&profile.files, text);
     let mut hosts: FxHashMap<SourceLine, Option<String>> = FxHashMap::default();
     let mut host_at = |line: SourceLine| {
         let qualified = |name: String| paths.get(&(line.file, name.clone())).cloned().flatten().unwrap_or(name);
-        hosts.entry(line).or_insert_with(|| function_around(text, line).map(qualified)).clone()
+        // A macro like `TEST(a, b)` hides its function's name, and a profile spells an operator's in its own way.
+        let is_usable = |name: &String| !is_macro(name) && !name.starts_with("operator");
+        let host = || source.function_around(line).map(|it| it.name).filter(is_usable).map(qualified);
+        hosts.entry(line).or_insert_with(host).clone()
     };
     let Profile { functions, locations, .. } = profile;
     let mut inlined: FxHashMap<(ModuleId, String), FunctionId> = FxHashMap::default();

@@ -126,11 +126,7 @@ impl Comparison {
             profile.files.iter_mut().for_each(|file| *file = paths.in_copy(file.as_ref()).to_string_lossy().into());
             let source = |(path, _): (PathBuf, _)| Source {
                 shown: store.show(paths.in_project(&path)),
-                lines: std::fs::read(Some(path).filter(|it| it.is_file()).unwrap_or_default())
-                    .unwrap_or_default()
-                    .split_inclusive(|&byte| byte == b'\n')
-                    .map(Vec::from)
-                    .collect(),
+                text: std::fs::read(Some(path).filter(|it| it.is_file()).unwrap_or_default()).unwrap_or_default(),
             };
             let sources: Vec<_> =
                 policy.own_files(&as_project, &profile).into_iter().map(|own| own.map(source)).collect();

@@ -182,7 +182,7 @@ impl Experiment for Check {
             gathered.checker = Checker::Helgrind;
         }
         if gathered.checker == Checker::Helgrind {
-            races::add_doubts(&mut gathered.faults, &profile, &|line| sources.indented_text(line));
+            races::add_doubts(&mut gathered.faults, &profile, &|file| sources.whole(file));
         }
         gathered.blame(&mut profile, &sources.is_own);
         let profile = run.save_profile(profile)?;

@@ -109,7 +109,7 @@ impl<'a> Joined<'a> {
         pace: &Pace,
     ) -> (Recommended, TargetFields) {
         let names: Vec<Name> = saved.profile.functions.iter().map(Name::of_function).collect();
-        let text = |line| saved.sources.bytes(line);
+        let text = |file| saved.sources.whole(file);
         let tree = OwnTree::new(costs, own, &names, &text);
         let pair = Pair::of(costs);
         let rises = pair.as_ref().map(|pair| rises(&tree, pair));

@@ -15,6 +15,7 @@ use super::survey::Survey;
 use crate::binary::live::{Unwinder, Unwound};
 use crate::binary::unwind::{Registers, Snapshot};
 use crate::model::code::Arch;
+use crate::model::language::PythonFrame;
 
 const LARGEST_CAPTURE: usize = 8 << 30;
 const BACKLOG: usize = 1500;
@@ -28,12 +29,17 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// `file` is at `path`.
-    pub fn start(file: File, path: PathBuf, keeps_stacks: bool) -> Self {
+    /// `file` is at `path`. `name` gives a Python frame its full name, which may take long.
+    pub fn start(
+        file: File,
+        path: PathBuf,
+        keeps_stacks: bool,
+        name: impl FnMut(&PythonFrame) -> String + Send + 'static,
+    ) -> Self {
         let (records, received) = mpsc::sync_channel(BACKLOG);
         let write = move || {
             let mut thinner = (!keeps_stacks).then(Thinner::new);
-            let outcome = write_all(BufWriter::with_capacity(256 << 10, file), &received, &mut thinner);
+            let outcome = write_all(BufWriter::with_capacity(256 << 10, file), &received, &mut thinner, name);
             thinner.iter().for_each(|thinner| thinner.unwinder.rescue_beside(&path));
             outcome
         };
@@ -58,7 +64,12 @@ impl Writer {
     }
 }
 
-fn write_all(mut file: BufWriter<File>, records: &Receiver<Record>, thinner: &mut Option<Thinner>) -> io::Result<()> {
+fn write_all(
+    mut file: BufWriter<File>,
+    records: &Receiver<Record>,
+    thinner: &mut Option<Thinner>,
+    mut name: impl FnMut(&PythonFrame) -> String,
+) -> io::Result<()> {
     file.write_all(MAGIC)?;
     let (mut waiting, mut is_over, mut size) = (VecDeque::new(), false, 0);
     while !is_over && size < LARGEST_CAPTURE {
@@ -71,8 +82,10 @@ fn write_all(mut file: BufWriter<File>, records: &Receiver<Record>, thinner: &mu
         }
         while is_over || waiting.len() > BACKLOG || waiting.front().is_some_and(|(came, _)| came.elapsed() > DELAY) {
             let Some((_, mut record)) = waiting.pop_front() else { break };
-            if let (Record::Look(look), Some(thinner)) = (&mut record, &mut *thinner) {
-                thinner.thin(look);
+            match (&mut record, &mut *thinner) {
+                (Record::Look(look), Some(thinner)) => thinner.thin(look),
+                (Record::PythonFrame(frame), _) => frame.name = name(frame),
+                _ => {}
             }
             let bytes = rmp_serde::to_vec(&record).map_err(io::Error::other)?;
             size += bytes.len();

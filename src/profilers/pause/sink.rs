@@ -14,6 +14,7 @@ use crate::model::waiting::{Reason, Wait};
 use crate::process::running;
 use crate::runtimes::census::Census;
 use crate::runtimes::python::interpreter::Interpreter;
+use crate::runtimes::python::scopes::Scopes;
 
 /// What the recorder is told, as its one argument.
 #[derive(Serialize, Deserialize)]
@@ -50,8 +51,11 @@ pub(super) struct Sink {
 
 impl Sink {
     pub fn new(settings: Settings, family: Family, file: File) -> Self {
+        let mut scopes = Scopes::default();
         Self {
-            writer: Writer::start(file, settings.capture.clone(), settings.keeps_stacks),
+            writer: Writer::start(file, settings.capture.clone(), settings.keeps_stacks, move |it| {
+                scopes.qualified(it)
+            }),
             settings,
             family,
             census: Census::default(),

@@ -10,6 +10,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::interpreter::Interpreter;
+use super::scopes::Scopes;
 use crate::error::{IoContext, Result};
 use crate::model::language::{Chore, Language, PythonFrame};
 use crate::process::plan::Launch;
@@ -44,7 +45,7 @@ impl Process {
             (self.interpreter, self.attempts) = (Interpreter::attach(pid).ok(), self.attempts + 1);
         }
         let unseen = || {
-            vec![PythonFrame { name: Chore::Unseen.name().into(), file: Chore::MODULE.into(), line: 0, is_entry: true }]
+            vec![PythonFrame { name: Chore::Unseen.name().into(), file: Chore::MODULE.into(), ..Default::default() }]
         };
         self.interpreter.as_mut().map_or_else(unseen, |interpreter| interpreter.paused_stack(tid))
     }
@@ -61,10 +62,11 @@ pub fn record(folder: &Path) -> io::Result<()> {
     let listener = UnixListener::from(OwnedFd::from(socket));
     let supervisor = process::start_supervisor()?;
     let mut processes: FxHashMap<u32, Process> = FxHashMap::default();
+    let mut scopes = Scopes::default();
     loop {
         if let Ok((connection, _)) = listener.accept() {
             // The thread goes on when its connection closes.
-            let served = serve(connection, folder, &mut processes);
+            let served = serve(connection, folder, &mut processes, &mut scopes);
             // A report is cut short only when its process is killed.
             if let Some(error) = served.err().filter(|it| it.kind() != io::ErrorKind::UnexpectedEof) {
                 let _ = symlink(format!("the recorder lost samples ({error})"), folder.join("recorder.fault"));
@@ -81,7 +83,12 @@ pub fn record(folder: &Path) -> io::Result<()> {
     }
 }
 
-fn serve(mut connection: UnixStream, folder: &Path, processes: &mut FxHashMap<u32, Process>) -> io::Result<()> {
+fn serve(
+    mut connection: UnixStream,
+    folder: &Path,
+    processes: &mut FxHashMap<u32, Process>,
+    scopes: &mut Scopes,
+) -> io::Result<()> {
     connection.set_read_timeout(Some(Duration::from_secs(1)))?;
     let mut words = |count: u64| {
         let mut bytes = vec![0; 8 * count.min(1 << 16) as usize];
@@ -108,9 +115,10 @@ fn serve(mut connection: UnixStream, folder: &Path, processes: &mut FxHashMap<u3
         let frames = if is_ready == 0 { Vec::new() } else { process.frames(pid as u32, tid as u32) };
         drop(connection);
         let Process { stacks, log, live, .. } = process;
-        let stack = *stacks
-            .entry(frames)
-            .or_insert_with_key(|frames| log.stack(frames.iter().map(|it| (&*it.file, &*it.name, it.line))));
+        let stack = *stacks.entry(frames).or_insert_with_key(|frames| {
+            let names: Vec<String> = frames.iter().map(|it| scopes.qualified(it)).collect();
+            log.stack(frames.iter().zip(&names).map(|(it, name)| (&*it.file, &**name, it.line)))
+        });
         let blocks = blocks_per_sample(size, interval);
         let bytes = (blocks * size as f64) as u64;
         live.insert(address, (stack, bytes));

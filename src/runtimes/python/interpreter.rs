@@ -3,13 +3,12 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use py_spy::config::{LineNo, LockingStrategy};
 use py_spy::{Config, PythonSpy, StackTrace};
 use rustc_hash::FxHashMap;
 
-use super::scopes;
 use crate::model::language::PythonFrame;
 
 /// Other threads run on while their stacks are read, and may spoil a reading.
@@ -22,7 +21,6 @@ pub struct Interpreter {
     all: (u64, Vec<StackTrace>),
     /// By pthread and thread id: whether they are one thread.
     identities: FxHashMap<(u64, u32), bool>,
-    names: FxHashMap<(String, String, i32), String>,
     /// Readings in a row that failed.
     pub failures: u32,
 }
@@ -39,8 +37,7 @@ impl Interpreter {
         let config = Config { blocking, lineno, collect_thread_names: false, ..Config::default() };
         let spy = guarded(|| PythonSpy::new(pid as py_spy::Pid, &config))?;
         let cwd = std::fs::read_link(format!("/proc/{pid}/cwd")).unwrap_or_default();
-        let (identities, names) = Default::default();
-        Ok(Self { spy, cwd, all: (u64::MAX, Vec::new()), identities, names, failures: 0 })
+        Ok(Self { spy, cwd, all: (u64::MAX, Vec::new()), identities: FxHashMap::default(), failures: 0 })
     }
 
     /// Innermost first, of a thread that is paused. Empty if it runs no Python.
@@ -75,19 +72,11 @@ impl Interpreter {
         let frame = |frame: &py_spy::Frame| {
             let is_file = !frame.filename.starts_with('<');
             let file = if is_file { self.cwd.join(&frame.filename) } else { PathBuf::from(&frame.filename) };
-            let name = if has_old_names { self.qualified(frame, &file) } else { frame.name.clone() };
             let is_entry = has_old_names || if has_shims { frame.is_shim_entry } else { frame.is_entry };
-            PythonFrame { name, file: file.to_string_lossy().into(), line: frame.line.max(0) as u32, is_entry }
+            let (name, file, line) = (frame.name.clone(), file.to_string_lossy().into(), frame.line.max(0) as u32);
+            PythonFrame { name, file, line, is_entry, lacks_scopes: has_old_names }
         };
         Some(trace.frames.iter().map(frame).collect())
-    }
-
-    fn qualified(&mut self, frame: &py_spy::Frame, file: &Path) -> String {
-        let work_out = || {
-            let source = file.is_file().then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
-            scopes::qualified(&String::from_utf8_lossy(&source), &frame.name, frame.line.max(0) as u32)
-        };
-        self.names.entry((frame.filename.clone(), frame.name.clone(), frame.line)).or_insert_with(work_out).clone()
     }
 
     /// Before 3.11 Python knows only the C library's record of a thread, which holds its id somewhere near its start.

@@ -5,7 +5,7 @@ pub mod heap;
 #[cfg(target_os = "linux")]
 pub mod interpreter;
 mod native;
-mod scopes;
+pub mod scopes;
 pub mod stacks;
 
 use super::runtime::{Runtime, SmokeProgram};

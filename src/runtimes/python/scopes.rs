@@ -1,41 +1,48 @@
 //! The classes and functions around a line. Before 3.11, a function's code knows only its own name.
 
-fn indent(line: &str) -> usize {
-    line.len() - line.trim_start().len()
-}
+use std::path::Path;
 
-fn declared(line: &str) -> Option<&str> {
-    let rest = ["def ", "async def ", "class "].iter().find_map(|word| line.trim_start().strip_prefix(word))?;
-    rest.split(['(', ':', '[']).next().map(str::trim)
-}
+use rustc_hash::FxHashMap;
 
-/// `Parser.parse` for `parse` at `line`. Just `name` if the source does not bear it out.
-pub fn qualified(source: &str, name: &str, line: u32) -> String {
-    let before: Vec<&str> = source.lines().take(line as usize).collect();
-    let is_code = |text: &&&str| !text.trim().is_empty() && !text.trim_start().starts_with(['#', ')']);
-    let (mut path, mut outermost) = (Vec::new(), usize::MAX);
-    for text in before.iter().rev().filter(is_code) {
-        if indent(text) < outermost {
-            outermost = indent(text);
-            path.extend(declared(text));
+use crate::analysis::source::outline::Outline;
+use crate::model::language::{PythonFrame, TOP_LEVEL};
+
+/// By file. Parsing one takes longer than a thread may be paused for.
+#[derive(Default)]
+pub struct Scopes(FxHashMap<String, Outline>);
+
+impl Scopes {
+    /// `Parser.parse` for `parse`. The name stays as it is if the source does not bear it out.
+    pub fn qualified(&mut self, PythonFrame { name, file, line, lacks_scopes, .. }: &PythonFrame) -> String {
+        if !lacks_scopes || name == TOP_LEVEL {
+            return name.clone();
         }
+        let read = || Path::new(file).is_file().then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
+        let outline = self.0.entry(file.clone()).or_insert_with(|| Outline::of_python(&read()));
+        let mut path: Vec<&str> =
+            outline.scopes_around(*line).map(|it| &*it.name).filter(|it| !it.is_empty()).collect();
+        path.reverse();
+        path.extend(name.starts_with('<').then_some(&**name));
+        if path.last() == Some(&&**name) { path.join(".") } else { name.clone() }
     }
-    match path.first() {
-        Some(innermost) if *innermost == name => {}
-        _ if name.starts_with('<') && name != crate::model::language::TOP_LEVEL => path.insert(0, name),
-        _ => return name.into(),
-    }
-    path.reverse();
-    path.join(".")
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn a_name_gains_the_scopes_around_it() {
-        let source = "class A:\n    def f(\n        self,\n    ):\n        if x:\n            [1 for _ in y]\n\n# c\n        g()\nh()\n";
+        let source = "class A:\n    def f(\n        self,\n    ):\n        if x:\n            [1 for _ in '''\ny''']\n# c\n        g()\nh()\n";
+        let mut scopes = Scopes([("a.py".into(), Outline::of_python(source.as_bytes()))].into_iter().collect());
         let asked = [("f", 9), ("<listcomp>", 6), ("<module>", 10), ("other", 9), ("A", 1)];
-        let found = asked.map(|(name, line)| super::qualified(source, name, line));
-        assert_eq!(found, ["A.f", "A.f.<listcomp>", "<module>", "other", "A"]);
+        let frame = |(name, line): (&str, u32)| PythonFrame {
+            name: name.into(),
+            file: "a.py".into(),
+            line,
+            is_entry: true,
+            lacks_scopes: true,
+        };
+        assert_eq!(asked.map(|it| scopes.qualified(&frame(it))), ["A.f", "A.f.<listcomp>", "<module>", "other", "A"]);
     }
 }

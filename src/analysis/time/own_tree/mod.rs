@@ -11,7 +11,8 @@ use crate::analysis::costs::lines::OwnCode;
 use crate::analysis::costs::{Costs, Tally, under};
 use crate::analysis::names::matching::only_starts_the_program;
 use crate::analysis::names::vocabulary::Name;
-use crate::analysis::source::{Body, Header, SourceText};
+use crate::analysis::source::body::Body;
+use crate::analysis::source::{SourceCode, SourceText};
 use crate::model::language::{Language, TOP_LEVEL};
 use crate::model::profile::*;
 use builder::Builder;
@@ -40,8 +41,8 @@ pub struct OwnTree<'a> {
     reaches: Vec<Reach>,
     /// By routine: its costliest line with all that it calls, and its source.
     lines: Vec<Option<SourceLine>>,
-    bodies: Vec<OnceCell<Option<(Body<'a>, bool)>>>,
-    text: SourceText<'a>,
+    bodies: Vec<OnceCell<Option<Body>>>,
+    source: SourceCode<'a>,
     /// Where the program starts. What that file asks of the others is the program's job, and no waste.
     main_file: Option<FileId>,
 }
@@ -70,10 +71,11 @@ impl<'a> OwnTree<'a> {
         let mut outermost = branches.iter().filter(|it| it.caller.is_none()).map(|it| &routines[it.routine]);
         let main_file = routines.iter().find(is_main).or(outermost.find(is_script)).and_then(|routine| routine.file);
         let (lines, bodies) = (vec![None; routines.len()], routines.iter().map(|_| OnceCell::new()).collect());
+        let source = SourceCode::new(&profile.files, text);
         let built_in = |node: NodeId| {
-            let Location { function, source, .. } = profile[profile[node].location];
-            let code = text(source.filter(|_| profile[function].language == Some(Language::JavaScript))?)?;
-            Some((node, Name::of_built_in_on(std::str::from_utf8(code).ok().filter(|it| it.len() < 400)?)?))
+            let Location { function, source: line, .. } = profile[profile[node].location];
+            let code = source.code(line.filter(|_| profile[function].language == Some(Language::JavaScript))?)?;
+            Some((node, Name::of_built_in_on(&code)?))
         };
         let built_ins = profile.node_ids().filter_map(built_in).collect();
         let mut tree = Self {
@@ -87,7 +89,7 @@ impl<'a> OwnTree<'a> {
             reaches,
             lines,
             bodies,
-            text,
+            source,
             main_file,
         };
         tree.add_up();
@@ -162,10 +164,11 @@ impl<'a> OwnTree<'a> {
             return false;
         };
         let (name, is_inlined) = (self.name(branch), self.routines[routine].is_inlined);
-        let Some((body, may_loop)) = self.shape(routine) else {
+        let Some(body) = self.body(branch) else {
             return is_inlined && name.is_primitive() && !is_call;
         };
         let is_elsewhere = self.routines[routine].file != self.routine(caller.branch).file;
+        let may_loop = body.may_loop();
         match body.length() {
             ..=TINY if !may_loop && !is_call && is_inlined => true,
             _ if self.is_asked_by_main(branch) => false,
@@ -203,30 +206,28 @@ impl<'a> OwnTree<'a> {
         self.lines[routine]
     }
 
-    /// Its source, and whether that may hold a loop.
-    fn shape(&self, routine: usize) -> Option<(&Body<'a>, bool)> {
+    fn body_of(&self, routine: usize) -> Option<&Body> {
         let read = || {
-            let (function, inside) = (self.routines[routine].function, self.lines[routine]?);
+            let function = self.routines[routine].function;
             let name = &self.names[function.index()];
-            let header = match self.costs.profile[function].first_line {
-                _ if name.path == TOP_LEVEL => Header::TopLevel,
-                Some(line) if name.language != Some(Language::Java) => Header::At(line),
-                _ => Header::Named(name.last().rsplit('$').next()?),
-            };
-            let body = Body::around(self.text, header, inside)?;
-            let may_loop = body.may_loop();
-            Some((body, may_loop))
+            let first_line = self.costs.profile[function].first_line.filter(|_| name.language != Some(Language::Java));
+            self.source.function(name.last().rsplit('$').next()?, first_line, self.lines[routine]?)
         };
-        self.bodies[routine].get_or_init(read).as_ref().map(|(body, may_loop)| (body, *may_loop))
+        self.bodies[routine].get_or_init(read).as_ref()
     }
 
-    pub fn body(&self, branch: usize) -> Option<&Body<'a>> {
-        self.shape(self.branches[branch].routine).map(|(body, _)| body)
+    pub fn body(&self, branch: usize) -> Option<&Body> {
+        self.body_of(self.branches[branch].routine)
+    }
+
+    /// The source of the spot's function, and its line in that.
+    pub fn source_at(&self, spot: Spot) -> Option<(&Body, u32)> {
+        self.body(spot.branch).zip(spot.line.map(|at| at.line))
     }
 
     /// In the spot's own function. 0 without its source.
     pub fn loops_around(&self, spot: Spot) -> usize {
-        self.body(spot.branch).zip(spot.line).map_or(0, |(body, at)| body.loops_around(at.line))
+        self.source_at(spot).map_or(0, |(body, line)| body.loops_around(line))
     }
 
     pub fn runs_repeatedly(&self, spot: Spot) -> bool {
@@ -256,7 +257,7 @@ impl<'a> OwnTree<'a> {
     /// For each node, whether it is in a function that passes the test. A callback of any size is not.
     pub fn within(&self, test: impl Fn(&Name) -> bool) -> Vec<bool> {
         let marked: Vec<bool> = self.names.iter().map(&test).collect();
-        let is_short = |routine: usize| self.shape(routine).is_some_and(|(it, loops)| it.length() <= SHORT && !loops);
+        let is_short = |routine: usize| self.body_of(routine).is_some_and(|it| it.is_straight_within(SHORT));
         let mut flags = self.fold_stacks(|is_within, function, routine| {
             marked[function.index()]
                 || (is_within && routine.is_none_or(|it| self.names[function.index()].is_plumbing() || is_short(it)))
