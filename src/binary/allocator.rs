@@ -31,7 +31,7 @@ pub fn why_unseen(path: &str, tool: &str, hook: Hook) -> Option<String> {
 
 /// The allocator that the program brings with it and that would not be replaced, if the symbols show one.
 fn unseen_allocator(binary: &Binary, hook: Hook) -> Option<&'static str> {
-    let objects: Vec<_> = binary.debug.iter().chain([&binary.elf]).filter_map(Elf::object).collect();
+    let objects: Vec<_> = binary.files().filter_map(Elf::object).collect();
     let defines = |name: &str, is_global: bool| {
         let mut symbols = objects.iter().flat_map(|object| object.symbols().chain(object.dynamic_symbols()));
         symbols.any(|symbol| symbol.name() == Ok(name) && !symbol.is_undefined() && symbol.is_global() == is_global)

@@ -56,7 +56,7 @@ impl BuildFacts {
             compilers: compilers.iter().take(4).map(|compiler| clip(compiler, 400)).collect(),
             linker: linkers.first().map(|entry| entry.trim_start_matches("Linker: ").to_owned()).or(gold),
             debug_info: binary.dwarf_file().is_some(),
-            symbols: binary.debug.iter().chain([elf]).any(|elf| elf.has_section(".symtab")),
+            symbols: binary.files().any(|elf| elf.has_section(".symtab")),
             unwind_tables: elf.has_section(".eh_frame"),
             statically_linked: !elf.has_section(".interp") && !imports_anything(elf),
             optimized: None,

@@ -57,7 +57,7 @@ impl FrameTable {
     pub fn of(binary: &Binary) -> Self {
         let Some(arch) = binary.elf.arch else { return Self::default() };
         let (address, eh_frame) = binary.elf.section(".eh_frame").unwrap_or((0, Cow::Borrowed(&[])));
-        let debug_frame = binary.debug.iter().chain([&binary.elf]).find_map(|elf| elf.section(".debug_frame"));
+        let debug_frame = binary.files().find_map(|elf| elf.section(".debug_frame"));
         let mut table = Self {
             eh_frame: eh_frame.into_owned(),
             debug_frame: debug_frame.map(|(_, data)| data.into_owned()).unwrap_or_default(),

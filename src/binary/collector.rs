@@ -165,16 +165,6 @@ impl<'a> Collector<'a> {
         let hot = registers.filter(|(site, _)| self.is_hot(*site));
         let evidence = hot.filter_map(|(site, seen)| seen.finish(site, has_threads && is_hottest(site))).collect();
         self.builder.profile.registers = evidence;
-        let builder = self.builder;
-        let inputs = symbolize::Inputs {
-            images: self.walker.images,
-            loaded: self.walker.loaded,
-            jvm_logs: self.walker.jvm_logs,
-            sites: &self.walker.sites,
-            kernel: self.kernel_symbols,
-            origin: &self.walker.origin,
-            names_only: self.walker.search.names_only,
-        };
-        symbolize::symbolize(builder, inputs)
+        symbolize::symbolize(self.builder, self.walker, self.kernel_symbols)
     }
 }

@@ -23,12 +23,6 @@ impl<'a> Data<'a> {
         Self { elf, object, relocated }
     }
 
-    pub fn symbol(&self, name: &str) -> Option<u64> {
-        let object = self.object.as_ref()?;
-        let mut symbols = object.dynamic_symbols().chain(object.symbols());
-        symbols.find(|it| it.is_definition() && it.name() == Ok(name)).map(|it| it.address())
-    }
-
     /// The variable that holds an address, and how far into it that lies.
     pub fn variable_at(&self, address: u64) -> Option<(&'a str, u64)> {
         let holds = |it: &object::Symbol<'a, '_>| {

@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::cfi::{FrameAddress, Recover, Rule};
 use super::data::Data;
 use super::elf::Elf;
+use super::source_frames::SourceFrame;
 use crate::model::code::Arch;
 use crate::model::ownership::GO_LIBRARY;
 
@@ -31,12 +32,6 @@ const DEEPEST_INLINING: usize = 100;
 
 pub fn is_go_program(file: &File) -> bool {
     Elf::peek_section(file, ".go.buildinfo").is_some()
-}
-
-pub struct Frame {
-    pub function: String,
-    pub file: String,
-    pub line: u32,
 }
 
 pub struct Table {
@@ -172,7 +167,7 @@ impl Table {
     }
 
     /// Innermost first. The last is `function` itself.
-    pub fn frames(&self, elf: &Elf, function: &Function, mut address: u64) -> Vec<Frame> {
+    pub fn frames(&self, elf: &Elf, function: &Function, mut address: u64) -> Vec<SourceFrame> {
         let has_indexes = self.u32(function.record + TABLE_COUNT).is_some_and(|count| count as usize > INLINE_INDEXES);
         let mut frames = Vec::new();
         while frames.len() < DEEPEST_INLINING {
@@ -180,7 +175,7 @@ impl Table {
             let call =
                 index.filter(|_| has_indexes).and_then(|it| self.inlined_call(elf, self.function_data?, function, it));
             let name = call.map_or_else(|| self.name(function), |(name, _)| self.text_at(name));
-            frames.push(Frame {
+            frames.push(SourceFrame {
                 function: name.unwrap_or_default(),
                 file: self.file(function, address).unwrap_or_default(),
                 line: self.value(function, function.record + LINES, address).unwrap_or(0),

@@ -38,6 +38,11 @@ impl Binary {
         Ok(Self::with_debug_file(Elf::open(path)?, path, &[]))
     }
 
+    /// What was split off from it, and then itself.
+    pub fn files(&self) -> impl Iterator<Item = &Elf> {
+        self.debug.iter().chain([&self.elf])
+    }
+
     pub fn dwarf_file(&self) -> Option<&Elf> {
         Some(self.debug.as_ref().unwrap_or(&self.elf)).filter(|elf| elf.has_dwarf())
     }

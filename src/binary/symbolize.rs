@@ -5,14 +5,13 @@ use std::thread::JoinHandle;
 
 use rustc_hash::FxHashMap;
 
-use super::address_space::ImageIndex;
 use super::build_facts::OptimizationVote;
-use super::catalog::{Image, Origin};
-use super::cfi::{FrameTable, Rule};
 use super::dwarf::{Lines, Sections};
 use super::external_symbols::{KernelSymbols, jit_symbols, read_jit_map, tenants};
 use super::shipped::Binary;
+use super::source_frames::SourceFrame;
 use super::symbols::{self, Symbol, SymbolTable};
+use super::walker::{Loaded, Site, Walker};
 use super::{decode, folding, go, hotspot, imports, jitdump, names};
 use crate::model::builder::ProfileBuilder;
 use crate::model::code::{Flow, Instruction, Operation};
@@ -22,54 +21,48 @@ use crate::model::ownership::{is_foreign, is_language_runtime, is_rust_library};
 use crate::model::profile::*;
 use crate::model::units::{clip, hex};
 
-pub(super) struct Inputs<'a> {
-    pub images: Vec<Image>,
-    pub loaded: Vec<Option<Loaded>>,
-    pub jvm_logs: FxHashMap<ImageIndex, hotspot::Log>,
-    pub sites: &'a [Site],
-    pub kernel: Option<JoinHandle<KernelSymbols>>,
-    pub origin: &'a Origin,
-    pub names_only: bool,
-}
-
-pub(super) fn symbolize(mut builder: ProfileBuilder, mut inputs: Inputs<'_>) -> Symbolized {
-    let mut by_image = vec![Vec::new(); inputs.images.len()];
-    for (index, site) in inputs.sites.iter().enumerate() {
+pub(super) fn symbolize(
+    mut builder: ProfileBuilder,
+    mut walker: Walker,
+    kernel: Option<JoinHandle<KernelSymbols>>,
+) -> Symbolized {
+    let mut by_image = vec![Vec::new(); walker.images.len()];
+    for (index, site) in walker.sites.iter().enumerate() {
         by_image[site.image].push(LocationId::at(index));
     }
-    builder.profile.locations = vec![Location::in_function(FunctionId::at(0)); inputs.sites.len()];
+    builder.profile.locations = vec![Location::in_function(FunctionId::at(0)); walker.sites.len()];
     let mut binaries = Vec::new();
     let mut in_kernel = Vec::new();
-    let all_hits: u64 = inputs.sites.iter().map(|site| u64::from(site.hits)).sum();
-    for (index, ((image, loaded), mut ids)) in inputs.images.iter().zip(&mut inputs.loaded).zip(by_image).enumerate() {
+    let all_hits: u64 = walker.sites.iter().map(|site| u64::from(site.hits)).sum();
+    for (index, ((image, loaded), mut ids)) in walker.images.iter().zip(&mut walker.loaded).zip(by_image).enumerate() {
         if ids.is_empty() {
             continue;
         }
-        if let Some(log) = inputs.jvm_logs.get(&index) {
+        if let Some(log) = walker.jvm_logs.get(&index) {
             for id in ids {
                 builder.profile.locations[id.index()] =
-                    log.locate(&mut builder, hotspot::Place(inputs.sites[id.index()].address));
+                    log.locate(&mut builder, hotspot::Place(walker.sites[id.index()].address));
             }
             continue;
         }
-        ids.sort_unstable_by_key(|id| inputs.sites[id.index()].address);
+        ids.sort_unstable_by_key(|id| walker.sites[id.index()].address);
         let build_id = image.build_id.as_deref().map(hex);
         let module =
             builder.add_module(Module { path: image.path.clone(), kind: image.kind, build_id, ..Module::default() });
-        let mut namer = Namer { builder: &mut builder, module, sites: inputs.sites };
+        let mut namer = Namer { builder: &mut builder, module, sites: &walker.sites };
         match (image.kind, loaded.take()) {
             (ModuleKind::Kernel, _) => in_kernel.push((module, ids)),
             (ModuleKind::Jit, _) if jitdump::is_named_like_one(&image.path) => {
-                namer.by_log(&ids, &jitdump::symbols(&jitdump::load(&image.path, inputs.origin), inputs.origin))
+                namer.by_log(&ids, &jitdump::symbols(&jitdump::load(&image.path, &walker.origin), &walker.origin))
             }
-            (ModuleKind::Jit, _) => namer.by_log(&ids, &jit_symbols(&read_jit_map(&image.path, inputs.origin))),
+            (ModuleKind::Jit, _) => namer.by_log(&ids, &jit_symbols(&read_jit_map(&image.path, &walker.origin))),
             (_, Some(Loaded { binary: Ok(mut binary), frames, go, .. })) => {
                 let matters = !is_foreign(&image.path) || 100 * namer.hits(&ids) >= all_hits;
-                if matters && go.is_none() && !inputs.names_only {
+                if matters && go.is_none() && !walker.search.names_only {
                     binary.ask_debuginfod();
                 }
                 // The C library's lines are never the user's, and its debug file takes long to inflate.
-                let wants_lines = !inputs.names_only && !is_language_runtime(&image.path);
+                let wants_lines = !walker.search.names_only && !is_language_runtime(&image.path);
                 namer.by_binary(&ids, &binary, go.as_ref(), wants_lines, |address| frames.function_range(address));
                 binaries.push((module, binary));
             }
@@ -80,15 +73,15 @@ pub(super) fn symbolize(mut builder: ProfileBuilder, mut inputs: Inputs<'_>) -> 
             }
         }
     }
-    let loading = inputs.kernel.filter(|_| KernelSymbols::were_seen_by(inputs.origin));
+    let loading = kernel.filter(|_| KernelSymbols::were_seen_by(&walker.origin));
     let kernel = loading.and_then(|loading| loading.join().ok()).unwrap_or_default();
-    let table = kernel.table(inputs.origin);
+    let table = kernel.table(&walker.origin);
     for (module, ids) in in_kernel {
-        Namer { builder: &mut builder, module, sites: inputs.sites }.by_table(&ids, &table);
+        Namer { builder: &mut builder, module, sites: &walker.sites }.by_table(&ids, &table);
     }
     imports::name_inner_functions(&mut builder.profile, &binaries);
     folding::warn(&mut builder.profile, &binaries, |location| {
-        inputs.sites.get(location.index()).map_or(0, |it| it.hits)
+        walker.sites.get(location.index()).map_or(0, |it| it.hits)
     });
     names::make_unique(&mut builder.profile);
     Symbolized { profile: builder.profile, binaries }
@@ -177,8 +170,7 @@ impl Namer<'_> {
         let symbols = SymbolTable::of(binary);
         let sections = wants_lines.then(|| Sections::load(binary)).flatten();
         let lines = sections.as_ref().and_then(Sections::lines);
-        let mut resolver =
-            LineResolver { lines: lines.as_ref(), files: FxHashMap::default(), inlined: FxHashMap::default() };
+        let mut resolver = LineResolver { lines: lines.as_ref(), ..Default::default() };
         let mut vote = OptimizationVote::default();
         let sites = self.sites;
         let module_hits = self.hits(ids);
@@ -257,7 +249,7 @@ impl Namer<'_> {
     }
 }
 
-fn locate_in_go(builder: &mut ProfileBuilder, function: FunctionId, address: u64, frames: &[go::Frame]) -> Location {
+fn locate_in_go(builder: &mut ProfileBuilder, function: FunctionId, address: u64, frames: &[SourceFrame]) -> Location {
     let module = builder.profile[function].module;
     let mut location = Location { address: Some(address), ..Location::in_function(function) };
     let Some((outermost, calls)) = frames.split_last() else { return location };
@@ -278,8 +270,7 @@ pub fn add_code_details(builder: &mut ProfileBuilder, module: ModuleId, binary: 
     super::namesakes::separate(&mut builder.profile, module, &symbols);
     let sections = (!is_language_runtime(&builder.profile[module].path)).then(|| Sections::load(binary)).flatten();
     let lines = sections.as_ref().and_then(Sections::lines);
-    let mut resolver =
-        LineResolver { lines: lines.as_ref(), files: FxHashMap::default(), inlined: FxHashMap::default() };
+    let mut resolver = LineResolver { lines: lines.as_ref(), ..Default::default() };
     for index in 0..builder.profile.locations.len() {
         let Location { function, address: Some(address), .. } = builder.profile.locations[index] else { continue };
         if builder.profile[function].module != module {
@@ -305,6 +296,7 @@ pub fn add_code_details(builder: &mut ProfileBuilder, module: ModuleId, binary: 
     module.build_id = binary.elf.build_id.as_deref().map(hex);
 }
 
+#[derive(Default)]
 struct LineResolver<'a, 'b> {
     lines: Option<&'a Lines<'b>>,
     // Keyed by where the text lies, as hashing long paths and names for every frame is slow.
@@ -372,24 +364,4 @@ impl From<Profile> for Symbolized {
     fn from(profile: Profile) -> Self {
         Self { profile, binaries: Vec::new() }
     }
-}
-
-pub(super) struct Loaded {
-    pub binary: Result<Binary, BinaryState>,
-    pub frames: FrameTable,
-    pub go: Option<go::Table>,
-    pub exits: super::tail_calls::Exits,
-}
-
-/// One distinct address. Its index becomes its [`LocationId`].
-pub(super) struct Site {
-    pub image: ImageIndex,
-    /// As the ELF file states it, if we have the file. Otherwise the offset in it, or the address in memory for
-    /// the kernel and for JIT code.
-    pub address: u64,
-    /// How many samples were taken right here.
-    pub hits: u32,
-    pub rule: Option<Option<Rule>>,
-    /// The function that is called here.
-    pub callee: Option<Option<Range<u64>>>,
 }

@@ -23,7 +23,7 @@ pub struct SymbolTable<'a>(Vec<Symbol<'a>>);
 impl<'a> SymbolTable<'a> {
     pub fn of(binary: &'a Binary) -> Self {
         let mut found = Vec::new();
-        for object in binary.debug.iter().chain([&binary.elf]).filter_map(Elf::object) {
+        for object in binary.files().filter_map(Elf::object) {
             for symbol in object.symbols().chain(object.dynamic_symbols()) {
                 let Some(section) = symbol.section_index().and_then(|index| object.section_by_index(index).ok()) else {
                     continue;

@@ -135,22 +135,22 @@ impl<'a> Cursor<'a> {
         let Some((outer, pc @ 1..)) = record.filter(|&(outer, _)| outer > frame && self.read(outer).is_some()) else {
             return Step::Lost;
         };
-        let mut caller = Registers { pc, ..self.registers };
-        caller.general[usize::from(arch.frame_pointer())] = outer;
-        caller.general[usize::from(arch.stack_pointer())] = outer;
-        self.enter(caller, false)
+        self.enter_record(pc, outer, outer)
     }
 
     /// For code without call frame information, such as a JIT's.
     pub fn step_by_frame_pointer(&mut self) -> Step {
-        let arch = self.snapshot.arch;
-        let frame = self.get(arch.frame_pointer());
+        let frame = self.get(self.arch().frame_pointer());
         let (Some(outer), Some(pc @ 1..)) = (self.read(frame), self.read(frame.wrapping_add(8))) else {
             return Step::Lost;
         };
+        self.enter_record(pc, outer, frame.wrapping_add(16))
+    }
+
+    fn enter_record(&mut self, pc: u64, frame_pointer: u64, stack_pointer: u64) -> Step {
         let mut caller = Registers { pc, ..self.registers };
-        caller.general[usize::from(arch.frame_pointer())] = outer;
-        caller.general[usize::from(arch.stack_pointer())] = frame.wrapping_add(16);
+        caller.general[usize::from(self.arch().frame_pointer())] = frame_pointer;
+        caller.general[usize::from(self.arch().stack_pointer())] = stack_pointer;
         self.enter(caller, false)
     }
 

@@ -1,6 +1,7 @@
 //! Walks up a copy of a stack, loading each binary that it comes to.
 
 use std::fs::File;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 
 use rustc_hash::FxHashMap;
@@ -9,14 +10,34 @@ use super::address_space::{History, ImageIndex, SpaceAt};
 use super::catalog::{Image, Origin, Search};
 use super::cfi::{FrameTable, Rule};
 use super::frame_pointer::{self, Before};
-use super::symbolize::{Loaded, Site};
+use super::shipped::Binary;
 use super::unwind::{self, Cursor, Snapshot, Step};
 use super::{epilogue, go, hotspot, tail_calls};
 use crate::model::code::Arch;
-use crate::model::profile::{LocationId, ModuleKind};
+use crate::model::profile::{BinaryState, LocationId, ModuleKind};
 
 /// A 64 KiB copy of a stack holds no more frames than this.
 const MAX_FRAMES: usize = 8192;
+
+pub(super) struct Loaded {
+    pub binary: Result<Binary, BinaryState>,
+    pub frames: FrameTable,
+    pub go: Option<go::Table>,
+    pub exits: tail_calls::Exits,
+}
+
+/// One distinct address. Its index becomes its [`LocationId`].
+pub(super) struct Site {
+    pub image: ImageIndex,
+    /// As the ELF file states it, if we have the file. Otherwise the offset in it, or the address in memory for
+    /// the kernel and for JIT code.
+    pub address: u64,
+    /// How many samples were taken right here.
+    pub hits: u32,
+    pub rule: Option<Option<Rule>>,
+    /// The function that is called here.
+    pub callee: Option<Option<Range<u64>>>,
+}
 
 #[derive(Default)]
 pub(super) struct Walker {

@@ -1,5 +1,7 @@
 //! Builds a [`Profile`], interning as it goes.
 
+use std::hash::Hash;
+
 use rustc_hash::FxHashMap;
 
 use super::language::{Chore, Language};
@@ -16,6 +18,19 @@ pub struct Managed<'a> {
     /// 0 is none.
     pub line: u32,
     pub first_line: Option<u32>,
+}
+
+/// The id of `entry` in `table`, which gains it if `ids` lacks it. `at` makes an id of an index.
+pub fn intern<T: Clone + Eq + Hash, I: Copy>(
+    ids: &mut FxHashMap<T, I>,
+    table: &mut Vec<T>,
+    entry: T,
+    at: fn(usize) -> I,
+) -> I {
+    *ids.entry(entry).or_insert_with_key(|entry| {
+        table.push(entry.clone());
+        at(table.len() - 1)
+    })
 }
 
 #[derive(Default)]
@@ -100,20 +115,12 @@ impl ProfileBuilder {
     /// A function's module is its source file.
     pub fn managed(&mut self, Managed { language, name, file, line, first_line }: Managed<'_>) -> Location {
         let module = self.module(if file.is_empty() { "[built-in]" } else { file });
-        let functions = &mut self.profile.functions;
-        let function = *self.managed.entry((module, name.into(), first_line)).or_insert_with(|| {
-            let (name, full_name, language) = (clip(name, 140), String::new(), Some(language));
-            functions.push(Function {
-                name,
-                full_name,
-                module,
-                kind: FunctionKind::Named,
-                range: None,
-                language,
-                first_line,
-                aliases: Vec::new(),
-            });
-            FunctionId::at(functions.len() - 1)
+        let key = (module, name.to_owned(), first_line);
+        let function = self.managed.get(&key).copied().unwrap_or_else(|| {
+            let id = self.add_function(module, FunctionKind::Named, clip(name, 140));
+            let function = &mut self.profile.functions[id.index()];
+            (function.language, function.first_line) = (Some(language), first_line);
+            *self.managed.entry(key).or_insert(id)
         });
         Location { source: self.source_line(file, line), ..Location::in_function(function) }
     }
@@ -132,19 +139,11 @@ impl ProfileBuilder {
     }
 
     pub fn location(&mut self, location: Location) -> LocationId {
-        let table = &mut self.profile.locations;
-        *self.locations.entry(location).or_insert_with_key(|location| {
-            table.push(location.clone());
-            LocationId::at(table.len() - 1)
-        })
+        intern(&mut self.locations, &mut self.profile.locations, location, LocationId::at)
     }
 
     pub fn node(&mut self, parent: Option<NodeId>, location: LocationId) -> NodeId {
-        let table = &mut self.profile.nodes;
-        *self.nodes.entry(Node { parent, location }).or_insert_with_key(|node| {
-            table.push(*node);
-            NodeId::at(table.len() - 1)
-        })
+        intern(&mut self.nodes, &mut self.profile.nodes, Node { parent, location }, NodeId::at)
     }
 
     /// The leaf of the stack that has these frames, outermost first.
@@ -153,11 +152,7 @@ impl ProfileBuilder {
     }
 
     pub fn thread(&mut self, thread: Thread) -> ThreadId {
-        let table = &mut self.profile.threads;
-        *self.threads.entry(thread).or_insert_with_key(|thread| {
-            table.push(thread.clone());
-            ThreadId::at(table.len() - 1)
-        })
+        intern(&mut self.threads, &mut self.profile.threads, thread, ThreadId::at)
     }
 }
 

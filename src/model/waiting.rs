@@ -41,7 +41,7 @@ pub enum Reason {
 
 impl Reason {
     pub fn name(self) -> String {
-        serde_json::json!(self).as_str().unwrap_or_default().into()
+        super::units::name_of(self)
     }
 
     /// The time then belongs to whichever thread or process is being waited for.

@@ -11,9 +11,9 @@ use crate::model::pace::Pace;
 use crate::model::profile::NodeId;
 
 /// Peak memory that grew by less than this share says nothing of the data's size.
-const TELLING_GROWTH: f64 = 0.1;
+const LEAST_GROWTH: f64 = 0.1;
 /// Less than this share of a cost may only be the echo of the loads beside it.
-const TELLING_SHARE: f64 = 0.25;
+const LEAST_STEADY_SHARE: f64 = 0.25;
 /// A larger slowdown is the edge of a cache, whose height changes severalfold with what else the machine is doing.
 const LARGEST_STEADY_SLOWDOWN: f64 = 3.0;
 
@@ -44,7 +44,7 @@ impl CacheEffect {
 pub fn of(evidence: &Evidence<'_>, pair: &Pair<'_>, rise: &Rise) -> CacheEffect {
     let slowdown = |bytes: f64| evidence.pace.load_in(bytes) / evidence.pace.load_in(bytes / pair.ratio());
     let [small, large] = pair.sizes.map(|size| size.peak_rss_bytes as f64);
-    let data = (large - small >= TELLING_GROWTH * large).then(|| (large - small) / (1.0 - 1.0 / pair.ratio()));
+    let data = (large - small >= LEAST_GROWTH * large).then(|| (large - small) / (1.0 - 1.0 / pair.ratio()));
     // Prefetching hides most of a stream's misses. Scattered loads may favour any part of the data.
     let streamed = data.map_or(1.0, slowdown).powf(0.25);
     let sizes = (0..2 * Pace::DATA_SIZES).map(|step| Pace::SMALLEST_DATA as f64 * 2f64.powf(step as f64 / 2.0));
@@ -55,7 +55,7 @@ pub fn of(evidence: &Evidence<'_>, pair: &Pair<'_>, rise: &Rise) -> CacheEffect 
     let steady = [before[0] + before[1], after[0] + after[1] / streamed];
     CacheEffect {
         largest: all / (steady[1] + after[2] / scattered).max(f64::MIN_POSITIVE),
-        steady_rise: if steady[1] >= TELLING_SHARE * all { pair.repeatable_factor(steady) } else { 0.0 },
+        steady_rise: if steady[1] >= LEAST_STEADY_SHARE * all { pair.repeatable_factor(steady) } else { 0.0 },
     }
 }
 

@@ -26,7 +26,7 @@ const CYCLES_PER_L1_MISS: f64 = 75.0;
 /// predictor learnt the pattern; if far more, something else takes the time.
 const CYCLES_PER_MISPREDICT: RangeInclusive<f64> = 12.0..=135.0;
 /// In a longer loop, one hot instruction does not tell the cause.
-const LONGEST_TELLING_LOOP: usize = 40;
+const LONGEST_SIMPLE_LOOP: usize = 40;
 
 /// Of a loop's samples, a third to a half arrive right after a branch on random data, and a tenth or less after a learnt one.
 const SHARE_AFTER_MISPREDICTS: f64 = 0.18;
@@ -163,7 +163,7 @@ impl Loads {
         let accesses: Vec<usize> = region.members.iter().copied().filter(may_miss).collect();
         let hottest = region.hottest(&accesses)?;
         // A third of all instructions touch memory, so in long code only a concentration means anything.
-        let counted = if region.members.len() <= LONGEST_TELLING_LOOP {
+        let counted = if region.members.len() <= LONGEST_SIMPLE_LOOP {
             region.cost_of(&accesses)
         } else {
             annotated.cost[hottest]
@@ -227,7 +227,7 @@ impl Loads {
 /// A branch within a loop, right after which many samples arrive. The time lost to a misprediction is charged to
 /// the first instruction after it; cost on the jump itself means nothing, and every loop's header gets samples.
 fn unpredictable_branch(region: &Region<'_>) -> Option<usize> {
-    let cycle = Some(&region.cycle).filter(|cycle| cycle.body.len() <= LONGEST_TELLING_LOOP)?;
+    let cycle = Some(&region.cycle).filter(|cycle| cycle.body.len() <= LONGEST_SIMPLE_LOOP)?;
     let arrivals = |start: usize| if start == cycle.body[0] { 0.0 } else { region.annotated.arrivals[start] };
     region.members.iter().copied().find(|&index| match *cycle.successors(index) {
         [next, target] => {

@@ -103,9 +103,7 @@ impl Region<'_> {
     /// A sentence that names the user's line from which this code is mostly called.
     pub fn caller(&self, evidence: &Evidence<'_>) -> Option<String> {
         let callers = evidence.own.callers_of(self.annotated.function);
-        let leaves = self.annotated.leaves.iter().filter(|(_, index, _)| self.members.contains(index));
-        let lines: Tally<OwnLine> =
-            leaves.filter_map(|&(leaf, _, weight)| Some((callers[leaf.index()]?, weight))).collect();
+        let lines: Tally<OwnLine> = self.leaves().filter_map(|(leaf, it)| Some((callers[leaf.index()]?, it))).collect();
         let (at, cost) = lines.largest()?;
         let (name, share) = (&evidence.costs.profile[at.function].name, whole_percent(cost / self.cost));
         Some(format!(" {share} of it is called from `{name}` at {}.", (evidence.place)(at.line)))

@@ -196,9 +196,7 @@ pub fn translate(evidence: &Evidence<'_>, advice: &mut Advice) {
             && [Chore::GarbageCollection, Chore::Compilation, Chore::Other].iter().any(|&it| name.is(it))
     };
     advice.reach = (advice.reach + evidence.costs.share(evidence.costs.sum_where(is_service))).min(1.0);
-    let by_text = evidence.costs.sum_where(|node| {
-        advice.stacks.get(node.index()) == Some(&true) && evidence.tree.built_ins.contains_key(&node)
-    });
+    let by_text = evidence.costs.sum_where(|node| advice.is_about(node) && evidence.tree.built_ins.contains_key(&node));
     if matches!(advice.kind, Kind::Copying | Kind::Searching) && evidence.costs.share(by_text) > 0.5 * advice.share {
         advice.evidence += " V8 counts a built-in as the line that calls it, so this goes by the line's text.";
     }

@@ -120,11 +120,14 @@ impl Advice {
         }
     }
 
+    pub fn is_about(&self, stack: NodeId) -> bool {
+        self.stacks.get(stack.index()) == Some(&true)
+    }
+
     /// Whether most of the other's cost is also this one's.
     pub fn covers(&self, evidence: &Evidence<'_>, other: &Self) -> bool {
-        let is_in = |advice: &Self, node: NodeId| advice.stacks.get(node.index()) == Some(&true);
-        let shared = evidence.costs.sum_where(|node| is_in(self, node) && is_in(other, node));
-        shared > 0.5 * evidence.costs.sum_where(|node| is_in(other, node))
+        let shared = evidence.costs.sum_where(|node| self.is_about(node) && other.is_about(node));
+        shared > 0.5 * evidence.costs.sum_where(|node| other.is_about(node))
     }
 
     /// Amdahl's ceiling, with the rest of the program as small as the samples allow.

@@ -46,7 +46,7 @@ pub fn advise(evidence: &Evidence<'_>) -> Option<Advice> {
     let (confidence, figures) = if small.is_empty() {
         // The kernel does not count a socket's `send` and `recv`, and an imported capture has no counts.
         let name = |node: NodeId| &profile[profile.function_at(node)].name;
-        let in_kernel = |node: NodeId| profile.module_of(profile.function_at(node)).kind == ModuleKind::Kernel;
+        let in_kernel = |node: NodeId| profile.module_at(node).kind == ModuleKind::Kernel;
         let moves =
             |node: NodeId| profile.stack(node).take(4).any(|it| MOVES_DATA.iter().any(|part| name(it).contains(part)));
         let uncounted = tree.within(|name| {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::rule::{Advice, Evidence, Kind, whole_percent};
-use crate::analysis::costs::{Tally, under};
+use crate::analysis::costs::{Tally, under, under_any};
 use crate::analysis::time::health;
 use crate::model::ownership::is_language_runtime;
 use crate::model::profile::{ModuleKind, SHORT_RUNS, Sample};
@@ -26,10 +26,9 @@ pub fn advise(evidence: &Evidence<'_>) -> Option<Advice> {
     if short.len() < FEWEST_PROCESSES || costs.series.metric.unit != Unit::Nanoseconds {
         return None;
     }
-    let is_main = |name: &str| name == "main" || name.starts_with("__libc_start");
-    let under_main = under(profile, &Vec::from_iter(profile.functions.iter().map(|it| is_main(&it.name))));
+    let under_main = under_any(profile, |it| it.name == "main" || it.name.starts_with("__libc_start"));
     let is_overhead = |sample: &Sample| {
-        let module = profile.module_of(profile.function_at(sample.node));
+        let module = profile.module_at(sample.node);
         module.kind == ModuleKind::Kernel
             || (module.path == SHORT_RUNS && sample.weight <= LONGEST_START_NS)
             || (is_language_runtime(&module.path) && !under_main[sample.node.index()])

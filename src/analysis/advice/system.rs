@@ -3,18 +3,15 @@
 use super::blame::on_stacks;
 use super::rule::{Advice, Evidence, Kind, whole_percent};
 use super::sharing::Sharings;
-use crate::analysis::costs::{Tally, under};
+use crate::analysis::costs::{Tally, under_any};
 use crate::analysis::names::matching::c_library_name;
 use crate::analysis::names::vocabulary::Name;
 use crate::binary::decode;
 use crate::binary::derived::without_suffixes;
 use crate::model::code::Operation;
-use crate::model::profile::{FunctionKind, LocationId, ModuleKind, NodeId, Profile};
+use crate::model::ownership::is_language_runtime;
+use crate::model::profile::{FunctionKind, LocationId, ModuleKind, NodeId};
 use crate::model::units::Unit;
-
-fn marked(profile: &Profile, test: fn(&str) -> bool) -> Vec<bool> {
-    profile.functions.iter().map(|function| test(c_library_name(without_suffixes(&function.name)))).collect()
-}
 
 pub fn contention(evidence: &Evidence<'_>, sharings: &Sharings) -> Option<Advice> {
     let (costs, profile) = (evidence.costs, evidence.costs.profile);
@@ -40,8 +37,8 @@ pub fn contention(evidence: &Evidence<'_>, sharings: &Sharings) -> Option<Advice
     let atomics = hot.filter(|&leaf| is_atomic(costs.culprit(leaf)) == Some(true));
     let (private, shared): (Vec<NodeId>, Vec<NodeId>) =
         atomics.partition(|&leaf| sharings.is_uncontended(evidence, costs.culprit(leaf)));
-    let (mut nodes, in_locks) =
-        (under(profile, &marked(profile, is_waiting)), under(profile, &marked(profile, is_lock)));
+    let under = |test: fn(&str) -> bool| under_any(profile, |it| test(c_library_name(without_suffixes(&it.name))));
+    let (mut nodes, in_locks) = (under(is_waiting), under(is_lock));
     let is_in_lock = |leaf: &NodeId| in_locks[leaf.index()];
     // A lock that each thread has for itself is overhead too.
     if !private.iter().any(is_in_lock) || shared.iter().any(is_in_lock) {
@@ -64,9 +61,9 @@ pub fn contention(evidence: &Evidence<'_>, sharings: &Sharings) -> Option<Advice
 
 /// For the kernel's time that no `other` advice explains.
 pub fn kernel(evidence: &Evidence<'_>, other: &[Advice]) -> Option<Advice> {
-    let is_explained = |node: NodeId| other.iter().any(|advice| advice.stacks.get(node.index()) == Some(&true));
+    let is_explained = |node: NodeId| other.iter().any(|advice| advice.is_about(node));
     let (costs, profile) = (evidence.costs, evidence.costs.profile);
-    let in_kernel = |node: NodeId| profile.module_of(profile.function_at(node)).kind == ModuleKind::Kernel;
+    let in_kernel = |node: NodeId| profile.module_at(node).kind == ModuleKind::Kernel;
     let nodes: Vec<bool> = profile.node_ids().map(|node| in_kernel(node) && !is_explained(node)).collect();
     let by_calls = (
         "Ask less of the kernel: make fewer system calls, or move fewer bytes through them.",
@@ -97,9 +94,7 @@ pub fn kernel(evidence: &Evidence<'_>, other: &[Advice]) -> Option<Advice> {
     let share = usage.system_s / usage.cpu_s();
     if costs.series.metric.unit == Unit::Nanoseconds && evidence.unseen_share() == 0.0 {
         // The sampler charged that time to the code that entered the kernel.
-        let enters = |node: NodeId| {
-            crate::model::ownership::is_language_runtime(&profile.module_of(profile.function_at(node)).path)
-        };
+        let enters = |node: NodeId| is_language_runtime(&profile.module_at(node).path);
         let nodes: Vec<bool> = profile.node_ids().map(|node| enters(node) && !is_explained(node)).collect();
         let what = format!("in the C library, and the kernel had {} of the CPU time", whole_percent(share));
         return on_stacks(evidence, Kind::Kernel, nodes, &what, by_calls).filter(|advice| advice.share >= 0.5 * share);

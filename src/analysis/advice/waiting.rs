@@ -1,8 +1,7 @@
 //! Causes that a wall-clock profile shows: deadlock, locks, a shortage of CPUs, sleeping and blocking I/O.
 
-use super::rule::{Advice, Confidence, Evidence, Kind, whole_percent};
+use super::rule::{Advice, Confidence, Evidence, Kind, Remedy, whole_percent};
 use crate::analysis::costs::Tally;
-use crate::analysis::costs::lines::OwnLine;
 use crate::analysis::waiting::threads::{LastWait, Life, cycle, endless_waits, lives};
 use crate::analysis::waiting::{all_threads, looks};
 use crate::model::profile::NodeId;
@@ -42,14 +41,16 @@ pub fn advise(evidence: &Evidence<'_>) -> Vec<Advice> {
     [deadlock.or_else(|| contention(evidence, &lives)), starved, sleeping, io].into_iter().flatten().collect()
 }
 
-fn line_of(evidence: &Evidence<'_>, node: NodeId) -> Option<OwnLine> {
-    evidence.own.charged(evidence.costs, node)
+fn advice_at(evidence: &Evidence<'_>, node: NodeId, kind: Kind, share: f64, text: String, remedy: Remedy) -> Advice {
+    let line = evidence.own.charged(evidence.costs, node);
+    let function = line.map_or_else(|| evidence.own.nearest_function(node), |at| at.function);
+    Advice { line: line.map(|at| at.line), ..Advice::new(kind, function, share, text, remedy) }
 }
 
 fn place_of(evidence: &Evidence<'_>, node: NodeId) -> String {
     let profile = evidence.costs.profile;
     let by_name = || format!("`{}`", profile[evidence.own.nearest_function(node)].name);
-    line_of(evidence, node).map_or_else(by_name, |at| (evidence.place)(at.line))
+    evidence.own.charged(evidence.costs, node).map_or_else(by_name, |at| (evidence.place)(at.line))
 }
 
 /// Advice on the time in which `test` holds, at the place that has most of it.
@@ -73,11 +74,9 @@ fn blame(
         part => format!(", {} at {place}", whole_percent(part)),
     };
     let listed: Vec<String> = listed.map(describe).collect();
-    let line = line_of(evidence, node);
-    let function = line.map_or_else(|| evidence.own.nearest_function(node), |at| at.function);
     // The wait is measured. Whether it can be avoided is not, so it stays suspected.
     let text = format!("{} of the time is spent {what}{}.", whole_percent(share), listed.concat());
-    Some(Advice { line: line.map(|at| at.line), ..Advice::new(kind, function, share, text, (advice, tradeoff)) })
+    Some(advice_at(evidence, node, kind, share, text, (advice, tradeoff)))
 }
 
 fn contention(evidence: &Evidence<'_>, lives: &[Life<'_>]) -> Option<Advice> {
@@ -146,16 +145,10 @@ fn deadlock(evidence: &Evidence<'_>, lives: &[Life<'_>]) -> Option<Advice> {
         format!("Thread {} waits at {} for {holder}. ", it.tid, place_of(evidence, it.node))
     };
     let more = waits.get(4..).filter(|rest| !rest.is_empty()).map(|rest| format!("So do {} more. ", rest.len()));
-    let line = line_of(evidence, waits[0].node);
-    let function = line.map_or_else(|| evidence.own.nearest_function(waits[0].node), |at| at.function);
     let text = waits.iter().take(4).map(describe).chain(more).collect::<String>() + verdict;
     let remedy = (
         "Take the locks in one order everywhere, or take them together, and never again while holding them.",
         "A fixed order may mean holding a lock for longer.",
     );
-    Some(Advice {
-        line: line.map(|at| at.line),
-        confidence,
-        ..Advice::new(Kind::Deadlock, function, 1.0, text, remedy)
-    })
+    Some(Advice { confidence, ..advice_at(evidence, waits[0].node, Kind::Deadlock, 1.0, text, remedy) })
 }

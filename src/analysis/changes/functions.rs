@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::stacks::{self, MovedStacks, Stacks, Version};
 use crate::analysis::costs::flame_graph;
 use crate::analysis::costs::lines::OwnCode;
-use crate::analysis::costs::{Costs, under};
+use crate::analysis::costs::{Costs, under_any};
 use crate::analysis::names::vocabulary::Name;
 use crate::analysis::time::own_tree::parts::Spot;
 use crate::analysis::time::own_tree::{OwnTree, TINY};
@@ -53,7 +53,7 @@ pub enum Scope<'a> {
 impl Scope<'_> {
     fn costs<'a>(self, profile: &'a Profile, series: &'a Series, in_own_code: &[bool]) -> Costs<'a> {
         let Self::Iterations(name) = self else { return Costs::new(profile, series) };
-        let is_timed = under(profile, &Vec::from_iter(profile.functions.iter().map(|it| it.name.contains(name))));
+        let is_timed = under_any(profile, |it| it.name.contains(name));
         let tests: [&dyn Fn(usize) -> bool; 2] = [&|at| is_timed[at] && in_own_code[at], &|at| in_own_code[at]];
         let mut narrowed = tests.iter().map(|test| Costs::filtered(profile, series, |it| test(it.node.index())));
         narrowed.find(|costs| costs.samples > 0).unwrap_or_else(|| Costs::new(profile, series))

@@ -1,5 +1,8 @@
 //! Totals from a capture that has calls and no stacks, where recursion would count a cost at every depth.
 
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::DiGraph;
+
 use crate::model::profile::{Edge, Profile};
 
 /// Each function's cost with its callees, given that without them.
@@ -19,31 +22,11 @@ pub fn totals(profile: &Profile, edges: &[Edge], own: &[f64]) -> Vec<f64> {
 
 /// For each function, one that stands for all that it both calls and is called by, however indirectly.
 fn cycles(count: usize, calls: impl Iterator<Item = (usize, usize)>) -> Vec<usize> {
-    let (mut callees, mut callers) = (vec![Vec::new(); count], vec![Vec::new(); count]);
-    for (caller, callee) in calls {
-        callees[caller].push(callee);
-        callers[callee].push(caller);
-    }
-    // Kosaraju's two passes.
-    let (mut finished, mut is_seen) = (Vec::new(), vec![false; count]);
-    for start in 0..count {
-        let mut path = Vec::from_iter((!std::mem::replace(&mut is_seen[start], true)).then_some(start));
-        while let Some(&function) = path.last() {
-            match callees[function].pop() {
-                Some(next) => path.extend((!std::mem::replace(&mut is_seen[next], true)).then_some(next)),
-                None => finished.extend(path.pop()),
-            }
-        }
-    }
-    let mut cycle_of = vec![usize::MAX; count];
-    for &first in finished.iter().rev() {
-        let mut pending = vec![first];
-        while let Some(function) = pending.pop() {
-            if cycle_of[function] == usize::MAX {
-                cycle_of[function] = first;
-                pending.append(&mut callers[function]);
-            }
-        }
+    let graph = DiGraph::<(), (), usize>::from_edges(calls);
+    let mut cycle_of = Vec::from_iter(0..count);
+    // Unlike Tarjan's, this one does not recurse.
+    for cycle in kosaraju_scc(&graph) {
+        cycle.iter().for_each(|function| cycle_of[function.index()] = cycle[0].index());
     }
     cycle_of
 }

@@ -167,6 +167,11 @@ pub fn under(profile: &Profile, marked: &[bool]) -> Vec<bool> {
     innermost(profile, |node| here(node).then_some(())).iter().map(Option::is_some).collect()
 }
 
+/// Likewise of the functions that pass a test.
+pub fn under_any(profile: &Profile, test: impl Fn(&Function) -> bool) -> Vec<bool> {
+    under(profile, &Vec::from_iter(profile.functions.iter().map(test)))
+}
+
 /// Sums by key.
 pub struct Tally<K>(FxHashMap<K, f64>);
 

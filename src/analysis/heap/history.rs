@@ -94,7 +94,7 @@ impl History {
                 .filter(|&gained| gained as f64 > by_chance)
                 .map(|gained| (track.stack, gained))
         };
-        let is_programs = |track: &Track| profile.module_of(profile.function_at(track.stack)).path != Chore::MODULE;
+        let is_programs = |track: &Track| profile.module_at(track.stack).path != Chore::MODULE;
         let mut rising: Vec<(NodeId, u64)> =
             self.tracks(profile).into_values().filter(is_programs).filter_map(rise).collect();
         rising.sort_by_key(|&(_, gained)| std::cmp::Reverse(gained));

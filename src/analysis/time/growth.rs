@@ -4,6 +4,7 @@ use super::own_tree::OwnTree;
 use super::own_tree::parts::Spot;
 use crate::analysis::costs::{Costs, Tally};
 use crate::analysis::names::vocabulary::Name;
+use crate::analysis::statistics::median;
 use crate::model::profile::Size;
 
 const SMALLEST_SHARE: f64 = 0.05;
@@ -20,7 +21,8 @@ const STEEPEST: f64 = 3.5;
 pub struct Pair<'a> {
     pub sizes: [&'a Size; 2],
     pub costs: [Costs<'a>; 2],
-    /// For each round of timing, its rise over that of the sampled round. The smallest is first.
+    /// For each round of timing, its rise over that of the sampled round. The smallest is first. Their median
+    /// counts, and not each size's fastest run: on a slow machine, only the shorter one catches a fast moment.
     rounds: Vec<f64>,
 }
 
@@ -59,11 +61,6 @@ impl<'a> Pair<'a> {
         self.rounds.len()
     }
 
-    /// Not each size's fastest run: on a machine that is mostly slow, only the shorter one catches a fast moment.
-    fn middle_round(&self) -> f64 {
-        self.rounds[self.rounds.len() / 2]
-    }
-
     fn one_sample(&self) -> f64 {
         self.costs[1].total / self.costs[1].samples.max(1) as f64
     }
@@ -73,7 +70,7 @@ impl<'a> Pair<'a> {
         let counts = costs.map(|cost| (cost / self.one_sample()).max(1.0));
         // A timer counts the whole of a run exactly, and only a part of it by chance.
         let variance = |side: usize| (1.0 - self.costs[side].share(costs[side]) + 1.0 / counts[side]) / counts[side];
-        let rise = counts[1] / counts[0] * self.middle_round();
+        let rise = counts[1] / counts[0] * median(&self.rounds);
         rise / self.ratio() / (deviations * (variance(0) + variance(1)).sqrt()).exp()
     }
 
@@ -84,7 +81,7 @@ impl<'a> Pair<'a> {
 
     /// The least factor, as all of three rounds or four of five show it.
     pub fn repeatable_factor(&self, costs: Both) -> f64 {
-        self.least_factor(costs) * self.rounds[(self.rounds.len() / 2).saturating_sub(1)] / self.middle_round()
+        self.least_factor(costs) * self.rounds[(self.rounds.len() / 2).saturating_sub(1)] / median(&self.rounds)
     }
 
     pub fn exponent(&self, costs: Both) -> f64 {

@@ -1,6 +1,6 @@
 //! How much of the truth a profile holds.
 
-use crate::analysis::costs::{Costs, Tally, under};
+use crate::analysis::costs::{Costs, Tally, under_any};
 use crate::analysis::names::matching::is_entry_point;
 use crate::model::execution::Usage;
 use crate::model::language::Language;
@@ -13,9 +13,8 @@ pub fn stacks_complete_percent(costs: &Costs<'_>) -> Option<f64> {
     if !profile.calls.has_stacks() || profile.calls == Calls::ReportedStacks || costs.series.samples.is_empty() {
         return None;
     }
-    let marked = |test: fn(&Function) -> bool| under(profile, &profile.functions.iter().map(test).collect::<Vec<_>>());
-    let reaches_entry = marked(|function| is_entry_point(&function.name));
-    let was_lost = marked(|function| function.kind == FunctionKind::Marker);
+    let reaches_entry = under_any(profile, |function| is_entry_point(&function.name));
+    let was_lost = under_any(profile, |function| function.kind == FunctionKind::Marker);
     let is_complete = |node: NodeId| {
         reaches_entry[node.index()] || (profile.calls == Calls::UnwoundStacks && !was_lost[node.index()])
     };
@@ -44,7 +43,7 @@ pub fn share_in(costs: &Costs<'_>, language: Language) -> f64 {
 }
 
 pub fn share_under(costs: &Costs<'_>, test: impl Fn(&Function) -> bool) -> f64 {
-    let marked = under(costs.profile, &costs.profile.functions.iter().map(test).collect::<Vec<_>>());
+    let marked = under_any(costs.profile, test);
     costs.share(costs.sum_where(|node| marked[node.index()]))
 }
 

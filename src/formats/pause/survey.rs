@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::records::{Disturbance, Record, Region};
 use crate::binary::address_space::{Change, Mapping};
 use crate::binary::catalog::Image;
+use crate::model::builder::intern;
 use crate::model::code::Arch;
 use crate::model::language::{PythonFrame, RuntimeUse};
 use crate::model::profile::ModuleKind;
@@ -46,11 +47,7 @@ impl Survey {
                 } else {
                     Image { path, kind: ModuleKind::File, build_id, inode: Some(inode).filter(|&inode| inode != 0) }
                 };
-                let images = &mut self.images;
-                let image = *self.image_index.entry(image).or_insert_with_key(|image| {
-                    images.push(image.clone());
-                    images.len() - 1
-                });
+                let image = intern(&mut self.image_index, &mut self.images, image, |index| index);
                 self.changes.push((time, Change::Map { pid, mapping: Mapping { start, end, file_offset, image } }));
             }
             Record::Name { tid, name } => _ = self.names.insert(tid, name),

@@ -10,6 +10,7 @@ use super::records::{self, Record};
 use crate::binary::address_space::{Change, Mapping};
 use crate::binary::catalog::{Image, VDSO};
 use crate::formats::printed_frames::KERNEL;
+use crate::model::builder::intern;
 use crate::model::profile::ModuleKind;
 
 const MISC_MODE: u16 = 7;
@@ -131,11 +132,7 @@ impl Survey {
         } else if is_anonymous(&image.path) {
             (image, file_offset) = (Image::of_generated_code(pid), start);
         }
-        let images = &mut self.images;
-        let image = *self.image_index.entry(image).or_insert_with_key(|image| {
-            images.push(image.clone());
-            images.len() - 1
-        });
+        let image = intern(&mut self.image_index, &mut self.images, image, |index| index);
         let mapping = Mapping { start, end: start.saturating_add(size), file_offset, image };
         Some(if in_kernel { Change::MapKernel(mapping) } else { Change::Map { pid, mapping } })
     }

@@ -247,7 +247,7 @@ impl Location {
     }
 
     /// Every function and line at this address, innermost first.
-    pub fn frames(&self) -> impl Iterator<Item = (FunctionId, Option<SourceLine>)> {
+    pub fn frames(&self) -> impl DoubleEndedIterator<Item = (FunctionId, Option<SourceLine>)> {
         self.inlined.iter().map(|frame| (frame.function, frame.source)).chain([(self.function, self.source)])
     }
 }
@@ -292,6 +292,10 @@ impl Profile {
 
     pub fn module_of(&self, function: FunctionId) -> &Module {
         &self[self[function].module]
+    }
+
+    pub fn module_at(&self, node: NodeId) -> &Module {
+        self.module_of(self.function_at(node))
     }
 
     /// Whether some frames are those of an interpreter's or a virtual machine's language.

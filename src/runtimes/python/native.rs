@@ -107,13 +107,13 @@ fn by_address(binary: &Binary) -> FxHashMap<u64, Role> {
         }
     }
     for (symbol, owner) in SEQUENCES {
-        let slots = data.symbol(symbol).and_then(|type_object| data.word(type_object + AS_SEQUENCE));
+        let slots = binary.elf.address_of(symbol).and_then(|type_object| data.word(type_object + AS_SEQUENCE));
         for (offset, name) in SEQUENCE_SLOTS {
             let function = slots.and_then(|slots| data.word(slots.checked_add(offset)?));
             roles.extend(function.map(|function| (function, Role::BuiltIn(format!("{owner}.{name}")))));
         }
     }
-    let collector = data.symbol("PyGC_Collect").and_then(|start| nameless_collector(binary, &frames, start));
+    let collector = binary.elf.address_of("PyGC_Collect").and_then(|start| nameless_collector(binary, &frames, start));
     roles.extend(collector.map(|start| (start, Role::Chore(Chore::GarbageCollection))));
     roles
 }

@@ -35,8 +35,7 @@ impl<'a> Builder<'a> {
     /// Goes on from `reach` through the frames at `location`.
     pub fn enter(&mut self, mut reach: Reach, location: LocationId) -> Reach {
         let location = &self.profile[location];
-        let inlined = location.inlined.iter().rev().map(|frame| (frame.function, frame.source));
-        for (function, source) in [(location.function, location.source)].into_iter().chain(inlined) {
+        for (function, source) in location.frames().rev() {
             match self.routine(function, source).filter(|_| !reach.is_in_system) {
                 Some(routine) => {
                     let branch = self.step(reach.spot, routine);

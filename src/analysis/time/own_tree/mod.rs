@@ -8,7 +8,7 @@ use std::cell::OnceCell;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::costs::lines::OwnCode;
-use crate::analysis::costs::{Costs, Tally, under};
+use crate::analysis::costs::{Costs, Tally, under_any};
 use crate::analysis::names::matching::only_starts_the_program;
 use crate::analysis::names::vocabulary::Name;
 use crate::analysis::source::body::Body;
@@ -119,8 +119,7 @@ impl<'a> OwnTree<'a> {
     fn count_visits(&mut self) {
         let (profile, timed) = (self.costs.profile, self.costs.series.samples.iter().filter(|it| it.time > 0));
         let branch_of = |node: NodeId| self.reaches[node.index()].spot.map(|spot| spot.branch);
-        let is_marker: Vec<bool> = profile.functions.iter().map(|it| it.kind == FunctionKind::Marker).collect();
-        let is_cut = under(profile, &is_marker);
+        let is_cut = under_any(profile, |it| it.kind == FunctionKind::Marker);
         let whole = timed.filter(|sample| !is_cut[sample.node.index()]);
         let mut samples: Vec<_> = whole.map(|it| (it.thread, it.time, branch_of(it.node))).collect();
         samples.sort_unstable();
@@ -280,9 +279,7 @@ impl<'a> OwnTree<'a> {
         let profile = self.costs.profile;
         let mut flags: Vec<bool> = Vec::with_capacity(profile.nodes.len());
         for node in &profile.nodes {
-            let location = &profile[node.location];
-            let inlined = location.inlined.iter().rev().map(|frame| (frame.function, frame.source));
-            let frames = [(location.function, location.source)].into_iter().chain(inlined);
+            let frames = profile[node.location].frames().rev();
             let outer = node.parent.is_some_and(|parent| flags[parent.index()]);
             flags.push(frames.fold(outer, |flag, (it, source)| step(flag, it, self.routine_at(it, source))));
         }
