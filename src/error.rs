@@ -16,9 +16,9 @@ pub enum Error {
     Format { path: PathBuf, problem: String },
     #[error("Cannot {action} {}: {source}.{}", path.display(), io_remedy(source))]
     Io { action: &'static str, path: PathBuf, source: io::Error },
-    /// The gate stops such a run.
-    #[error("{0}")]
-    BuildFailed(String),
+    /// The gate stops such a run. In a comparison, `side` says whose build it was.
+    #[error("The {}build failed: {how}", side.map(|side| format!("{side} side's ")).unwrap_or_default())]
+    BuildFailed { side: Option<&'static str>, how: String },
     #[error("The run was cancelled.")]
     Cancelled,
     #[error("Internal error in fermiscope: {0}. Please report it with the call that caused it.")]

@@ -85,8 +85,9 @@ fn conduct(call: &Call, run: &mut Run, start: Start, conclude: Conclude) -> Resu
     // Held through the build and the analysis, which would themselves disturb another measurement.
     let _lock = (!only_reads).then(|| store.lock_measurement(control)).transpose()?;
     match judge(call, run, start) {
-        Err(Error::BuildFailed(message)) => {
-            let observation = Observation { stops: vec![Code::BuildFailed.says(message)], ..Observation::default() };
+        Err(error @ Error::BuildFailed { .. }) => {
+            let stops = vec![Code::BuildFailed.says(error.to_string())];
+            let observation = Observation { stops, ..Observation::default() };
             (run.record.gate, run.record.execution) = (observation.verdict(true, run.record.gate.smoke), None);
         }
         other => other?,

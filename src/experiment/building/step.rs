@@ -28,11 +28,8 @@ pub fn run(run: &Run, plan: Plan, control: &Control) -> Result<()> {
         _ => execution.describe_exit(),
     };
     let hint = shell_hint(&plan.launch.argv).map(|hint| hint + " ").unwrap_or_default();
-    Err(Error::BuildFailed(format!(
-        "The build failed: `{}` {how}. {hint}Its last lines:\n{}",
-        command_line(&plan.launch.argv[..1]),
-        last_lines(&log)
-    )))
+    let how = format!("`{}` {how}. {hint}Its last lines:\n{}", command_line(&plan.launch.argv[..1]), last_lines(&log));
+    Err(Error::BuildFailed { side: None, how })
 }
 
 /// With the first error ahead of them, as the later ones often follow from it.

@@ -73,7 +73,7 @@ impl Bisection<'_> {
         let version =
             commit.map_or_else(|| versions.working_tree(), |it| versions.commit(store, &it.id).map(|it| it.0));
         match version.and_then(|version| maker.make(name, (versions, version), given, Some(old))) {
-            Err(Error::BuildFailed(_)) => Ok(Err("does not build".into())),
+            Err(Error::BuildFailed { .. }) => Ok(Err("does not build".into())),
             Err(Error::Argument { problem, .. }) => Ok(Err(clip(&problem, 80))),
             other => other.map(Ok),
         }

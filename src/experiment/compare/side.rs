@@ -100,11 +100,9 @@ impl SideMaker<'_> {
                 control.check()?;
                 if !view.repair_for_rerun(store, outcome.is_err())? {
                     break outcome.map_err(|error| match error {
-                        Error::BuildFailed(message) => Error::BuildFailed(view.paths.shown(&message).replacen(
-                            "The build",
-                            &format!("The {name} side's build"),
-                            1,
-                        )),
+                        Error::BuildFailed { how, .. } => {
+                            Error::BuildFailed { side: Some(name), how: view.paths.shown(&how) }
+                        }
                         other => other,
                     })?;
                 }
