@@ -44,8 +44,8 @@ fn add_flags(mut command: Command) -> Command {
         .long(STRICT)
         .action(ArgAction::SetTrue)
         .help("Exit with 5 if the verdict is inconclusive, or a gain's answer could not be checked");
-    command = command.args((tool.name == crate::tools::compare::TOOL.name).then_some(strict));
-    command.args(tool.example_estimate.is_some().then(|| copy.help("Also write the full report to this file")))
+    command = command.args((tool.name == crate::tools::measuring::COMPARE.name).then_some(strict));
+    command.args(tool.example_estimate().is_some().then(|| copy.help("Also write the full report to this file")))
 }
 
 fn flag(id: &str, name: &str, schema: &Value) -> Arg {
@@ -93,7 +93,7 @@ fn estimate(tool: &Tool, schema: &Value, matches: &ArgMatches) -> Result<Option<
         let runs_something = is_required(schema, "estimate")
             || ["command", "pid"].iter().any(|id| matches.try_contains_id(id).unwrap_or(false));
         return tool
-            .example_estimate
+            .example_estimate()
             .filter(|_| runs_something)
             .map_or(Ok(None), |example| Err(missing_estimate(example)));
     }

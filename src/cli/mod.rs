@@ -3,7 +3,6 @@
 mod flags;
 mod install;
 mod prune;
-mod report;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -13,22 +12,20 @@ use std::time::Duration;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
 use indicatif::{ProgressBar, ProgressStyle};
-use serde_json::Value;
 
 use crate::error::{Error, IoContext, Result};
 use crate::experiment::pipeline::Call;
+use crate::findings::export::site;
 use crate::process::control::{self, Control};
+use crate::report::document::{Document, Outcome};
 use crate::report::table::{is_unprintable, printable_lines};
 use crate::report::{budget, text};
 use crate::store::Store;
 use crate::tools::tool::Tool;
 use crate::tools::{TOOLS, reference};
 
-const FAILED: u8 = 1;
+const FAILED: u8 = Outcome::Failed as u8;
 const USAGE: u8 = 2;
-const HELD_BY_GATE: u8 = 3;
-const FOUND_FAULTS: u8 = 4;
-const INCONCLUSIVE: u8 = 5;
 
 fn command() -> Command {
     let folder = |name: &'static str, help: &'static str| {
@@ -64,7 +61,7 @@ fn command() -> Command {
                 .about("Print a script that completes these commands in a shell")
                 .arg(Arg::new("shell").value_name("SHELL").required(true).value_parser(value_parser!(Shell))),
         )
-        .subcommand(report::subcommand())
+        .subcommand(Command::new("report").about("Write an HTML page for each run and each benchmark, and an index of them all"))
         .subcommand(prune::subcommand())
         .subcommand(Command::new("reference").about("Print the tool reference as Markdown"))
 }
@@ -84,14 +81,18 @@ fn dispatch(matches: &ArgMatches) -> Result<ExitCode> {
     let store = Store::locate(folder("project"), folder("outputs"))?;
     match matches.subcommand() {
         None | Some(("serve", _)) => crate::mcp::serve(store),
-        Some(("install", matches)) => print(&install::run(&store, matches)?, matches).map(|()| ExitCode::SUCCESS),
+        Some(("install", matches)) => {
+            print(&Document::of(install::run(&store, matches)?), matches).map(|()| ExitCode::SUCCESS)
+        }
         Some(("completions", matches)) => {
             let (shell, mut script) = (matches.get_one("shell").copied().unwrap_or(Shell::Bash), Vec::new());
             clap_complete::generate(shell, &mut command(), "fermiscope", &mut script);
             write_out(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
         }
-        Some(("prune", matches)) => print(&prune::run(&store, matches)?, matches).map(|()| ExitCode::SUCCESS),
-        Some(("report", matches)) => print(&report::run(&store)?, matches).map(|()| ExitCode::SUCCESS),
+        Some(("prune", matches)) => {
+            print(&Document::of(prune::run(&store, matches)?), matches).map(|()| ExitCode::SUCCESS)
+        }
+        Some(("report", matches)) => print(&site::write_all(&store)?, matches).map(|()| ExitCode::SUCCESS),
         Some(("reference", _)) => write_out(&reference::markdown()).map(|()| ExitCode::SUCCESS),
         Some((name, matches)) => run_tool(crate::tools::find(&name.replace('-', "_"))?, store, matches),
     }
@@ -110,12 +111,15 @@ fn run_tool(tool: &Tool, store: Store, matches: &ArgMatches) -> Result<ExitCode>
     let result = with_progress(&call.control, || tool.call(&call, arguments))?;
     print(&result, matches)?;
     let wanted = matches.try_get_one::<PathBuf>(flags::REPORT_COPY).ok().flatten();
-    if let Some((copy, report)) = wanted.zip(result["saved"]["report"].as_str()) {
+    if let Some((copy, report)) = wanted.zip(result.report.as_deref()) {
         let (report, copy) = (call.store.resolve(report), call.store.resolve(copy));
         std::fs::write(&copy, std::fs::read(&report).doing("read", &report)?).doing("write", &copy)?;
     }
     let is_strict = matches!(matches.try_get_one::<bool>(flags::STRICT), Ok(Some(true)));
-    Ok(ExitCode::from(exit_status(&result, is_strict)))
+    Ok(ExitCode::from(match result.outcome {
+        Outcome::Inconclusive if !is_strict => 0,
+        outcome => outcome as u8,
+    }))
 }
 
 /// Shows the stage and the time on stderr, if that is a terminal.
@@ -134,14 +138,14 @@ fn with_progress<T>(control: &Control, work: impl FnOnce() -> T) -> T {
     outcome
 }
 
-fn print(result: &Value, matches: &ArgMatches) -> Result<()> {
+fn print(result: &Document, matches: &ArgMatches) -> Result<()> {
     if matches.get_flag("json") {
         // JSON itself lets some control characters stand.
         let escaped = |c: char| if is_unprintable(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-        write_out(&(budget::fit(result.clone()).to_string().chars().map(escaped).collect::<String>() + "\n"))
+        write_out(&(budget::fit(result.clone()).to_json().to_string().chars().map(escaped).collect::<String>() + "\n"))
     } else {
         // A terminal has room for every row that was asked for.
-        write_out(&text::render(&budget::whole(result.clone())))
+        write_out(&text::render(result))
     }
 }
 
@@ -149,18 +153,5 @@ fn write_out(text: &str) -> Result<()> {
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
         other => other.doing("write", "stdout".as_ref()),
-    }
-}
-
-fn exit_status(result: &Value, is_strict: bool) -> u8 {
-    let text = |value: &'_ Value| value.as_str().unwrap_or_default().to_owned();
-    match (&*text(&result["state"]), &*text(&result["gate"]["status"]), &*text(&result["verdict"])) {
-        ("failed" | "cancelled", ..) => FAILED,
-        (_, "stopped" | "invalid", _) => HELD_BY_GATE,
-        (.., "errors" | "slower" | "mixed" | "output_differs") => FOUND_FAULTS,
-        (.., "incomplete") => FAILED,
-        (.., "inconclusive") if is_strict => INCONCLUSIVE,
-        (.., "faster") if is_strict && !result["unchecked"].is_null() => INCONCLUSIVE,
-        _ => 0,
     }
 }

@@ -8,6 +8,7 @@ use super::smoke;
 use crate::binary::build_facts::BuildFacts;
 use crate::binary::shipped::Binary;
 use crate::error::{Error, Result};
+use crate::model::style::Paragraph;
 use crate::process::control::Control;
 use crate::process::machine::Machine;
 use crate::profilers::{BACKENDS, Backend, OPTIONAL_BACKENDS};
@@ -30,7 +31,7 @@ struct ProfilerRow {
     works: Option<bool>,
     version: Option<String>,
     detail: Option<String>,
-    remedy: Option<String>,
+    remedy: Option<Paragraph>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -82,21 +83,22 @@ fn try_backend(call: &Call, backend: &Backend, is_optional: bool, lock_problem: 
     let profiler = match (backend.locate)() {
         Ok(profiler) => profiler,
         Err(error) if is_optional => {
-            return Ok(ProfilerRow { remedy: Some(error.to_string()), ..row });
+            return Ok(ProfilerRow { remedy: Some(Paragraph(error.to_string())), ..row });
         }
-        Err(error) => return Ok(ProfilerRow { works: Some(false), remedy: Some(error.to_string()), ..row }),
+        Err(error) => return Ok(ProfilerRow { works: Some(false), remedy: Some(Paragraph(error.to_string())), ..row }),
     };
     let tested = match lock_problem {
         None => smoke::test(&call.store, &*profiler, &call.control, false)?,
         Some(Error::Cancelled) => {
             let remedy = "A measurement is running, and a test would disturb it. Ask again when it has ended.";
-            return Ok(ProfilerRow { remedy: Some(remedy.into()), ..row });
+            return Ok(ProfilerRow { remedy: Some(Paragraph(remedy.into())), ..row });
         }
         Some(_) => smoke::afresh(&std::env::temp_dir(), &*profiler, &call.control)?,
     };
     let works = tested.failure.is_none();
     let detail = works.then(|| profiler.abilities()).flatten();
-    Ok(ProfilerRow { works: Some(works), version: Some(tested.version), detail, remedy: tested.failure, ..row })
+    let remedy = tested.failure.map(Paragraph);
+    Ok(ProfilerRow { works: Some(works), version: Some(tested.version), detail, remedy, ..row })
 }
 
 fn examine(call: &Call, name: &str) -> Result<BinaryRow> {

@@ -3,21 +3,24 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::notice::NextCall;
-use crate::report::budget::Omitted;
+use crate::report::document::{Omitted, Outcome};
+use crate::report::fields::Group;
+use crate::report::markdown::Table;
+use crate::report::wording::cells::Wording;
+use crate::report::wording::verdict::Headline;
 use crate::store::run::Run;
 
 pub const FILE: &str = "result.json";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Findings {
+pub struct Findings<F = Group> {
     pub summary: String,
-    /// The tool's own result fields.
-    pub fields: Map<String, Value>,
+    /// The tool's own result fields. A field that a release adds must be one that earlier files can lack.
+    pub fields: F,
     pub next: Vec<NextCall>,
     pub omitted: Vec<Omitted>,
     /// Further files in the run's folder, by their key in `saved`.
@@ -27,25 +30,20 @@ pub struct Findings {
     pub report: Option<String>,
 }
 
-/// A field that is `None` is left out, as clients refuse a `null` where the schema has a type.
-pub fn to_json(result: impl Serialize) -> Result<Value> {
-    serde_json::to_value(result).map(without_nulls).map_err(Error::internal)
-}
-
-fn without_nulls(value: Value) -> Value {
-    match value {
-        Value::Object(fields) => {
-            fields.into_iter().filter(|(_, it)| !it.is_null()).map(|(name, it)| (name, without_nulls(it))).collect()
-        }
-        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
-        other => other,
-    }
+/// What a tool's fields come to, and how they are best shown.
+#[derive(Default)]
+pub struct Outline {
+    /// `None` for a tool that gives no verdict.
+    pub headline: Option<Headline>,
+    pub outcome: Outcome,
+    pub wording: Wording,
+    /// For a Markdown summary, the most important first.
+    pub tables: Vec<Table>,
 }
 
 impl Findings {
-    pub fn new(summary: String, fields: impl Serialize) -> Result<Self> {
-        let fields = if let Value::Object(fields) = to_json(fields)? { fields } else { Map::new() };
-        Ok(Self { summary, fields, ..Self::default() })
+    pub fn new(summary: String, fields: impl Serialize) -> Self {
+        Self { summary, fields: Group::of(fields), ..Self::default() }
     }
 
     pub fn attach(&mut self, run: &Run, key: &str, name: &str, content: Option<Vec<u8>>) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The result of a baseline.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::answer::Findings;
@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::experiment::baseline::{TIMINGS, Timings};
 use crate::model::execution::Usage;
 use crate::model::notice::NextCall;
+use crate::model::style::{Bytes, Seconds, Share, Verbatim};
 use crate::model::units::{Unit, decimals, percent, significant};
 use crate::spec::Task;
 use crate::spec::timing::Baseline;
@@ -19,45 +20,45 @@ use crate::store::Store;
 use crate::store::replay;
 use crate::store::run::{Released, Run};
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Fields {
     /// How many runs were timed.
     count: usize,
-    wall_s: Spread,
+    pub wall_s: Seconds<Spread>,
     /// Like the figures that follow, the median of the runs.
-    user_s: f64,
-    system_s: f64,
+    user_s: Seconds,
+    system_s: Seconds,
     /// CPU time over wall time. 200 is two busy cores.
-    cpu_percent: f64,
+    cpu_percent: Share,
     /// Of the largest process.
-    peak_rss_bytes: u64,
+    peak_rss_bytes: Bytes,
     page_faults: u64,
     context_switches: u64,
     output_sha256: String,
     output_stable: bool,
     /// The executables and libraries that ran, of which copies are kept.
-    kept: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    points: Vec<Point>,
+    kept: Verbatim<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub points: Vec<Point>,
     scaling: Option<Fit>,
 }
 
 /// A percentile is given only with at least two runs above it.
-#[derive(Serialize, JsonSchema)]
-struct Spread {
-    median: f64,
-    mean: f64,
-    min: f64,
-    max: f64,
-    stddev: f64,
-    p90: Option<f64>,
-    p99: Option<f64>,
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Spread {
+    median: Seconds,
+    mean: Seconds,
+    min: Seconds,
+    max: Seconds,
+    stddev: Seconds,
+    p90: Option<Seconds>,
+    p99: Option<Seconds>,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct Point {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Point {
     value: u64,
-    median_s: f64,
+    median_s: Seconds,
 }
 
 pub fn analyse(run: &Released, task: &Baseline) -> Result<Findings> {
@@ -66,45 +67,45 @@ pub fn analyse(run: &Released, task: &Baseline) -> Result<Findings> {
         .cases
         .last()
         .ok_or_else(|| Error::format(&run.path(TIMINGS), "it holds no timings. Make the run again."))?;
-    let (walls, round) = (case.walls(), |seconds| significant(seconds, 4));
+    let (walls, round) = (case.walls(), |seconds| Seconds(significant(seconds, 4)));
     let typical = |figure: fn(&Usage) -> f64| median(&case.runs.iter().map(figure).collect::<Vec<_>>());
     let tail =
         |fraction: f64| (walls.len() as f64 * (1.0 - fraction) > 1.99).then(|| round(quantile(&walls, fraction)));
     let timed = timings.cases.iter().filter(|case| !case.runs.is_empty());
     let points: Vec<Point> =
         timed.filter_map(|case| Some(Point { value: case.value?, median_s: round(median(&case.walls())) })).collect();
-    let curve: Vec<(f64, f64)> = points.iter().map(|point| (point.value as f64, point.median_s)).collect();
+    let curve: Vec<(f64, f64)> = points.iter().map(|point| (point.value as f64, *point.median_s)).collect();
     let fit = if task.threads { scaling::amdahl } else { scaling::growth };
     let fields = Fields {
         count: walls.len(),
-        wall_s: Spread {
+        wall_s: Seconds(Spread {
             median: round(median(&walls)),
             mean: round(mean(&walls)),
             min: round(quantile(&walls, 0.0)),
             max: round(quantile(&walls, 1.0)),
-            stddev: significant(standard_deviation(&walls), 2),
+            stddev: Seconds(significant(standard_deviation(&walls), 2)),
             p90: tail(0.9),
             p99: tail(0.99),
-        },
+        }),
         user_s: round(typical(|usage| usage.user_s)),
         system_s: round(typical(|usage| usage.system_s)),
-        cpu_percent: decimals(typical(|usage| percent(usage.cpu_s(), usage.wall_s)), 1),
-        peak_rss_bytes: typical(|usage| usage.peak_rss_bytes as f64) as u64,
+        cpu_percent: Share(decimals(typical(|usage| percent(usage.cpu_s(), usage.wall_s)), 1)),
+        peak_rss_bytes: Bytes(typical(|usage| usage.peak_rss_bytes as f64) as u64),
         page_faults: typical(|usage| (usage.minor_faults + usage.major_faults) as f64) as u64,
         context_switches: typical(|usage| (usage.voluntary_switches + usage.involuntary_switches) as f64) as u64,
         output_sha256: timings.output_sha256,
         output_stable: timings.output_is_stable,
-        kept: run.record.binaries.iter().map(|binary| binary.path.clone()).collect(),
+        kept: Verbatim(run.record.binaries.iter().map(|binary| binary.path.clone()).collect()),
         scaling: (curve.len() >= 3).then(|| fit(&curve)),
         points,
     };
-    let seconds = |seconds| Unit::Seconds.show(seconds);
+    let seconds = |Seconds(seconds)| Unit::Seconds.show(seconds);
     let growth = fields.scaling.as_ref().map(|fit| match fit.serial_fraction {
         Some(serial) => format!(" {:.0}% of it is serial.", 100.0 * serial),
         None if fit.model == "unknown" => " No model fits its growth.".into(),
-        None => format!(" It grows as {}.", [&[fit.model], &fit.also_fits[..]].concat().join(" or ")),
+        None => format!(" It grows as {}.", [std::slice::from_ref(&fit.model), &fit.also_fits].concat().join(" or ")),
     });
-    let Spread { median, min, max, .. } = fields.wall_s;
+    let Spread { median, min, max, .. } = *fields.wall_s;
     let times = match fields.count {
         1 => format!("One run took {}.", seconds(median)),
         count => format!("The median of {count} runs is {} ({} to {}).", seconds(median), seconds(min), seconds(max)),
@@ -117,7 +118,7 @@ pub fn analyse(run: &Released, task: &Baseline) -> Result<Findings> {
     let compare = replay::needs(&run.record).into_iter().fold(compare, NextCall::needing);
     Ok(Findings {
         next: profile.into_iter().chain(run.spec.run.duration_s.is_none().then_some(compare)).collect(),
-        ..Findings::new(summary, &fields)?
+        ..Findings::new(summary, &fields)
     })
 }
 

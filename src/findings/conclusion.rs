@@ -1,30 +1,12 @@
 //! Saves what a run that has ended comes to: its findings, if the gate allows, and its reports.
 
-use serde_json::Value;
-
-use super::answer::{self, Findings};
-use super::{baseline, compare, counters, full_report, jit_trace, massif, memcheck, microbench, result};
-use super::{latency, profile};
+use super::result::RunResult;
+use super::{answer, full_report, result, tool_fields};
 use crate::error::{Error, IoContext, Result};
 use crate::gate::Status;
-use crate::spec::Task;
 use crate::store::record::State;
-use crate::store::run::{Released, Run};
+use crate::store::run::Run;
 use crate::store::{Store, files};
-
-fn analyse(store: &Store, run: &Released) -> Result<Findings> {
-    match &run.spec.task {
-        Task::CpuSampler(_) | Task::PerfAnalyzer(_) | Task::ExecutionCounts(_) => profile::analyse(store, run),
-        Task::Memcheck(task) => memcheck::analyse(store, run, task),
-        Task::Massif(_) => massif::analyse(store, run),
-        Task::Baseline(task) => baseline::analyse(run, task),
-        Task::Compare(task) => compare::analyse(run, task),
-        Task::Counters(_) => counters::analyse(run),
-        Task::Microbench(task) => microbench::analyse(run, task),
-        Task::Latency(task) => latency::analyse(store, run, task),
-        Task::JitTrace(_) => jit_trace::analyse(run),
-    }
-}
 
 /// Reads only what runs have saved, so it can wait until a stop is explained. The record goes last: once it says
 /// `done`, everything else is there.
@@ -32,11 +14,11 @@ pub fn conclude(store: &Store, run: &mut Run) -> Result<()> {
     run.record.mask(&run.secrets);
     let mut body = None;
     if let Some(released) = run.released() {
-        let mut findings = analyse(store, &released)?;
+        let mut findings = tool_fields::analyse(store, &released)?;
         body = findings.report.take();
         run.write_json(answer::FILE, &findings)?;
     }
-    let report = store.secrets().mask(&full_report::render(&run.record, result::of(store, run)?, body));
+    let report = store.secrets().mask(&full_report::render(&run.record, &result::of(store, run)?, body));
     run.write(result::REPORT, report.as_bytes())?;
     if run.record.state == State::Done {
         store.publish_report(&run.record, &report)?;
@@ -45,7 +27,7 @@ pub fn conclude(store: &Store, run: &mut Run) -> Result<()> {
 }
 
 /// Puts the explanation of a stop on record, and releases the analysis.
-pub fn resolve(store: &Store, run: &str, explanation: String) -> Result<Value> {
+pub fn resolve(store: &Store, run: &str, explanation: String) -> Result<RunResult> {
     if explanation.trim().is_empty() {
         return Err(Error::argument(
             "explanation",

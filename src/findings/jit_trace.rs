@@ -3,15 +3,17 @@
 use std::cmp::Reverse;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::answer::{Findings, to_json};
+use super::answer::Findings;
 use super::next;
 use super::profile::place::Place;
 use crate::error::Result;
 use crate::experiment::jit_trace::SAVED;
 use crate::model::guest::{Compiled, JitLog, PerformanceWarning};
-use crate::report::budget::Omitted;
+use crate::model::style::{FunctionName, Paragraph, Seconds, Term};
+use crate::report::document::Omitted;
+use crate::report::fields::{Group, name};
 use crate::report::text;
 use crate::spec::Task;
 use crate::spec::profiles::CpuSampler;
@@ -21,7 +23,7 @@ use crate::store::run::Released;
 const LOOP_RECOMPILATIONS: u64 = 5;
 const SHOWN: usize = 15;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Fields {
     /// Those that succeeded.
     compilations: u64,
@@ -30,16 +32,16 @@ pub struct Fields {
     deoptimizations: u64,
     /// How many functions are compiled and thrown away again and again.
     deoptimization_loops: usize,
-    compile_s: f64,
+    compile_s: Seconds,
     /// Those in trouble first.
-    functions: Vec<FunctionRow>,
+    pub functions: Vec<FunctionRow>,
     /// By kind and place, the most frequent first.
-    performance_warnings: Vec<WarningRow>,
+    performance_warnings: Vec<PerformanceWarning>,
     /// One for each kind of trouble.
     advice: Vec<AdviceRow>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Status {
     DeoptimizationLoop,
@@ -49,9 +51,9 @@ enum Status {
     Unknown,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct FunctionRow {
-    function: String,
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct FunctionRow {
+    function: FunctionName,
     status: Status,
     /// Of its last compilation.
     tier: Option<u8>,
@@ -65,21 +67,10 @@ struct FunctionRow {
     reason: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct WarningRow {
-    kind: String,
-    /// In the language's interpreter.
-    place: String,
-    count: u64,
-    /// Up to five guest functions whose compilation met it.
-    functions: Vec<String>,
-    message: String,
-}
-
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct AdviceRow {
-    kind: String,
-    advice: &'static str,
+    kind: Term,
+    advice: Paragraph,
 }
 
 fn advice_on(kind: &str) -> Option<AdviceRow> {
@@ -99,7 +90,7 @@ fn advice_on(kind: &str) -> Option<AdviceRow> {
         "frame_merge" => "Give a frame slot one type on all paths, or clear it before they join.",
         _ => return None,
     };
-    Some(AdviceRow { kind: kind.into(), advice })
+    Some(AdviceRow { kind: Term(kind.into()), advice: Paragraph(advice.into()) })
 }
 
 fn function_row(function: Compiled) -> FunctionRow {
@@ -113,8 +104,8 @@ fn function_row(function: Compiled) -> FunctionRow {
         _ => Status::Unknown,
     };
     let (file, line) = source.unzip();
-    let place = Place { file, line };
-    FunctionRow { function: name, status, tier, compilations, failures, invalidations, deoptimizations, place, reason }
+    let (function, place) = (FunctionName(name), Place::new(file, line));
+    FunctionRow { function, status, tier, compilations, failures, invalidations, deoptimizations, place, reason }
 }
 
 impl Fields {
@@ -137,22 +128,15 @@ impl Fields {
         kinds.sort_unstable();
         kinds.dedup();
         let advice = kinds.into_iter().filter_map(advice_on).collect();
-        let warning_row = |PerformanceWarning { kind, place, count, functions, message }| WarningRow {
-            kind,
-            place,
-            count,
-            functions,
-            message,
-        };
         Self {
             compilations,
             failures,
             invalidations,
             deoptimizations,
             deoptimization_loops,
-            compile_s: compile_ms as f64 / 1e3,
+            compile_s: Seconds(compile_ms as f64 / 1e3),
             functions,
-            performance_warnings: log.warnings.into_iter().map(warning_row).collect(),
+            performance_warnings: log.warnings,
             advice,
         }
     }
@@ -182,18 +166,12 @@ impl Fields {
 
 pub fn analyse(run: &Released) -> Result<Findings> {
     let mut fields = Fields::of(run.read_json(SAVED)?);
-    let (summary, report) = (fields.summary(), text::render(&to_json(&fields)?));
-    let cut = |field: &str, rows: usize| Omitted {
-        field: field.into(),
-        count: rows.saturating_sub(SHOWN),
-        tool: None,
-        arguments: None,
-    };
-    let omitted =
-        vec![cut("functions", fields.functions.len()), cut("performance_warnings", fields.performance_warnings.len())];
-    fields.functions.truncate(SHOWN);
-    fields.performance_warnings.truncate(SHOWN);
+    let (summary, report) = (fields.summary(), text::of_group(&Group::of(&fields)));
+    let omitted = vec![
+        Omitted::cut(name!(Fields, functions), &mut fields.functions, SHOWN),
+        Omitted::cut(name!(Fields, performance_warnings), &mut fields.performance_warnings, SHOWN),
+    ];
     let sampling = CpuSampler { smoke_program: run.spec.task.smoke_program(), ..CpuSampler::default() };
     let next = next::same_command(run, Task::CpuSampler(sampling), "See which of these functions the time is in.");
-    Ok(Findings { omitted, next: Vec::from_iter(next), report: Some(report), ..Findings::new(summary, fields)? })
+    Ok(Findings { omitted, next: Vec::from_iter(next), report: Some(report), ..Findings::new(summary, fields) })
 }

@@ -8,7 +8,8 @@ use crate::gate::Status;
 use crate::gate::track_record::TrackRecord;
 use crate::model::notice::Code;
 use crate::model::units::clip;
-use crate::report::budget::Omitted;
+use crate::report::document::{Document, Omitted};
+use crate::report::fields::name;
 use crate::store::Store;
 use crate::store::record::State;
 use crate::store::run::Run;
@@ -49,7 +50,7 @@ struct Stop {
     reasons: Vec<Code>,
 }
 
-pub fn list(store: &Store, offset: usize) -> Listing {
+pub fn list(store: &Store, offset: usize) -> Document {
     let total = store.run_ids().len();
     let row = |run: Run| {
         let record = run.record;
@@ -59,8 +60,8 @@ pub fn list(store: &Store, offset: usize) -> Listing {
     };
     let runs: Vec<Row> = store.runs().skip(offset).take(PAGE).map(row).collect();
     let shown_until = offset.saturating_add(runs.len());
-    let omitted =
-        vec![Omitted::paged("runs", shown_until, if runs.len() < PAGE { 0 } else { total }, "runs", json!({}))];
+    let pageable = if runs.len() < PAGE { 0 } else { total };
+    let omitted = vec![Omitted::paged(name!(Listing, runs), shown_until, pageable, "runs", json!({}))];
     let (mut estimates, mut unexplained) = (TrackRecord::default(), Vec::new());
     for Run { record, .. } in store.runs().take_while(|_| offset == 0) {
         estimates.add(&record.gate);
@@ -74,5 +75,6 @@ pub fn list(store: &Store, offset: usize) -> Listing {
     let lead = format!("{total} run(s) in {}.", store.show(&store.root));
     let summary = [lead].into_iter().chain(estimates.sentence()).chain(stops).collect::<Vec<_>>().join(" ");
     unexplained.truncate(LISTED_STOPS);
-    Listing { summary, estimates: Some(estimates).filter(|it| it.estimated_runs > 0), unexplained, runs, omitted }
+    let estimates = Some(estimates).filter(|it| it.estimated_runs > 0);
+    Document { omitted, ..Document::of(Listing { summary, estimates, unexplained, runs, omitted: Vec::new() }) }
 }

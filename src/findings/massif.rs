@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::answer::{Findings, to_json};
-use super::full_report::heading;
+use super::answer::Findings;
 use super::next;
 use super::profile::place::Site;
 use super::profile::saved::SavedProfile;
@@ -20,10 +19,14 @@ use crate::model::language::Language;
 use crate::model::memory::{HeapSnapshot, HeapSource};
 use crate::model::notice::{Code, NextCall};
 use crate::model::profile::NodeId;
+use crate::model::style::{Bytes, Id, Percent, Share};
 use crate::model::units::{Unit, decimals, percent};
 use crate::profilers::valgrind::TIME_NOTE;
-use crate::report::budget::Omitted;
-use crate::report::{chart, flame, text};
+use crate::report::document::Omitted;
+use crate::report::fields::{Group, name, names};
+use crate::report::markdown::Table;
+use crate::report::text::{self, heading};
+use crate::report::{chart, flame};
 use crate::spec::Task;
 use crate::spec::memory::Massif;
 use crate::store::Store;
@@ -32,58 +35,58 @@ use crate::store::run::{Released, Run};
 const SLOW_S: f64 = 5.0;
 const TIMELINE_POINTS: u64 = 10;
 
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Fields {
     /// What the bytes are: allocated, live and resident bytes differ.
-    quantity: &'static str,
+    quantity: String,
     /// The largest useful heap of any snapshot.
-    peak_bytes: u64,
+    peak_bytes: Bytes,
     /// The allocator's headers and padding at the peak.
-    overhead_bytes: Option<u64>,
-    peak_stack_bytes: Option<u64>,
+    overhead_bytes: Option<Bytes>,
+    peak_stack_bytes: Option<Bytes>,
     /// Live at exit. For a `file` or `pages`, in the last snapshot.
-    end_bytes: u64,
+    end_bytes: Bytes,
     allocations: Option<u64>,
-    allocated_bytes: Option<u64>,
+    allocated_bytes: Option<Bytes>,
     /// Who holds the peak. In mode `churn`: who allocates most often, and the bytes over the whole run.
     sites: Vec<SiteRow>,
     /// The sites that keep rising, with what they gained.
     growth: Vec<SiteRow>,
     /// Who allocates most often, and the bytes over the whole run, where one run gives that too.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     churn: Vec<SiteRow>,
     live_at_end: Vec<SiteRow>,
     /// Each process, if there are several. The other fields are of the first, which is the largest.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     processes: Vec<ProcessRow>,
     /// The largest heap in each tenth of the run.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     timeline: Vec<Moment>,
     note: String,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct SiteRow {
-    bytes: u64,
+    bytes: Bytes,
     allocations: Option<u64>,
     /// The allocations from stacks whose blocks live for under 10,000 instructions on average (10 µs in a file of the dhat crate). Under heaptrack, those
     /// that are freed before anything else is allocated.
-    short_lived_percent: Option<f64>,
+    short_lived_percent: Option<Share>,
     #[serde(flatten)]
     site: Site,
 }
 
 impl SiteRow {
     fn of(saved: &SavedProfile<'_>, (stack, bytes): (NodeId, u64)) -> Self {
-        Self { bytes, allocations: None, short_lived_percent: None, site: Site::of(saved, stack) }
+        Self { bytes: Bytes(bytes), allocations: None, short_lived_percent: None, site: Site::of(saved, stack) }
     }
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct ProcessRow {
-    pid: u32,
+    pid: Id,
     program: String,
-    peak_bytes: u64,
+    peak_bytes: Bytes,
     /// Its first row of `sites`.
     site: Option<SiteRow>,
     /// Its first row of `growth`.
@@ -92,10 +95,10 @@ struct ProcessRow {
     raw: String,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct Moment {
-    at_percent: f64,
-    bytes: u64,
+    at_percent: Percent,
+    bytes: Bytes,
 }
 
 /// A metric's sum for each line, with one of the line's stacks.
@@ -110,15 +113,15 @@ fn by_site(saved: &SavedProfile<'_>, metric: &str) -> BTreeMap<SiteKey, (NodeId,
 
 fn rows(saved: &SavedProfile<'_>, metric: &str) -> Vec<SiteRow> {
     let mut rows: Vec<SiteRow> = by_site(saved, metric).into_values().map(|it| SiteRow::of(saved, it)).collect();
-    rows.sort_by_key(|row| std::cmp::Reverse(row.bytes));
+    rows.sort_by_key(|row| std::cmp::Reverse(*row.bytes));
     rows
 }
 
 fn process_rows(store: &Store, run: &Released, saved: &SavedProfile<'_>, overview: &Overview) -> Vec<ProcessRow> {
     let row = |process: &ProcessSummary| ProcessRow {
-        pid: process.pid,
+        pid: Id(process.pid),
         program: store.show(&process.program),
-        peak_bytes: process.peak_bytes,
+        peak_bytes: Bytes(process.peak_bytes),
         site: process.site.map(|it| SiteRow::of(saved, it)),
         growing: process.growing.map(|it| SiteRow::of(saved, it)),
         raw: store.show(run.path(&process.capture)),
@@ -139,9 +142,8 @@ pub fn with_heaptrack(run: &Run) -> Option<NextCall> {
 
 pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
     let saved = SavedProfile::load(store, run)?;
-    let history: Option<History> = run.path(HISTORY).exists().then(|| run.read_json(HISTORY)).transpose()?;
-    let overview: Overview =
-        run.path(OVERVIEW).exists().then(|| run.read_json(OVERVIEW)).transpose()?.unwrap_or_default();
+    let history: Option<History> = run.read_json_if_saved(HISTORY)?;
+    let overview: Overview = run.read_json_if_saved(OVERVIEW)?.unwrap_or_default();
     let (mut summary, mut fields) = match &history {
         Some(history) => heap(&saved, history, &overview, run.record.warns(Code::InterpreterOnly)),
         None => churn(&saved, &overview),
@@ -154,30 +156,33 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
         summary +=
             &format!(" That is {}, the largest of {} processes.{growing}", largest.program, fields.processes.len());
     }
-    let lists = json!({"sites": to_json(&fields.sites)?, "growth": to_json(&fields.growth)?, "churn": to_json(&fields.churn)?, "live_at_end": to_json(&fields.live_at_end)?, "timeline": to_json(&fields.timeline)?, "processes": to_json(&fields.processes)?});
+    let lists = names!(Fields: sites, growth, churn, live_at_end, timeline, processes);
+    let report = heading("Allocation sites") + &text::of_group(&Group::of(&fields).pick(&lists));
     let top = run.spec.options.rows();
     let main = &saved.profile.series[0];
     let cuts = [
-        ("sites", &mut fields.sites, main.metric.name.as_str(), top),
-        ("growth", &mut fields.growth, "growth_bytes", top),
-        ("churn", &mut fields.churn, "allocations", top.div_ceil(2)),
-        ("live_at_end", &mut fields.live_at_end, "end_bytes", top.div_ceil(2)),
+        (name!(Fields, sites), &mut fields.sites, main.metric.name.as_str(), top),
+        (name!(Fields, growth), &mut fields.growth, "growth_bytes", top),
+        (name!(Fields, churn), &mut fields.churn, "allocations", top.div_ceil(2)),
+        (name!(Fields, live_at_end), &mut fields.live_at_end, "end_bytes", top.div_ceil(2)),
     ];
     let omitted = cuts.map(|(field, rows, metric, kept)| {
-        let left_out = rows.split_off(kept.min(rows.len())).len();
-        Omitted::listed_by(field, left_out, "inspect", json!({"run": run.id(), "view": "source", "metric": metric}))
+        Omitted::cut(field, rows, kept)
+            .listed_by("inspect", json!({"run": run.id(), "view": "source", "metric": metric}))
     });
-    let report = heading("Allocation sites") + &text::render(&lists);
-    let mut findings = Findings { omitted: omitted.into(), report: Some(report), ..Findings::new(summary, &fields)? };
+    let mut findings = Findings { omitted: omitted.into(), report: Some(report), ..Findings::new(summary, &fields) };
     findings.next.extend(with_heaptrack(run));
-    findings.attach(
-        run,
-        "flamegraph",
-        "flamegraph.svg",
-        flame::flame_graph(&Costs::new(&saved.profile, main), &main.metric.name),
-    )?;
-    findings.attach(run, "chart", "heap.svg", history.and_then(|history| draw(&saved, &history, &run.record.name)))?;
+    let graph = flame::flame_graph(&Costs::new(&saved.profile, main), &main.metric.name);
+    findings.attach(run, "flamegraph", "flamegraph.svg", graph)?;
+    let (layers, title) = (history.and_then(|it| layers(&saved, &it)), format!("Live heap of {}", run.record.name));
+    findings.attach(run, "chart", "heap.svg", layers.map(|layers| chart::stacked(&title, &layers)))?;
     Ok(findings)
+}
+
+pub fn tables() -> Vec<Table> {
+    let held = || names!(SiteRow: site.function, site.place.file, site.place.line, bytes);
+    let churned = [held(), names!(SiteRow: allocations)].concat();
+    vec![(name!(Fields, sites), held()), (name!(Fields, growth), held()), (name!(Fields, churn), churned)]
 }
 
 /// Valgrind gives no frame a language.
@@ -217,16 +222,16 @@ fn churn_rows(saved: &SavedProfile<'_>) -> Vec<SiteRow> {
     let row = |(key, (stack, bytes)): (SiteKey, (NodeId, u64))| {
         let [allocations, brief] = [&counts, &brief].map(|sums| sums.get(&key).map_or(0, |site| site.1));
         SiteRow {
-            bytes,
+            bytes: Bytes(bytes),
             allocations: has("allocations").then_some(allocations),
-            short_lived_percent: has("short_lived").then(|| percent(brief as f64, allocations as f64)),
+            short_lived_percent: has("short_lived").then(|| Share(percent(brief as f64, allocations as f64))),
             site: Site::of(saved, stack),
         }
     };
     let mut all = counts.iter().map(|(&key, &(stack, _))| (key, (stack, 0))).collect::<BTreeMap<_, _>>();
     all.extend(bytes);
     let mut sites: Vec<SiteRow> = all.into_iter().map(row).collect();
-    sites.sort_by_key(|row| std::cmp::Reverse((row.allocations, row.bytes)));
+    sites.sort_by_key(|row| std::cmp::Reverse((row.allocations, *row.bytes)));
     sites
 }
 
@@ -237,7 +242,7 @@ fn churn(saved: &SavedProfile<'_>, overview: &Overview) -> (String, Fields) {
     let size = |bytes: u64| Unit::Bytes.show(bytes as f64);
     let most = sites.first().map(|row| match row.allocations {
         Some(allocations) => format!(" {} makes {} of them.", row.site.label(), count(allocations)),
-        None => format!(" {} allocates {} of that.", row.site.label(), size(row.bytes)),
+        None => format!(" {} allocates {} of that.", row.site.label(), size(*row.bytes)),
     });
     let (most, all) = (most.unwrap_or_default(), size(total("allocated_bytes")));
     let sampled = sampled_language(saved);
@@ -248,11 +253,11 @@ fn churn(saved: &SavedProfile<'_>, overview: &Overview) -> (String, Fields) {
     };
     let peak = if has("allocations") { "" } else { "`peak_bytes` is the heap in use at the end. " };
     let fields = Fields {
-        quantity: "In `sites`, bytes allocated over the whole run, freed or not. Elsewhere, live heap bytes. Neither is resident memory.",
-        peak_bytes: total("peak_bytes"),
-        end_bytes: total("end_bytes"),
+        quantity: "In `sites`, bytes allocated over the whole run, freed or not. Elsewhere, live heap bytes. Neither is resident memory.".into(),
+        peak_bytes: Bytes(total("peak_bytes")),
+        end_bytes: Bytes(total("end_bytes")),
         allocations: has("allocations").then(|| total("allocations")),
-        allocated_bytes: Some(total("allocated_bytes")),
+        allocated_bytes: Some(Bytes(total("allocated_bytes"))),
         sites,
         live_at_end: rows(saved, "end_bytes"),
         note: format!("This mode does not look for growth. {peak}{}", note(sampled, overview)),
@@ -284,27 +289,28 @@ fn heap(saved: &SavedProfile<'_>, history: &History, overview: &Overview, is_bar
         }
         _ => String::new(),
     };
+    let quantity = match history.counts_pages {
+        true => "Mapped bytes, touched or not: code, stacks and heap. Not resident memory.",
+        false => "Live heap bytes, as the program asked for them. Not the total allocated, and not resident memory.",
+    };
+    let stacks = history.snapshots.iter().map(|snapshot| snapshot.stacks).max();
     let fields = Fields {
-        quantity: if history.counts_pages {
-            "Mapped bytes, touched or not: code, stacks and heap. Not resident memory."
-        } else {
-            "Live heap bytes, as the program asked for them. Not the total allocated, and not resident memory."
-        },
-        peak_bytes: peak.heap,
-        overhead_bytes: Some(peak.overhead).filter(|&bytes| bytes > 0),
-        peak_stack_bytes: history.snapshots.iter().map(|snapshot| snapshot.stacks).max().filter(|&bytes| bytes > 0),
-        end_bytes: history.snapshots.last().map_or(0, |last| last.heap),
+        quantity: quantity.into(),
+        peak_bytes: Bytes(peak.heap),
+        overhead_bytes: Some(peak.overhead).filter(|&bytes| bytes > 0).map(Bytes),
+        peak_stack_bytes: stacks.filter(|&bytes| bytes > 0).map(Bytes),
+        end_bytes: Bytes(history.snapshots.last().map_or(0, |last| last.heap)),
         sites: rows(saved, "peak_bytes"),
         growth: rows(saved, "growth_bytes"),
         churn: churn_rows(saved),
         allocations: total(saved, "allocations"),
-        allocated_bytes: total(saved, "allocated_bytes"),
+        allocated_bytes: total(saved, "allocated_bytes").map(Bytes),
         live_at_end: rows(saved, "end_bytes"),
         timeline: slices
             .values()
             .map(|snapshot| Moment {
-                at_percent: decimals(100.0 * position(history, snapshot), 0),
-                bytes: snapshot.heap,
+                at_percent: Percent(decimals(100.0 * position(history, snapshot), 0)),
+                bytes: Bytes(snapshot.heap),
             })
             .collect(),
         note: caveat + &note(sampled, overview),
@@ -313,9 +319,9 @@ fn heap(saved: &SavedProfile<'_>, history: &History, overview: &Overview, is_bar
     let holder = fields
         .sites
         .first()
-        .map(|row| format!(", {:.0}% of it from {}", percent(row.bytes as f64, described as f64), row.site.label()));
+        .map(|row| format!(", {:.0}% of it from {}", percent(*row.bytes as f64, described as f64), row.site.label()));
     let rising = match fields.growth.first() {
-        Some(row) => format!("{} keeps growing, by {}.", row.site.label(), bytes(row.bytes)),
+        Some(row) => format!("{} keeps growing, by {}.", row.site.label(), bytes(*row.bytes)),
         None if is_bare => "The program's own functions cannot be seen in it.".into(),
         None if history.buffer_bytes > peak.heap / 4 => "No site in it keeps growing.".into(),
         None if history.is_too_sparse_for_growth() => "There are too few snapshots to show growth.".into(),
@@ -342,11 +348,6 @@ fn heap(saved: &SavedProfile<'_>, history: &History, overview: &Overview, is_bar
         ),
         fields,
     )
-}
-
-fn draw(saved: &SavedProfile<'_>, history: &History, name: &str) -> Option<Vec<u8>> {
-    let chart::Layers { axis, positions, layers } = layers(saved, history)?;
-    Some(chart::stacked(&format!("Live heap of {name}"), &axis, &positions, &layers))
 }
 
 /// The largest and the growing sites over time. `None` when there is nothing to draw.

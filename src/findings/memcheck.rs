@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::answer::{Findings, to_json};
-use super::full_report::heading;
+use super::answer::{Findings, Outline};
 use super::next;
 use super::profile::place::Site;
 use super::profile::saved::SavedProfile;
@@ -19,87 +18,93 @@ use crate::experiment::memcheck::gather::{self, Gathered};
 use crate::model::memory::{Fault, LeakKind, Part};
 use crate::model::notice::NextCall;
 use crate::model::profile::NodeId;
+use crate::model::style::{Bytes, Elsewhere, Paragraph, Prose, Term};
 use crate::model::units::{Unit, clip, name_of};
 use crate::profilers::valgrind::TIME_NOTE;
-use crate::report::budget::Omitted;
-use crate::report::{flame, text};
+use crate::report::document::{Omitted, Outcome};
+use crate::report::fields::{Group, name, names};
+use crate::report::flame;
+use crate::report::text::{self, heading};
+use crate::report::wording::codes::words;
+use crate::report::wording::prose::first_sentence;
+use crate::report::wording::verdict::{Headline, Tone};
 use crate::spec::Task;
 use crate::spec::memory::{CheckerChoice, Memcheck};
 use crate::store::Store;
 use crate::store::run::Released;
 
-#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Verdict {
+pub enum Verdict {
     Clean,
     Errors,
     Incomplete,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Fields {
     /// `errors` for any error or definite leak. `clean` only if the whole program was checked.
-    verdict: Verdict,
+    pub verdict: Term<Verdict>,
     /// The kinds of fault that this check could not see.
-    unchecked: Vec<Class>,
+    unchecked: Option<Term<Vec<Class>>>,
     /// Why some of the program was not checked, with the remedy.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     incomplete: Vec<String>,
     exit_status: Option<i32>,
-    crash: Option<Crash>,
+    pub crash: Option<Crash>,
     /// One row for each kind and line, the gravest first.
-    errors: Vec<ErrorRow>,
+    pub errors: Vec<ErrorRow>,
     /// No byte counts twice.
     leaks: LeakTotals,
-    leak_sites: Vec<LeakRow>,
+    pub leak_sites: Vec<LeakRow>,
     /// Errors and leaks that suppressions hid.
     suppressed: Option<u64>,
     /// System programs that ran beside yours, whose own faults are left out.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     ignored_programs: Vec<String>,
-    note: &'static str,
+    note: String,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct Crash {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Crash {
     signal: String,
     #[serde(flatten)]
     site: Site,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct ErrorRow {
-    kind: String,
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct ErrorRow {
+    pub kind: Term,
     count: u64,
     #[serde(flatten)]
-    site: Site,
+    pub site: Site,
     what: String,
-    allocated_at: Option<String>,
-    freed_at: Option<String>,
+    allocated_at: Option<Elsewhere>,
+    freed_at: Option<Elsewhere>,
     /// Where an uninitialised value was made.
-    origin: Option<String>,
+    origin: Option<Prose>,
     /// Of a race or a lock order: your frames at this access, and at the other one, innermost first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    stack: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    other_stack: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    stack: Prose<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    other_stack: Prose<Vec<String>>,
     /// Why this report may well be false. Such a row does not decide the verdict.
     doubt: Option<String>,
-    advice: Option<&'static str>,
+    advice: Option<Paragraph>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct LeakTotals {
-    definite_bytes: u64,
-    indirect_bytes: u64,
-    possible_bytes: u64,
-    reachable_bytes: u64,
+    definite_bytes: Bytes,
+    indirect_bytes: Bytes,
+    possible_bytes: Bytes,
+    reachable_bytes: Bytes,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct LeakRow {
-    kind: LeakKind,
-    bytes: u64,
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct LeakRow {
+    kind: Term<LeakKind>,
+    bytes: Bytes,
     blocks: u64,
     #[serde(flatten)]
     site: Site,
@@ -112,24 +117,24 @@ fn error_row(saved: &SavedProfile<'_>, fault: &Fault, count: u64) -> ErrorRow {
         let is_own = |node: &NodeId| {
             saved.profile[saved.profile[*node].location].source.is_some_and(|it| saved.sources.is_own[it.file.index()])
         };
-        [leaf].into_iter().chain(saved.profile.stack(leaf).skip(1).filter(is_own)).take(3).map(place).collect()
+        Prose([leaf].into_iter().chain(saved.profile.stack(leaf).skip(1).filter(is_own)).take(3).map(place).collect())
     };
     let rival = fault.part(Part::Rival);
     // `Address 0x4a47068 is 0 bytes after a block of size 40 alloc'd`
     let address = fault.details.iter().find_map(|(text, _)| text.strip_prefix("Address ")?.split_once(" is "));
     let what = address.map_or(fault.what.clone(), |(_, whereabouts)| format!("{}, {whereabouts}", fault.what));
     ErrorRow {
-        kind: name_of(&fault.kind),
+        kind: Term(name_of(&fault.kind)),
         count,
         site: Site::of(saved, fault.stack),
         what: clip(&what, 200),
-        allocated_at: fault.part(Part::Allocated).map(place),
-        freed_at: fault.part(Part::Freed).map(place),
-        origin: fault.part(Part::Origin).map(place),
+        allocated_at: fault.part(Part::Allocated).map(place).map(Elsewhere),
+        freed_at: fault.part(Part::Freed).map(place).map(Elsewhere),
+        origin: fault.part(Part::Origin).map(place).map(Prose),
         stack: rival.map(|_| own_frames(fault.stack)).unwrap_or_default(),
         other_stack: rival.map(own_frames).unwrap_or_default(),
         doubt: fault.doubt.clone(),
-        advice: usual_fix(fault).filter(|_| fault.doubt.is_none()),
+        advice: usual_fix(fault).filter(|_| fault.doubt.is_none()).map(|fix| Paragraph(fix.into())),
     }
 }
 
@@ -137,17 +142,17 @@ fn leak_rows(saved: &SavedProfile<'_>, gathered: &Gathered) -> Vec<LeakRow> {
     let mut groups = BTreeMap::new();
     for (leak, harmless) in gathered.leaks.iter().zip(&gathered.harmless) {
         let new_row = || LeakRow {
-            kind: leak.kind,
-            bytes: 0,
+            kind: Term(leak.kind),
+            bytes: Bytes(0),
             blocks: 0,
             site: Site::of(saved, leak.stack),
             harmless: harmless.clone(),
         };
         let row = groups.entry((leak.kind, harmless, site_key(&saved.profile, leak.stack))).or_insert_with(new_row);
-        (row.bytes, row.blocks) = (row.bytes.saturating_add(leak.bytes), row.blocks.saturating_add(leak.blocks));
+        (row.bytes.0, row.blocks) = (row.bytes.saturating_add(leak.bytes), row.blocks.saturating_add(leak.blocks));
     }
     let mut rows: Vec<LeakRow> = groups.into_values().collect();
-    rows.sort_by_key(|row| (row.harmless.is_some(), row.kind, std::cmp::Reverse(row.bytes)));
+    rows.sort_by_key(|row| (row.harmless.is_some(), *row.kind, std::cmp::Reverse(*row.bytes)));
     rows
 }
 
@@ -155,12 +160,12 @@ pub fn analyse(store: &Store, run: &Released, task: &Memcheck) -> Result<Finding
     let saved = SavedProfile::load(store, run)?;
     let gathered: Gathered = run.read_json(gather::FILE)?;
     let leaks = LeakTotals {
-        definite_bytes: gathered.bytes(LeakKind::Definite),
-        indirect_bytes: gathered.bytes(LeakKind::Indirect),
-        possible_bytes: gathered.bytes(LeakKind::Possible),
-        reachable_bytes: gathered.bytes(LeakKind::Reachable),
+        definite_bytes: Bytes(gathered.bytes(LeakKind::Definite)),
+        indirect_bytes: Bytes(gathered.bytes(LeakKind::Indirect)),
+        possible_bytes: Bytes(gathered.bytes(LeakKind::Possible)),
+        reachable_bytes: Bytes(gathered.bytes(LeakKind::Reachable)),
     };
-    let has_faults = gathered.faults.iter().any(|fault| fault.doubt.is_none()) || leaks.definite_bytes > 0;
+    let has_faults = gathered.faults.iter().any(|fault| fault.doubt.is_none()) || leaks.definite_bytes.0 > 0;
     let (mut gaps, mut unchecked) = (gathered.gaps.clone(), gathered.checker.blind_spots());
     let doubt = gathered.faults.iter().find_map(|fault| fault.doubt.as_ref());
     let is_helgrind = gathered.checker == Checker::Helgrind;
@@ -171,14 +176,12 @@ pub fn analyse(store: &Store, run: &Released, task: &Memcheck) -> Result<Finding
         unchecked.insert(0, Class::Leak);
     }
     let mut fields = Fields {
-        verdict: if has_faults {
-            Verdict::Errors
-        } else if gaps.is_empty() {
-            Verdict::Clean
-        } else {
-            Verdict::Incomplete
-        },
-        unchecked,
+        verdict: Term(match (has_faults, gaps.is_empty()) {
+            (true, _) => Verdict::Errors,
+            (false, true) => Verdict::Clean,
+            (false, false) => Verdict::Incomplete,
+        }),
+        unchecked: Some(Term(unchecked.clone())),
         incomplete: gaps,
         exit_status: run.record.execution.as_ref().and_then(|execution| execution.status()),
         crash: gathered
@@ -202,23 +205,20 @@ pub fn analyse(store: &Store, run: &Released, task: &Memcheck) -> Result<Finding
                 "Only code that was built with the sanitizer is checked in full. Its times are not real times."
             }
             Checker::Leaks => "Sizes are those of the allocator's blocks, which it rounds up.",
-        },
+        }
+        .into(),
     };
     let summary = summary(&fields, &gathered.checker);
-    let report = heading("Errors and leaks")
-        + &text::render(
-            &json!({"incomplete": fields.incomplete, "errors": to_json(&fields.errors)?, "leak_sites": to_json(&fields.leak_sites)?}),
-        );
+    let lists = Group::of(&fields).pick(&names!(Fields: incomplete, errors, leak_sites));
+    let report = heading("Errors and leaks") + &text::of_group(&lists);
     let top = run.spec.options.rows();
     let lines_of = |metric: &str| json!({"run": run.id(), "view": "source", "metric": metric});
-    let omitted = [("errors", fields.errors.len(), "errors"), ("leak_sites", fields.leak_sites.len(), "leaked_bytes")]
-        .map(|(field, total, metric)| {
-            Omitted::listed_by(field, total.saturating_sub(top), "inspect", lines_of(metric))
-        });
-    fields.errors.truncate(top);
-    fields.leak_sites.truncate(top);
-
-    let mut findings = Findings { omitted: omitted.into(), report: Some(report), ..Findings::new(summary, &fields)? };
+    let omitted = vec![
+        Omitted::cut(name!(Fields, errors), &mut fields.errors, top).listed_by("inspect", lines_of("errors")),
+        Omitted::cut(name!(Fields, leak_sites), &mut fields.leak_sites, top)
+            .listed_by("inspect", lines_of("leaked_bytes")),
+    ];
+    let mut findings = Findings { omitted, report: Some(report), ..Findings::new(summary, &fields) };
     if run.record.command.is_some()
         && gathered.checker == Checker::Memcheck
         && fields.errors.iter().any(|row| row.kind.starts_with("Uninit") && row.doubt.is_none() && row.origin.is_none())
@@ -230,8 +230,8 @@ pub fn analyse(store: &Store, run: &Released, task: &Memcheck) -> Result<Finding
             "Find where the uninitialised values come from.",
         ));
     }
-    if run.record.command.is_some() && (fields.verdict == Verdict::Clean || (doubt.is_some() && !has_faults)) {
-        findings.next.extend(other_checks(run, &gathered.checker, &fields.unchecked));
+    if run.record.command.is_some() && (*fields.verdict == Verdict::Clean || (doubt.is_some() && !has_faults)) {
+        findings.next.extend(other_checks(run, &gathered.checker, &unchecked));
     }
     let graph = saved
         .profile
@@ -241,6 +241,32 @@ pub fn analyse(store: &Store, run: &Released, task: &Memcheck) -> Result<Finding
     findings.attach(run, "flamegraph", "flamegraph.svg", graph)?;
     findings.attach(run, "suppressions", "memcheck.supp", suppressions(&gathered))?;
     Ok(findings)
+}
+
+impl Fields {
+    pub fn outline(&self) -> Outline {
+        let (headline, outcome) = match *self.verdict {
+            Verdict::Errors => (Headline::new(self.faults(), Tone::Bad), Outcome::FoundFaults),
+            Verdict::Clean => (Headline::new("no fault found", Tone::Good), Outcome::Done),
+            Verdict::Incomplete => (Headline::new("the check is incomplete", Tone::Warn), Outcome::Failed),
+        };
+        let errors = names!(ErrorRow: kind, count, site.function, site.place.file, site.place.line, doubt);
+        let leaks = names!(LeakRow: kind, bytes, site.function, site.place.file, site.place.line);
+        let tables = vec![(name!(Self, errors), errors), (name!(Self, leak_sites), leaks)];
+        Outline { headline: Some(headline), outcome, tables, ..Outline::default() }
+    }
+
+    fn faults(&self) -> String {
+        let errors = self.errors.iter().filter(|it| it.doubt.is_none()).map(|it| words(&it.kind));
+        let leak = self.leak_sites.iter().find(|it| *it.kind == LeakKind::Definite).map(|_| "memory leak".into());
+        let mut kinds: Vec<String> = errors.chain(leak).collect();
+        kinds.dedup();
+        match &kinds[..] {
+            [] => "faults found".into(),
+            [first, second, _, _, ..] => format!("found: {first}, {second} and {} more kinds", kinds.len() - 2),
+            all => format!("found: {}", all.join(", ")),
+        }
+    }
 }
 
 /// The calls that would see what this check could not.
@@ -296,25 +322,21 @@ fn summary(fields: &Fields, checker: &Checker) -> String {
             if *checker == Checker::Helgrind { "possible threading error(s)" } else { "distinct memory error(s)" };
         found.push(format!("{sure} {noun}, the gravest {} in {}{against}", first.kind, first.site.label()));
     }
-    if fields.leaks.definite_bytes > 0 {
+    if fields.leaks.definite_bytes.0 > 0 {
         let most = fields.leak_sites.first().map(|row| format!(", most from {}", row.site.label())).unwrap_or_default();
-        let behind = Some(fields.leaks.indirect_bytes).filter(|&held| held > 0);
+        let behind = Some(*fields.leaks.indirect_bytes).filter(|&held| held > 0);
         let behind =
             behind.map(|held| format!(" (and {} more that only they point to)", bytes(held))).unwrap_or_default();
-        found.push(format!("{} bytes definitely lost{behind}{most}", bytes(fields.leaks.definite_bytes)));
+        found.push(format!("{} bytes definitely lost{behind}{most}", bytes(*fields.leaks.definite_bytes)));
     }
     let doubtful: u64 = fields
         .leak_sites
         .iter()
-        .filter(|row| row.kind == LeakKind::Possible && row.harmless.is_none())
-        .map(|row| row.bytes)
+        .filter(|row| *row.kind == LeakKind::Possible && row.harmless.is_none())
+        .map(|row| *row.bytes)
         .sum();
-    let gap = fields
-        .incomplete
-        .first()
-        .map(|gap| format!(" {}", gap.split_inclusive(". ").next().unwrap_or_default().trim_end()))
-        .unwrap_or_default();
-    let unchecked: Vec<&str> = fields.unchecked.iter().map(|class| class.words()).collect();
+    let gap = fields.incomplete.first().map(|gap| format!(" {}", first_sentence(gap))).unwrap_or_default();
+    let unchecked: Vec<&str> = fields.unchecked.iter().flat_map(|all| all.iter()).map(|class| class.words()).collect();
     let possibly =
         if doubtful > 0 { format!(", though {} bytes are possibly lost", bytes(doubtful)) } else { "".into() };
     let none = match checker {
@@ -328,12 +350,26 @@ fn summary(fields: &Fields, checker: &Checker) -> String {
             )
         }
     };
-    match fields.verdict {
+    match *fields.verdict {
         Verdict::Errors => format!("{}.{gap}", found.join("; ")),
         Verdict::Incomplete if !fields.errors.is_empty() => {
             format!("Inconclusive: Valgrind's {} report(s) may all be false.{gap}", fields.errors.len())
         }
         Verdict::Incomplete => format!("No fault was found, but the check is incomplete.{gap}"),
         Verdict::Clean => format!("{none}{possibly}. Not checked: {}.", unchecked.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_headline_names_the_kinds_of_fault() {
+        let leaks = json!({"definite_bytes": 8, "indirect_bytes": 0, "possible_bytes": 0, "reachable_bytes": 0});
+        let row = |kind| [json!({"kind": kind, "function": "f", "count": 1, "what": "", "bytes": 8, "blocks": 1})];
+        let saved = json!({"verdict": "errors", "errors": row("InvalidRead"), "leak_sites": row("definite"), "leaks": leaks, "note": ""});
+        let headline = Fields::deserialize(saved).unwrap().outline().headline;
+        assert_eq!(headline, Some(Headline::new("Found: invalid read, memory leak", Tone::Bad)));
     }
 }

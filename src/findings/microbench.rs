@@ -1,12 +1,13 @@
 //! The result of timing a snippet.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::answer::Findings;
 use crate::analysis::statistics::{self, Verdict};
 use crate::error::{Error, Result};
 use crate::experiment::microbench::batches::{BATCHES, Batches, Cost};
+use crate::model::style::{BestGain, Gain, Nanoseconds, WorstGain};
 use crate::model::units::{Unit, decimals, significant};
 use crate::spec::timing::Microbench;
 use crate::store::run::Released;
@@ -14,7 +15,7 @@ use crate::store::run::Released;
 /// Where code happens to lie in memory moves so small a loop by a few percent.
 const THRESHOLD: f64 = 0.05;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Fields {
     #[serde(flatten)]
     code: Cost,
@@ -22,19 +23,19 @@ pub struct Fields {
     #[serde(flatten)]
     comparison: Option<Comparison>,
     /// The empty loop, which was subtracted. Real work partly overlaps it, so this is also the error.
-    harness_ns: f64,
+    harness_ns: Nanoseconds,
     batches: usize,
     /// Hit by a context switch.
     dropped_batches: usize,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct Comparison {
     /// Of `variant`, against `code`, with a threshold of 5%.
     variant_is: Verdict,
-    speedup: f64,
-    speedup_low: f64,
-    speedup_high: f64,
+    speedup: Gain,
+    speedup_low: WorstGain,
+    speedup_high: BestGain,
 }
 
 pub fn analyse(run: &Released, task: &Microbench) -> Result<Findings> {
@@ -50,29 +51,24 @@ pub fn analyse(run: &Released, task: &Microbench) -> Result<Findings> {
         if let Some(variant) = &mut variant {
             variant.set(after);
         }
-        let [speedup, speedup_low, speedup_high] =
-            [found.estimate, found.low, found.high].map(|ratio| significant(ratio, 3));
-        Comparison { variant_is: found.verdict(THRESHOLD), speedup, speedup_low, speedup_high }
+        let ratio = |ratio| significant(ratio, 3);
+        Comparison {
+            variant_is: found.verdict(THRESHOLD),
+            speedup: Gain(ratio(found.estimate)),
+            speedup_low: WorstGain(ratio(found.low)),
+            speedup_high: BestGain(ratio(found.high)),
+        }
     });
     let describe = |cost: &Cost| {
         if cost.optimized_away {
             "costs nothing measurable: it was optimised away, or hides in a cycle".into()
         } else {
-            format!("takes {}", Unit::Nanoseconds.show(cost.nanoseconds))
+            format!("takes {}", Unit::Nanoseconds.show(*cost.nanoseconds))
         }
     };
     let second = variant.as_ref().map(|variant| format!(" `variant` {}.", describe(variant))).unwrap_or_default();
     let summary = format!("`code` {}.{second}", describe(&code));
-    let harness_ns = decimals(batches.harness_ns(), 2);
-    Findings::new(
-        summary,
-        Fields {
-            code,
-            variant,
-            comparison,
-            harness_ns,
-            batches: batches.rounds.len(),
-            dropped_batches: batches.dropped,
-        },
-    )
+    let harness_ns = Nanoseconds(decimals(batches.harness_ns(), 2));
+    let (dropped_batches, batches) = (batches.dropped, batches.rounds.len());
+    Ok(Findings::new(summary, Fields { code, variant, comparison, harness_ns, batches, dropped_batches }))
 }

@@ -16,4 +16,5 @@ pub mod microbench;
 mod next;
 pub mod profile;
 pub mod result;
+mod tool_fields;
 pub mod views;

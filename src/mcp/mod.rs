@@ -65,7 +65,7 @@ fn describe(tool: &Tool) -> rmcp::model::Tool {
     let annotations = ToolAnnotations::new()
         .read_only(false)
         .destructive(tool.effect != Effect::Saves)
-        .idempotent(tool.example_estimate.is_none())
+        .idempotent(tool.example_estimate().is_none())
         .open_world(tool.effect == Effect::RunsCommands);
     rmcp::model::Tool::new(tool.name, tool.description, object(schema::brief((tool.input_schema)(), true)))
         .with_raw_output_schema(object(schema::brief((tool.output_schema)(), false)))
@@ -74,9 +74,9 @@ fn describe(tool: &Tool) -> rmcp::model::Tool {
 
 fn answer(tool: &Tool, call: &Call, arguments: Value) -> CallToolResult {
     let reply = catch_panic(|| {
-        let structured = budget::fit(tool.call(call, arguments)?);
-        let mut reply = CallToolResult::success(vec![ContentBlock::text(text::render(&structured))]);
-        reply.structured_content = Some(structured);
+        let document = budget::fit(tool.call(call, arguments)?);
+        let mut reply = CallToolResult::success(vec![ContentBlock::text(text::render(&document))]);
+        reply.structured_content = Some(document.to_json());
         Ok(reply)
     });
     reply.unwrap_or_else(|error| {

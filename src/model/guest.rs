@@ -4,6 +4,8 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
+use super::style::{Paragraph, Term};
+
 /// The metric of a guest profile: samples times their period, on the wall clock.
 pub const GUEST_TIME: &str = "guest-time";
 
@@ -96,14 +98,14 @@ pub struct Compiled {
     pub reason: Option<String>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct PerformanceWarning {
-    pub kind: String,
+    pub kind: Term,
     /// The interpreter's method, file and line. Empty if the log has no stack.
     pub place: String,
     pub count: u64,
     /// The guest functions in whose compilation it arose.
     pub functions: Vec<String>,
-    pub message: String,
+    pub message: Paragraph,
 }

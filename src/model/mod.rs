@@ -15,6 +15,7 @@ pub mod pace;
 pub mod profile;
 pub mod rewrite;
 pub mod sizes;
+pub mod style;
 pub mod times;
 pub mod units;
 pub mod waiting;

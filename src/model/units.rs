@@ -3,12 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
     Nanoseconds,
     Seconds,
     Bytes,
+    #[default]
     Count,
     Ratio,
 }
@@ -55,10 +56,6 @@ pub fn decimals(value: f64, places: i32) -> f64 {
 pub fn significant(value: f64, digits: usize) -> f64 {
     let rounded: f64 = format!("{value:.*e}", digits.saturating_sub(1)).parse().unwrap_or(0.0);
     if rounded.is_finite() { rounded + 0.0 } else { 0.0 }
-}
-
-pub fn ms(ns: f64) -> f64 {
-    significant(ns / 1e6, 6)
 }
 
 pub fn percent(part: f64, whole: f64) -> f64 {

@@ -1,5 +1,6 @@
 //! The machine that a measurement was made on.
 
+use crate::model::style::Bytes;
 use std::fs;
 use std::path::Path;
 
@@ -18,7 +19,7 @@ pub struct Machine {
     pub cpu: String,
     /// Those that this process may use.
     pub cores: usize,
-    pub memory_bytes: u64,
+    pub memory_bytes: Bytes,
     /// The one-minute load average.
     pub load: f64,
     pub virtual_machine: bool,
@@ -39,7 +40,7 @@ impl Machine {
             arch: system.machine().to_string_lossy().into(),
             cpu: cpu.unwrap_or("unknown".into()),
             cores: cores(),
-            memory_bytes: memory_kib.unwrap_or(0) * 1024,
+            memory_bytes: Bytes(memory_kib.unwrap_or(0) * 1024),
             load: parse("/proc/loadavg").map_or(0.0, |load: LoadAverage| decimals(load.one.into(), 2)),
             virtual_machine: cpuinfo.contains(" hypervisor")
                 || ["QEMU", "KVM", "VMware", "Virtual", "Xen"].iter().any(|name| vendor.contains(name)),

@@ -13,15 +13,14 @@ const TOP: f64 = 40.0;
 const WIDTH: f64 = 800.0;
 const HEIGHT: f64 = 300.0;
 
-/// What [`stacked`] draws.
+/// `positions` run from 0 to 1, and each layer has a value at each. The first layer is at the bottom.
 pub struct Layers {
     pub axis: String,
     pub positions: Vec<f64>,
     pub layers: Vec<(String, Vec<f64>)>,
 }
 
-/// `positions` run from 0 to 1, and each layer has a value at each. The first layer is at the bottom.
-pub fn stacked(title: &str, axis: &str, positions: &[f64], layers: &[(String, Vec<f64>)]) -> Vec<u8> {
+pub fn stacked(title: &str, Layers { axis, positions, layers }: &Layers) -> Vec<u8> {
     let label = |x: f64, y: f64, anchor: &str, text: &str| {
         format!("<text x=\"{x}\" y=\"{y}\" text-anchor=\"{anchor}\">{}</text>\n", escape(printable(&clip(text, 120))))
     };

@@ -2,37 +2,20 @@
 //!
 //! Users' text is either in a code span or escaped, so that it can add no markup, link or mention.
 
-use serde_json::Value;
-
+use super::fields::{Content, Field, Group};
 use super::table::printable;
-use super::wording::cells::{Cell, Wording, arrange, label};
+use super::wording::cells::{Cell, Wording};
 use super::wording::codes::capitalised;
-use super::wording::lead::{Heading, Lead};
+use super::wording::lead::Lead;
 use super::wording::prose::Span;
 use crate::model::units::clip;
 
 const MOST_ROWS: usize = 5;
 const MOST_TABLES: usize = 3;
 const LONGEST_CELL: usize = 160;
-/// The lists that can be a run's answer, the most telling first, with the fields to show. With none, all are shown.
-const TABLES: [(&str, &[&str]); 16] = [
-    ("first_bad", &["commit", "subject", "speedup"]),
-    ("inputs", &["input", "old_s", "new_s", "old_reported", "new_reported", "speedup", "verdict"]),
-    ("changed", &["function", "file", "line", "old_s", "new_s"]),
-    ("errors", &["kind", "count", "function", "file", "line", "doubt"]),
-    ("leak_sites", &["kind", "bytes", "function", "file", "line"]),
-    ("targets", &["function", "file", "line", "percent"]),
-    ("recommendations", &["kind", "confidence", "function", "advice"]),
-    ("hotspots", &["function", "file", "line", "self_percent", "total_percent"]),
-    ("sites", &["function", "file", "line", "bytes"]),
-    ("growth", &["function", "file", "line", "bytes", "exponent"]),
-    ("churn", &["function", "file", "line", "bytes", "allocations"]),
-    ("wall_s", &[]),
-    ("points", &[]),
-    ("counters", &[]),
-    ("functions", &[]),
-    ("worst_frames", &[]),
-];
+
+/// The name of a list that can be a run's answer, and of the fields to show. With none, all but lists are shown.
+pub type Table = (&'static str, Vec<&'static str>);
 
 fn escaped(text: &str) -> String {
     let escape = |letter: char| match letter {
@@ -55,50 +38,44 @@ fn sentence(spans: &[Span], code: impl Fn(&str) -> String) -> String {
     spans.iter().filter(|span| !span.text.is_empty()).map(written).collect()
 }
 
-fn table(wording: Wording, key: &str, rows: &[Value], shown: &[&str]) -> String {
-    let cells = |row: &Value| {
-        let mut fields = row.as_object().cloned().unwrap_or_default();
-        fields.retain(|name, value| if shown.is_empty() { !value.is_array() } else { shown.contains(&name.as_str()) });
-        wording.cells(&fields, key)
+fn table(wording: Wording, list: &Field, shown: &[&str]) -> Option<String> {
+    let rows = Some(list.content.rows()).filter(|rows| !rows.is_empty())?;
+    let is_shown = |field: &&Field| match shown {
+        [] => !matches!(field.content, Content::List(_)),
+        names => names.contains(&field.name.as_str()),
     };
-    let (columns, arranged) = arrange(rows.iter().take(MOST_ROWS).map(cells).collect());
-    let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+    let first: Vec<Group> =
+        rows.iter().take(MOST_ROWS).map(|row| Group(row.0.iter().filter(is_shown).cloned().collect())).collect();
+    let (columns, arranged) = wording.table(&Vec::from_iter(&first));
+    let line = |cells: Vec<String>| format!("\n| {} |", cells.join(" | "));
     // A table is split at bars before code spans are read.
     let in_cell = |text: &str| code(&clip(text, LONGEST_CELL)).replace('|', "\\|");
     let cell = |cell: &Option<Cell>| cell.as_ref().map(|cell| sentence(&cell.spans, in_cell)).unwrap_or_default();
     let rest = rows.len().checked_sub(MOST_ROWS).filter(|&count| count > 0);
-    format!(
-        "**{}**{}\n\n{}{}{}",
-        capitalised(&label(key)),
+    Some(format!(
+        "**{}**{}\n{}{}{}",
+        capitalised(&list.label()),
         rest.map(|_| format!(" (the first {MOST_ROWS} of {})", rows.len())).unwrap_or_default(),
         line(columns.iter().map(|column| column.label.clone()).collect()),
         line(columns.iter().map(|column| if column.is_numeric { "--:" } else { "---" }.into()).collect()),
         arranged.iter().map(|row| line(row.iter().map(cell).collect())).collect::<String>(),
-    )
+    ))
 }
 
 /// `facts` are labels with text for a code span, like the command.
-pub fn render(heading: &Heading<'_>, result: &Value, facts: &[(&str, String)]) -> String {
-    let (lead, wording) = (Lead::new(heading, result), Wording::of(result));
+pub fn render(lead: &Lead, wording: Wording, result: &Group, tables: &[Table], facts: &[(&str, String)]) -> String {
     let verdict = lead.headline.as_ref().map(|headline| format!(": {}", escaped(&headline.text))).unwrap_or_default();
     let mut parts = vec![format!("### {} of {}{verdict}", lead.kind, code(&clip(&lead.name, LONGEST_CELL)))];
     parts.extend(lead.question.as_ref().map(|question| format!("Question: {}", escaped(&clip(question, 300)))));
     parts.push(sentence(&lead.summary, code));
     parts.extend(lead.warnings.iter().map(|it| format!("> **{}.** {}", it.title, sentence(&it.message, code))));
-    let tables = TABLES.iter().filter_map(|(key, shown)| {
-        let value = result.get(key)?;
-        let rows = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        let is_outdone = *key == "hotspots" && result["targets"][0].is_object();
-        (rows.first()?.is_object() && !is_outdone).then(|| table(wording, key, rows, shown).trim_end().into())
-    });
+    let tables = tables.iter().filter_map(|(name, shown)| table(wording, result.get(name)?, shown));
     parts.extend(tables.take(MOST_TABLES));
 
     let checks =
         lead.checks.iter().map(|it| format!("; {} estimated {}, measured {}", it.name, it.estimated, it.actual));
-    let mut notes = vec![format!("- Fermi gate: {}{}", lead.gate_in_words(), escaped(&checks.collect::<String>()))];
-    notes.extend(
-        (!lead.explanation.is_empty()).then(|| format!("- Explanation: {}", escaped(&clip(&lead.explanation, 300)))),
-    );
+    let mut notes = vec![format!("- Fermi gate: {}{}", lead.status.text, escaped(&checks.collect::<String>()))];
+    notes.extend(lead.explanation.iter().map(|text| format!("- Explanation: {}", escaped(&clip(text, 300)))));
     notes.extend(facts.iter().map(|(name, text)| format!("- {name}: {}", code(&clip(text, 400)))));
     notes.push(format!("- fermiscope run {}, {}", code(&lead.run), lead.started));
     parts.push(notes.join("\n"));
@@ -107,22 +84,28 @@ pub fn render(heading: &Heading<'_>, result: &Value, facts: &[(&str, String)]) -
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
+    use crate::model::style::{FileName, FunctionName, Gain, LineNumber, Seconds};
+    use crate::model::units::Amount;
+    use crate::report::wording::lead::Check;
+    use crate::report::wording::verdict::{Headline, Tone};
 
     #[test]
     fn a_comparison_is_short_and_users_text_adds_no_markup() {
-        let result = json!({
-            "summary": "6.17× slower. `a|b` went from 1 ms to 6 ms.", "run": "x", "state": "done", "tool": "compare",
-            "name": "app", "verdict": "slower", "speedup": 0.162,
-            "gate": {"status": "passed", "checks": [{"name": "speedup", "estimated": 1, "actual": 0.162, "factor": 6.17}]},
-            "warnings": [{"code": "noisy", "message": "Other work ran."}],
-            "inputs": [{"input": "<b>@all</b>\n# [x](y)", "verdict": "slower", "speedup": 0.162, "old_s": 0.001, "new_s": 0.006}],
-            "changed": [{"function": "operator|`", "file": "a.c", "line": 3, "old_s": 0.001, "new_s": 0.006}],
-        });
-        let heading =
-            Heading { question: Some("Is *this* slower?"), started_at: "2026-01-02T03:04:05Z", estimate: None };
-        insta::assert_snapshot!(render(&heading, &result, &[("Command", "./app `id`".into())]));
+        let checks = vec![Check::new(Wording::default(), "speedup", Amount(1.0), Amount(0.162), 6.17)];
+        let lead = Lead {
+            question: Some("Is *this* slower?".into()),
+            started: "2026-01-02 03:04:05 UTC".into(),
+            headline: Some(Headline::new("6.17× slower", Tone::Bad)),
+            ..Lead::example("Comparison", "6.17× slower. `a|b` went from 1 ms to 6 ms.", checks)
+        };
+        let timed = |row: Group| [row.with("old_s", Seconds(0.001)).with("new_s", Seconds(0.006))];
+        let input = Group::default().with("input", "<b>@all</b>\n# [x](y)").with("verdict", "slower");
+        let changed = Group::default().with("function", FunctionName("operator|`")).with("file", FileName("a.c"));
+        let result = Group::default()
+            .with("inputs", timed(input.with("speedup", Gain(0.162))))
+            .with("changed", timed(changed.with("line", LineNumber(3))));
+        let (tables, facts) = ([("inputs", vec![]), ("changed", vec![])], [("Command", "./app `id`".into())]);
+        insta::assert_snapshot!(render(&lead, Wording::default(), &result, &tables, &facts));
     }
 }

@@ -1,8 +1,10 @@
-//! Presentation: text, pictures, and the size that a result may have.
+//! Presentation: text, pages, flame graphs, and the size that a result may have.
 
 pub mod budget;
 pub mod chart;
+pub mod document;
 pub mod export;
+pub mod fields;
 pub mod flame;
 pub mod html;
 pub mod markdown;

@@ -15,8 +15,9 @@ pub fn printable_lines(text: &str) -> String {
 }
 
 /// Columns of numbers are aligned right, empty columns are left out, and a few long cells do not widen the rest.
-pub fn table<H: AsRef<str>>(header: &[H], rows: &[Vec<String>], indent: &str) -> String {
+pub fn table<H: AsRef<str>>(header: &[H], rows: impl Iterator<Item = Vec<String>>, indent: &str) -> String {
     const WIDEST_PADDED: usize = 44;
+    let rows: Vec<Vec<String>> = rows.collect();
     let cells = |column: usize| rows.iter().filter_map(move |row| row.get(column)).filter(|cell| !cell.is_empty());
     let is_number = |cell: &String| {
         cell.trim_start_matches(['-', '+']).starts_with(|c: char| c.is_ascii_digit()) && cell.len() < 20
@@ -30,7 +31,7 @@ pub fn table<H: AsRef<str>>(header: &[H], rows: &[Vec<String>], indent: &str) ->
         .collect();
     let header: Vec<String> = header.iter().map(|name| name.as_ref().to_owned()).collect();
     let mut out = String::new();
-    for row in std::iter::once(&header).chain(rows).filter(|_| !columns.is_empty()) {
+    for row in std::iter::once(&header).chain(&rows).filter(|_| !columns.is_empty()) {
         let mut line = indent.to_owned();
         for &(column, width, is_numeric) in &columns {
             let cell = printable(row.get(column).map_or("", String::as_str));

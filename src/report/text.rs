@@ -1,212 +1,205 @@
-//! Any tool's structured result as text. Deriving one from the other keeps them saying the same.
-//!
-//! A field's name gives its unit: `_percent`, `_bytes`, `_s`, `_ns`, or one of [`COST_FIELDS`].
+//! A document as text.
 
-use serde_json::{Map, Number, Value};
+use serde_json::json;
 
+use super::document::{Document, Omitted};
+use super::fields::{Content, Field, Group, columns};
 use super::table::{printable, table};
+use crate::model::notice::NextCall;
+use crate::model::style::Style;
 use crate::model::units::Unit;
 
-/// Measured in the unit of the result's `metric`.
-const COST_FIELDS: [&str; 6] = ["self", "total", "cost", "before", "after", "change"];
 /// Rows with more prose than this read better as paragraphs.
 const WIDEST_ROW: usize = 260;
 
-pub fn render(result: &Value) -> String {
-    let Some(fields) = result.as_object() else { return result.to_string() };
-    let unit = serde_json::from_value(result["metric"]["unit"].clone()).unwrap_or(Unit::Count);
-    let mut writer = Writer { out: String::new(), unit };
-    if let Some(summary) = result["summary"].as_str() {
-        writer.out = printable(summary) + "\n\n";
+pub fn render(document: &Document) -> String {
+    let mut writer = Writer { unit: document.unit, ..Writer::default() };
+    if let [summary, fields @ ..] = &document.fields.0[..] {
+        writer.out = printable(&writer.value(summary.style, &summary.content)) + "\n\n";
+        writer.fields(fields, "");
     }
-    writer.object(fields, "", &["summary"]);
-    writer.out.trim_end().to_owned() + "\n"
+    writer.next(document.next.as_deref().unwrap_or_default()).omitted(&document.cuts()).finish()
 }
 
-struct Writer {
+/// Fields by themselves, without a summary or a metric.
+pub fn of_group(group: &Group) -> String {
+    Writer::default().group(group).finish()
+}
+
+pub fn heading(title: &str) -> String {
+    format!("\n{}\n{}\n", printable(title), "=".repeat(title.chars().count().min(100)))
+}
+
+/// `unit` is that of the document's metric.
+pub fn figure(style: Style, amount: f64, unit: Unit) -> String {
+    match style {
+        Style::Share | Style::Percent => format!("{amount:.1}%"),
+        Style::Bytes if amount.abs() < 1e6 => format!("{} B", Unit::Count.show(amount)),
+        Style::Bytes => Unit::Bytes.show(amount),
+        Style::Seconds => Unit::Seconds.show(amount),
+        Style::Nanoseconds => Unit::Nanoseconds.show(amount),
+        Style::LineNumber | Style::Id => amount.to_string(),
+        Style::Cost => unit.show(amount),
+        _ if amount.fract() == 0.0 => Unit::Count.show(amount),
+        _ => json!(amount).to_string(),
+    }
+}
+
+#[derive(Default)]
+pub struct Writer {
     out: String,
     unit: Unit,
-}
-
-fn is_inline(value: &Value) -> bool {
-    match value {
-        Value::Object(_) => false,
-        Value::Array(items) => !items.iter().any(Value::is_object),
-        Value::String(text) => !text.trim_end().contains('\n'),
-        _ => true,
-    }
-}
-
-pub fn is_blank(value: &Value) -> bool {
-    value.is_null() || value.as_str() == Some("") || value.as_array().is_some_and(Vec::is_empty)
-}
-
-/// A number in the unit that its field's name gives. `unit` is that of the result's metric.
-pub fn figure(key: &str, number: &Number, unit: Unit) -> String {
-    let amount = number.as_f64().unwrap_or(0.0);
-    match key.rsplit('_').next().unwrap_or(key) {
-        "percent" => format!("{amount:.1}%"),
-        "bytes" if amount.abs() < 1e6 => format!("{} B", Unit::Count.show(amount)),
-        "bytes" => Unit::Bytes.show(amount),
-        "s" => Unit::Seconds.show(amount),
-        "ns" => Unit::Nanoseconds.show(amount),
-        "line" | "pid" | "tid" => number.to_string(),
-        _ if COST_FIELDS.contains(&key) => unit.show(amount),
-        _ if amount.fract() == 0.0 => Unit::Count.show(amount),
-        _ => number.to_string(),
-    }
-}
-
-/// Every field that any of the rows has.
-pub fn columns<T>(rows: &[Vec<(String, T)>]) -> Vec<String> {
-    let mut header: Vec<String> = Vec::new();
-    for row in rows {
-        // A field that earlier rows lacked goes after its neighbour in this one.
-        let mut position = 0;
-        for (key, _) in row {
-            position = 1 + header.iter().position(|known| known == key).unwrap_or_else(|| {
-                header.insert(position, key.clone());
-                position
-            });
-        }
-    }
-    header
+    /// The last field took several lines, so a blank one follows it.
+    after_block: bool,
 }
 
 impl Writer {
+    pub fn group(mut self, group: &Group) -> Self {
+        self.fields(&group.0, "");
+        self
+    }
+
+    pub fn next(self, calls: &[NextCall]) -> Self {
+        let item = |NextCall { tool, arguments, why, needs }: &NextCall| {
+            let needs = if needs.is_empty() { String::new() } else { format!(" (add {})", needs.join(", ")) };
+            format!("{}: {tool} {arguments}{needs}", why.trim_end().trim_end_matches('.'))
+        };
+        self.bullets("next", calls.iter().map(item).collect())
+    }
+
+    fn omitted(self, cuts: &[&Omitted]) -> Self {
+        if cuts.iter().all(|cut| cut.call().is_none()) {
+            return self.group(&Group::default().with("omitted", cuts));
+        }
+        let item = |cut: &&Omitted| match (cut.call(), Unit::Count.show(cut.count as f64)) {
+            (Some((tool, arguments)), count) => format!("{count} more {}: {tool} {arguments}", cut.field),
+            (None, count) => format!("field {}, count {count}", cut.field),
+        };
+        self.bullets("omitted", cuts.iter().map(item).collect())
+    }
+
+    pub fn finish(self) -> String {
+        self.out.trim_end().to_owned() + "\n"
+    }
+
+    fn bullets(mut self, name: &str, items: Vec<String>) -> Self {
+        if !items.is_empty() {
+            self.out += &format!("\n{name}:\n");
+            items.iter().for_each(|item| self.line("  - ", item));
+            self.after_block = true;
+        }
+        self
+    }
+
     fn line(&mut self, indent: &str, text: &str) {
         self.out += &format!("{indent}{}\n", printable(text).trim_end());
     }
 
-    fn scalar(&self, key: &str, value: &Value) -> String {
-        match value {
-            Value::Null => String::new(),
-            Value::String(text) => text.trim_end().into(),
-            Value::Array(items) => items.iter().map(|item| self.scalar(key, item)).collect::<Vec<_>>().join(", "),
-            Value::Number(number) => figure(key, number, self.unit),
-            other => other.to_string(),
+    fn value(&self, style: Style, content: &Content) -> String {
+        match content {
+            Content::Text(text) => text.trim_end().into(),
+            Content::List(items) => items.iter().map(|item| self.value(style, item)).collect::<Vec<_>>().join(", "),
+            Content::Number(number) => figure(style, number.as_f64().unwrap_or(0.0), self.unit),
+            other => json!(other).to_string(),
         }
     }
 
-    /// A row's fields as text, with `file` and `line` as one place.
-    fn cells(&self, row: &Map<String, Value>, parent: &str) -> Vec<(String, String)> {
-        let has_place = row.contains_key("file") && row.contains_key("line");
-        let shown = row.iter().filter(|(key, value)| !(is_blank(value) || has_place && *key == "line"));
-        shown
-            .map(|(key, value)| {
-                // The members of `wall_s` are in seconds too.
-                let unit_key = if parent.ends_with("_s") && !key.contains('_') { parent } else { key };
-                let text = self.scalar(unit_key, value);
-                let depth = row.get("depth").and_then(Value::as_u64).filter(|_| key == "function").unwrap_or(0);
-                let text = format!("{}{text}", " ".repeat(depth.min(40) as usize));
-                (key.clone(), if has_place && key == "file" { format!("{text}:{}", row["line"]) } else { text })
-            })
-            .collect()
+    fn cell(&self, row: &Group, field: &Field) -> String {
+        let text = self.value(field.style, &field.content);
+        match (field.style, row.place(), row.in_style(Style::Depth).and_then(Content::number)) {
+            (Style::FileName, Some((_, line)), _) => format!("{text}:{line}"),
+            (Style::FunctionName, _, Some(depth)) => " ".repeat(depth.min(40.0) as usize) + &text,
+            _ => text,
+        }
     }
 
-    fn pairs(&self, row: &Map<String, Value>, parent: &str) -> String {
-        self.cells(row, parent).iter().map(|(key, text)| format!("{key} {text}")).collect::<Vec<_>>().join(", ")
+    fn pairs<'a>(&self, row: &Group, fields: impl Iterator<Item = &'a Field>) -> String {
+        fields.map(|field| format!("{} {}", field.name, self.cell(row, field))).collect::<Vec<_>>().join(", ")
     }
 
-    fn object(&mut self, fields: &Map<String, Value>, indent: &str, skip: &[&str]) {
+    fn fields(&mut self, fields: &[Field], indent: &str) {
         let deeper = format!("{indent}  ");
-        let mut after_block = false;
-        for (key, value) in fields.iter().filter(|(key, value)| !is_blank(value) && !skip.contains(&key.as_str())) {
-            let inline = match value {
-                Value::Object(members) if members.values().all(is_inline) => {
-                    Some(self.pairs(members, key)).filter(|text| text.len() < 110)
-                }
-                value => is_inline(value).then(|| self.scalar(key, value)),
+        let is_flat = |group: &Group| group.0.iter().all(|field| field.content.is_inline());
+        for Field { name, style, content } in fields.iter().filter(|field| !field.is_blank()) {
+            let inline = match content {
+                Content::Group(row) if is_flat(row) => Some(self.pairs(row, row.shown())).filter(|it| it.len() < 110),
+                content => content.is_inline().then(|| self.value(*style, content)),
             };
-            if indent.is_empty() && (inline.is_none() || after_block) {
+            if indent.is_empty() && (inline.is_none() || self.after_block) {
                 self.out.push('\n');
             }
-            after_block = inline.is_none();
-            self.line(indent, &format!("{key}: {}", inline.as_deref().unwrap_or_default()));
-            match value {
+            self.line(indent, &format!("{name}: {}", inline.as_deref().unwrap_or_default()));
+            match content {
                 _ if inline.is_some() => {}
-                Value::Object(members) if members.values().all(is_inline) => {
-                    self.cells(members, key)
-                        .iter()
-                        .for_each(|(key, text)| self.line(&deeper, &format!("{key}: {text}")));
+                Content::Group(row) if is_flat(row) => {
+                    row.shown().for_each(|it| self.line(&deeper, &format!("{}: {}", it.name, self.cell(row, it))));
                 }
-                Value::Object(members) => self.object(members, &deeper, &[]),
-                Value::Array(rows) => self.rows(&rows.iter().filter_map(Value::as_object).collect::<Vec<_>>(), &deeper),
-                text => {
-                    text.as_str().unwrap_or_default().lines().for_each(|line| self.line(&deeper, &format!("| {line}")))
-                }
+                Content::Group(group) => self.fields(&group.0, &deeper),
+                Content::Text(text) => text.lines().for_each(|line| self.line(&deeper, &format!("| {line}"))),
+                list if *style == Style::Notices => list.rows().iter().for_each(|row| self.notice(row, &deeper)),
+                list => self.rows(&list.rows(), &deeper),
             }
+            self.after_block = inline.is_none();
         }
     }
 
-    fn rows(&mut self, rows: &[&Map<String, Value>], indent: &str) {
-        let cells: Vec<Vec<(String, String)>> = rows.iter().map(|row| self.cells(row, "")).collect();
-        let is_prose = |key: &String| matches!(key.as_str(), "message" | "advice" | "remedy" | "arguments");
-        let fits = |row: &Vec<(String, String)>| {
-            row.iter().filter(|(key, _)| key != "text" && key != "function").map(|(_, text)| text.len()).sum::<usize>()
-                <= WIDEST_ROW
+    fn notice(&mut self, notice: &Group, indent: &str) {
+        let parts: Vec<String> = notice.0.iter().map(|field| self.cell(notice, field)).collect();
+        self.line(indent, &format!("- {}", parts.join(": ")));
+    }
+
+    fn rows(&mut self, rows: &[&Group], indent: &str) {
+        let is_prose = |row: &&Group| {
+            let bounded = row.shown().filter(|field| !matches!(field.style, Style::SourceText | Style::FunctionName));
+            row.in_style(Style::Paragraph).is_some()
+                || bounded.map(|field| self.cell(row, field).len()).sum::<usize>() > WIDEST_ROW
         };
-        if rows.iter().any(|row| row.keys().any(is_prose)) || !cells.iter().all(fits) {
-            return rows.iter().zip(cells).for_each(|(row, cells)| self.paragraph(row, cells, indent));
+        if rows.iter().any(is_prose) {
+            return rows.iter().for_each(|row| self.paragraph(row, indent));
         }
-        let mut header = columns(&cells);
+        let mut header = columns(rows);
         // Numbers first, where they line up; names and source text, of any length, last.
-        header.sort_by_key(|key| (key == "text", !rows.iter().any(|row| row.get(key).is_some_and(Value::is_number))));
-        let text_of = |row: &Vec<(String, String)>, key: &String| {
-            row.iter().find(|(name, _)| name == key).map(|(_, text)| text.clone())
-        };
-        let body: Vec<Vec<String>> =
-            cells.iter().map(|row| header.iter().map(|key| text_of(row, key).unwrap_or_default()).collect()).collect();
+        header.sort_by_key(|column| (column.style == Style::SourceText, column.content.number().is_none()));
+        let cell = |row: &Group, name: &str| row.shown().find(|it| it.name == name).map(|it| self.cell(row, it));
+        let cells = |row: &&Group| header.iter().map(|column| cell(row, &column.name).unwrap_or_default()).collect();
         let titles: Vec<String> =
-            header.iter().map(|key| key.replace("_percent", " %").replace("percent", "%")).collect();
-        self.out += &table(&titles, &body, indent);
+            header.iter().map(|column| column.name.replace("_percent", " %").replace("percent", "%")).collect();
+        self.out += &table(&titles, rows.iter().map(cells), indent);
     }
 
-    fn paragraph(&mut self, row: &Map<String, Value>, cells: Vec<(String, String)>, indent: &str) {
-        let field = |key: &str| row.get(key).map(|value| self.scalar(key, value));
-        if let (Some(code), Some(message)) = (field("code"), field("message")) {
-            return self.line(indent, &format!("- {code}: {message}"));
-        }
-        if let (Some(tool), Some(arguments)) = (field("tool"), field("arguments")) {
-            let left_out = field("count").zip(field("field")).map(|(count, field)| format!("{count} more {field}"));
-            let needs = field("needs").map(|needs| format!(" (add {needs})")).unwrap_or_default();
-            return self.line(
-                indent,
-                &format!(
-                    "- {}: {tool} {arguments}{needs}",
-                    field("why").or(left_out).unwrap_or_default().trim_end_matches('.')
-                ),
-            );
-        }
-        let (short, long): (Vec<_>, Vec<_>) = cells
-            .into_iter()
-            .partition(|(key, text)| !text.contains(' ') || (text.len() < 24 && key != "text") || key == "function");
-        self.line(
-            indent,
-            &format!("- {}", short.iter().map(|(key, text)| format!("{key} {text}")).collect::<Vec<_>>().join(", ")),
-        );
-        long.iter().for_each(|(key, text)| self.line(indent, &format!("    {key}: {text}")));
+    fn paragraph(&mut self, row: &Group, indent: &str) {
+        let (short, long): (Vec<&Field>, Vec<_>) = row.shown().partition(|field| {
+            let (text, style) = (self.cell(row, field), field.style);
+            !text.contains(' ') || (text.len() < 24 && style != Style::SourceText) || style == Style::FunctionName
+        });
+        self.line(indent, &format!("- {}", self.pairs(row, short.into_iter())));
+        long.iter().for_each(|field| self.line(indent, &format!("    {}: {}", field.name, self.cell(row, field))));
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+    use crate::model::notice::Code;
+    use crate::model::style::{Cost, FileName, LineNumber, Seconds, Share};
+
     #[test]
     fn a_result_reads_as_tables_and_paragraphs() {
-        insta::assert_snapshot!(super::render(&serde_json::json!({
-            "summary": "parse has 60% of 2 s.",
-            "run": "20260101-120000-000a",
-            "gate": {"status": "passed", "reasons": [], "checks": [{"name": "seconds", "estimated": 1, "actual": 2.01}]},
-            "warnings": [{"code": "noisy", "message": "Other work \u{1b}[31mran."}],
-            "metric": {"name": "cpu-clock", "unit": "nanoseconds"},
-            "total": 2_000_000_000u64,
-            "wall_s": {"median": 0.25, "max": 1.5},
-            "stderr_tail": "one\ntwo\n",
-            "hotspots": [
-                {"function": "memcpy", "self": 8e8, "self_percent": 40.0, "module": "libc.so.6"},
-                {"function": "parse", "self": 1.2e9, "self_percent": 60.0, "file": "a.c", "line": 1200, "module": "app"},
-            ],
-            "next": [{"tool": "resolve_gate", "arguments": {"run": "x"}, "why": "Release it.", "needs": ["explanation"]}],
-        })));
+        let hotspot = |function: &str, own: f64, file: Option<&str>, module: &str| {
+            let costs = Group::of(json!({"function": function})).with("self", Cost::of(own));
+            let place = costs.with("self_percent", Share(own / 2e7)).with("file", file.map(FileName));
+            place.with("line", file.map(|_| LineNumber(1200))).with("module", module)
+        };
+        let checks = [json!({"name": "seconds", "estimated": 1, "actual": 2.01})];
+        let fields = Group::of(json!({"summary": "parse has 60% of 2 s.", "run": "20260101-120000-000a"}))
+            .with("gate", json!({"status": "passed", "reasons": [], "checks": checks}))
+            .with("warnings", [Code::Noisy.says("Other work \u{1b}[31mran.")])
+            .with("metric", json!({"name": "cpu-clock", "unit": "nanoseconds"}))
+            .with("total", Cost::of(2e9))
+            .with("wall_s", Group::default().with("median", Seconds(0.25)).with("max", Seconds(1.5)))
+            .with("stderr_tail", "one\ntwo\n")
+            .with("hotspots", [hotspot("memcpy", 8e8, None, "libc.so.6"), hotspot("parse", 1.2e9, Some("a.c"), "app")]);
+        let next = Some(vec![NextCall::new("resolve_gate", json!({"run": "x"}), "Release it.").needing("explanation")]);
+        insta::assert_snapshot!(render(&Document { fields, next, unit: Unit::Nanoseconds, ..Document::default() }));
     }
 }

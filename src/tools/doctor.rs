@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::schema;
-use super::tool::{Effect, Tool, parse};
+use super::tool::{Effect, Tool, Work, parse};
 use crate::experiment::doctor::{Diagnosis, diagnose};
-use crate::findings::answer::to_json;
+use crate::report::document::Document;
 
 pub const TOOL: Tool = Tool {
     name: "doctor",
@@ -15,8 +15,7 @@ pub const TOOL: Tool = Tool {
     input_schema: schema::of_arguments::<Arguments>,
     output_schema: schema::of_result::<Diagnosis>,
     positional: Some("binary"),
-    example_estimate: None,
-    call: |call, raw| to_json(diagnose(call, parse::<Arguments>(&raw)?.binary)?),
+    work: Work::Answers(|call, raw| diagnose(call, parse::<Arguments>(raw)?.binary).map(Document::of)),
 };
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,23 +1,10 @@
-//! The tools, one to a file, and the registry through which both front ends call them.
+//! The tools, and the registry through which both front ends call them.
 
 mod arguments;
-mod baseline;
-pub mod compare;
-mod counters;
-mod cpu_sampler;
 mod doctor;
-mod execution_counts;
-mod export;
-mod inspect;
-mod jit_trace;
-mod latency;
-mod massif;
-mod memcheck;
-mod microbench;
-mod perf_analyzer;
+pub mod measuring;
 pub mod reference;
-mod resolve_gate;
-mod runs;
+mod saved_runs;
 pub mod schema;
 pub mod tool;
 
@@ -25,21 +12,21 @@ use crate::error::{Error, Result};
 use tool::Tool;
 
 pub const TOOLS: &[&Tool] = &[
-    &cpu_sampler::TOOL,
-    &perf_analyzer::TOOL,
-    &memcheck::TOOL,
-    &massif::TOOL,
-    &baseline::TOOL,
-    &compare::TOOL,
-    &execution_counts::TOOL,
-    &counters::TOOL,
-    &microbench::TOOL,
-    &latency::TOOL,
-    &jit_trace::TOOL,
-    &inspect::TOOL,
-    &resolve_gate::TOOL,
-    &runs::TOOL,
-    &export::TOOL,
+    &measuring::CPU_SAMPLER,
+    &measuring::PERF_ANALYZER,
+    &measuring::MEMCHECK,
+    &measuring::MASSIF,
+    &measuring::BASELINE,
+    &measuring::COMPARE,
+    &measuring::EXECUTION_COUNTS,
+    &measuring::COUNTERS,
+    &measuring::MICROBENCH,
+    &measuring::LATENCY,
+    &measuring::JIT_TRACE,
+    &saved_runs::INSPECT,
+    &saved_runs::RESOLVE_GATE,
+    &saved_runs::RUNS,
+    &saved_runs::EXPORT,
     &doctor::TOOL,
 ];
 

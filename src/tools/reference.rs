@@ -41,23 +41,14 @@ fn table(title: &str, schema: &Value, described_elsewhere: &Value, is_input: boo
     for (name, property) in
         properties(schema).filter(|(name, property)| described_elsewhere["properties"][name] != **property)
     {
-        let required = |schema, name| if is_input && is_required(schema, name) { ", required" } else { "" };
+        let mut add_row = |prefix: &str, name: &str, property: &Value, parent: &Value| {
+            let required = if is_input && is_required(parent, name) { ", required" } else { "" };
+            rows += &format!("| `{prefix}{name}` | {}{required} | {} |\n", type_name(property), description(property));
+        };
         if is_input && property["properties"].is_object() {
-            for (member, inner) in properties(property) {
-                rows += &format!(
-                    "| `{name}.{member}` | {}{} | {} |\n",
-                    type_name(inner),
-                    required(property, member),
-                    description(inner)
-                );
-            }
+            properties(property).for_each(|(member, inner)| add_row(&format!("{name}."), member, inner, property));
         } else {
-            rows += &format!(
-                "| `{name}` | {}{} | {} |\n",
-                type_name(property),
-                required(schema, name),
-                description(property)
-            );
+            add_row("", name, property, schema);
         }
     }
     if rows.is_empty() { rows } else { format!("\n| {title} | Type | Meaning |\n|---|---|---|\n{rows}") }

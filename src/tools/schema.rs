@@ -3,10 +3,9 @@
 //! Clients drop tools over `$ref`, `$schema`, `anyOf`, type unions, `true` schemas and formats like `uint64`.
 
 use schemars::generate::SchemaSettings;
+use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema};
-use serde_json::{Map, Value};
-
-use crate::spec::shared::LoadArguments;
+use serde_json::{Map, Value, json};
 
 pub fn of_arguments<T: JsonSchema>() -> Value {
     generate::<T>(SchemaSettings::draft2020_12().for_deserialize())
@@ -19,15 +18,36 @@ pub fn of_result<T: JsonSchema>() -> Value {
 fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
     settings.inline_subschemas = true;
     let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
-    each_schema(&mut schema, &make_portable);
+    each_schema(&mut schema, make_portable);
     schema.as_object_mut().map(|root| root.shift_remove("description"));
     schema
 }
 
-/// Adds `extra`'s properties to `schema`, none of them required.
-pub fn with_optional(mut schema: Value, extra: &Value) -> Value {
-    for (name, property) in properties(extra) {
-        schema["properties"][name] = property.clone();
+/// For a field of a `Spec` that each tool describes in its own words. It is optional.
+pub fn one_argument<T: JsonSchema>(name: &str, description: &str, bounds: Value) -> Value {
+    let mut property = of_arguments::<T>();
+    property["description"] = description.into();
+    bounds.as_object().into_iter().flatten().for_each(|(key, bound)| property[key] = bound.clone());
+    json!({"properties": {name: property}})
+}
+
+pub fn required(mut schema: Value) -> Value {
+    schema["required"] = properties(&schema).map(|(name, _)| name.as_str()).collect();
+    schema
+}
+
+/// The fields of a `T`, for a result that may lack them all.
+pub fn optional<T: JsonSchema>() -> Value {
+    json!({"properties": of_result::<T>()["properties"]})
+}
+
+/// One object with the properties of all the `parts`. Of two with one name, the later counts.
+pub fn joined<const N: usize>(parts: [Value; N]) -> Value {
+    let all: Map<_, _> = parts.iter().flat_map(properties).map(|(name, it)| (name.clone(), it.clone())).collect();
+    let required: Vec<_> = parts.iter().filter_map(|part| part["required"].as_array()).flatten().collect();
+    let mut schema = json!({"type": "object", "properties": all});
+    if !required.is_empty() {
+        schema["required"] = json!(required);
     }
     schema
 }
@@ -43,7 +63,7 @@ pub fn is_required(schema: &Value, name: &str) -> bool {
 /// For `tools/list`, which an agent pays for in every conversation. It gets the first paragraph of each
 /// description, and none if that is `-`. The reference and `--help` have the rest.
 pub fn brief(mut schema: Value, keeps_descriptions: bool) -> Value {
-    each_schema(&mut schema, &|fields| {
+    each_schema(&mut schema, |fields| {
         let first = fields.get("description").and_then(Value::as_str).and_then(|text| text.split("\n\n").next());
         match first
             .filter(|first| keeps_descriptions && *first != "-")
@@ -64,18 +84,9 @@ pub fn description(schema: &Value) -> String {
     text.strip_prefix("-\n").unwrap_or(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-fn each_schema(schema: &mut Value, change: &dyn Fn(&mut Map<String, Value>)) {
-    let Some(fields) = schema.as_object_mut() else { return };
-    change(fields);
-    for (key, value) in fields {
-        match (key.as_str(), value) {
-            ("properties", Value::Object(properties)) => {
-                properties.values_mut().for_each(|property| each_schema(property, change))
-            }
-            ("items" | "additionalProperties", inner) => each_schema(inner, change),
-            _ => {}
-        }
-    }
+fn each_schema(schema: &mut Value, change: impl Fn(&mut Map<String, Value>)) {
+    let mut transform = RecursiveTransform(|schema: &mut Schema| schema.as_object_mut().into_iter().for_each(&change));
+    <&mut Schema>::try_from(schema).into_iter().for_each(|schema| transform.transform(schema));
 }
 
 fn make_portable(fields: &mut Map<String, Value>) {
@@ -111,20 +122,4 @@ fn make_portable(fields: &mut Map<String, Value>) {
         names.retain(|name| !name.is_null());
     }
     fields.retain(|key, value| !matches!(key.as_str(), "$schema" | "title" | "format" | "default") && *value != true);
-}
-
-/// For an argument `profiler`, whose choices only the registry of back ends knows.
-pub fn list_profilers(schema: &mut Schema, names: Vec<&str>) {
-    if let Some(profiler) = schema.pointer_mut("/properties/profiler") {
-        profiler["enum"] = names.into();
-    }
-}
-
-/// For a tool that takes `load`.
-pub fn add_load(schema: &mut Schema) {
-    let load =
-        SchemaSettings::draft2020_12().for_deserialize().into_generator().into_root_schema_for::<LoadArguments>();
-    for (name, property) in properties(load.as_value()) {
-        schema.pointer_mut("/properties").into_iter().for_each(|all| all[name] = property.clone());
-    }
 }

@@ -11,7 +11,9 @@ use crate::experiment::pipeline::{self, Call};
 use crate::findings::conclusion::conclude;
 use crate::findings::result::{self, RunResult};
 use crate::model::units::clip;
-use crate::spec::Spec;
+use crate::report::document::Document;
+use crate::spec::shared::Shared;
+use crate::spec::{Spec, Written};
 use crate::store::secrets::Secrets;
 
 /// What calling a tool may do to the user's machine.
@@ -33,30 +35,38 @@ pub struct Tool {
     pub output_schema: fn() -> Value,
     /// The argument that the command line takes without a flag.
     pub positional: Option<&'static str>,
-    /// For tools that make runs. It is JSON, shown to a caller who gave none.
-    pub example_estimate: Option<&'static str>,
-    pub(super) call: fn(&Call, Value) -> Result<Value>,
+    pub(super) work: Work,
+}
+
+pub(super) enum Work {
+    /// Its arguments are a `Spec`. The example is JSON, shown to a caller who gave no estimate.
+    MakesRuns {
+        example_estimate: &'static str,
+    },
+    Answers(fn(&Call, &Value) -> Result<Document>),
 }
 
 impl Tool {
-    /// One that makes runs. Its arguments are an `A`, and its result has the fields of an `F` unless the gate holds them.
-    pub(super) const fn measuring<A: DeserializeOwned + JsonSchema + Into<Spec>, F: JsonSchema>(
-        example: &'static str,
-    ) -> Self {
+    /// One that makes runs. Its result has the fields of an `F`, unless the gate holds them.
+    pub(super) const fn measuring<F: JsonSchema>(example_estimate: &'static str) -> Self {
         Self {
             name: "",
             description: "",
             effect: Effect::RunsCommands,
-            input_schema: schema::of_arguments::<A>,
-            output_schema: || schema::with_optional(schema::of_result::<RunResult>(), &schema::of_result::<F>()),
+            input_schema: schema::of_arguments::<Shared>,
+            output_schema: || schema::joined([schema::of_result::<RunResult>(), schema::optional::<F>()]),
             positional: None,
-            example_estimate: Some(example),
-            call: |call, raw| measure(call, parse::<A>(&raw)?.into()),
+            work: Work::MakesRuns { example_estimate },
         }
     }
 
+    /// `None` for a tool that makes no runs.
+    pub fn example_estimate(&self) -> Option<&'static str> {
+        if let Work::MakesRuns { example_estimate } = self.work { Some(example_estimate) } else { None }
+    }
+
     /// The whole result. A front end fits it to its own budget.
-    pub fn call(&self, call: &Call, mut arguments: Value) -> Result<Value> {
+    pub fn call(&self, call: &Call, mut arguments: Value) -> Result<Document> {
         let call = &Call { store: call.store.for_project(&call.store.project), ..call.clone() };
         let mut secrets = Secrets::in_arguments(&arguments);
         secrets.merge(call.store.secrets().clone());
@@ -65,25 +75,26 @@ impl Tool {
             arguments::check(&schema, &mut arguments, "")?;
             let needs_estimate = schema::is_required(&schema, "estimate")
                 || ["command", "pid"].iter().any(|key| arguments.get(key).is_some());
-            if let Some(example) =
-                self.example_estimate.filter(|_| needs_estimate && arguments.get("estimate").is_none())
-            {
-                return Err(missing_estimate(example, &arguments));
+            match self.work {
+                Work::Answers(answer) => answer(call, &arguments),
+                Work::MakesRuns { example_estimate } if needs_estimate && arguments.get("estimate").is_none() => {
+                    Err(missing_estimate(example_estimate, &arguments))
+                }
+                Work::MakesRuns { .. } => measure(call, self.name, arguments),
             }
-            (self.call)(call, arguments)
         });
-        let mut result = outcome.map_err(|error| error.reworded(|text| secrets.mask(text)))?;
-        call.store.secrets().mask_fields(&mut result);
-        Ok(result)
+        Ok(result::masked(&call.store, outcome.map_err(|error| error.reworded(|text| secrets.mask(text)))?))
     }
 }
 
-fn measure(call: &Call, mut spec: Spec) -> Result<Value> {
+fn measure(call: &Call, tool: &str, arguments: Value) -> Result<Document> {
+    let written = Written { tool: tool.into(), estimate: arguments.get("estimate").cloned(), arguments };
+    let mut spec = Spec::read(&written).map_err(bad_arguments)?;
     let run = match choose(&call.store, &mut spec)? {
         Choice::Measure(start) => pipeline::start(call, &spec, *start, conclude)?,
         Choice::Held(run) => *run,
     };
-    result::of(&call.store, &run)
+    Ok(result::of(&call.store, &run)?.document())
 }
 
 fn missing_estimate(example: &str, arguments: &Value) -> Error {
@@ -101,7 +112,11 @@ fn missing_estimate(example: &str, arguments: &Value) -> Error {
 }
 
 pub(super) fn parse<T: DeserializeOwned>(arguments: &Value) -> Result<T> {
-    T::deserialize(arguments).map_err(|error| Error::argument("arguments", error.to_string()))
+    T::deserialize(arguments).map_err(bad_arguments)
+}
+
+fn bad_arguments(error: serde_json::Error) -> Error {
+    Error::argument("arguments", error.to_string())
 }
 
 #[cfg(test)]
@@ -112,9 +127,9 @@ mod tests {
 
     #[test]
     fn a_panic_becomes_an_error() {
-        let broken = Tool { call: |_, _| panic!("boom"), ..crate::tools::runs::TOOL };
+        let broken = Tool { work: Work::Answers(|_, _| panic!("boom")), ..crate::tools::saved_runs::RUNS };
         let call =
             Call { store: Store::locate(None, None).unwrap(), control: Control::default(), may_leave_running: true };
-        assert!(broken.call(&call, serde_json::json!({})).unwrap_err().to_string().contains("boom"));
+        assert!(broken.call(&call, serde_json::json!({})).err().unwrap().to_string().contains("boom"));
     }
 }

@@ -17,6 +17,7 @@ use crate::analysis::waiting::focus;
 use crate::binary::names::{plain, plain_of};
 use crate::model::ownership::is_language_runtime;
 use crate::model::profile::{FileId, FunctionId, FunctionKind, NodeId, Profile, Series, SourceLine};
+use crate::model::style::{FileName, FunctionName, LineNumber, Seconds};
 use crate::model::units::{clip, significant};
 use crate::model::waiting::WALL_OF_ALL;
 
@@ -25,13 +26,13 @@ const MOST_ROWS: usize = 5;
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     /// `f + g` if either version folded their identical code into one.
-    pub function: String,
-    pub file: Option<String>,
+    pub function: FunctionName,
+    pub file: Option<FileName>,
     /// Its costliest line, in the new version if it has any cost there.
-    pub line: Option<u32>,
+    pub line: Option<LineNumber>,
     /// In the function and the libraries that it calls, for one run. Under a harness, for one iteration.
-    pub old_s: f64,
-    pub new_s: f64,
+    pub old_s: Seconds,
+    pub new_s: Seconds,
 }
 
 /// One of the user's own files, as it is in the version that was profiled.
@@ -190,17 +191,17 @@ pub fn changes([old, new]: [&Shares; 2], seconds: [f64; 2]) -> Vec<Change> {
         let ((_, file), line) = new.place_of(&keys).or_else(|| old.place_of(&keys))?;
         ((old_s - new_s).abs() > least).then(|| Change {
             function: match &keys[..] {
-                [(name, _)] => name.clone(),
-                _ => clip(&keys.iter().map(|(name, _)| &name[..]).collect::<Vec<_>>().join(" + "), 200),
+                [(name, _)] => FunctionName(name.clone()),
+                _ => FunctionName(clip(&keys.iter().map(|(name, _)| &name[..]).collect::<Vec<_>>().join(" + "), 200)),
             },
-            file: file.clone(),
-            line,
-            old_s: significant(old_s, 3),
-            new_s: significant(new_s, 3),
+            file: file.clone().map(FileName),
+            line: line.map(LineNumber),
+            old_s: Seconds(significant(old_s, 3)),
+            new_s: Seconds(significant(new_s, 3)),
         })
     };
     let mut rows: Vec<Change> = comparable([old, new]).into_iter().filter_map(row).collect();
-    rows.sort_by(|a, b| (b.old_s - b.new_s).abs().total_cmp(&(a.old_s - a.new_s).abs()));
+    rows.sort_by(|a, b| (*b.old_s - *b.new_s).abs().total_cmp(&(*a.old_s - *a.new_s).abs()));
     rows.truncate(MOST_ROWS);
     rows
 }
@@ -223,7 +224,7 @@ mod tests {
         let new = shares(&["main@a.c:9;find@a.c:4 50", "main@a.c:10;print@a.c:6 200"]);
         let rows: Vec<_> = changes([&old, &new], [0.8, 0.25])
             .into_iter()
-            .map(|it| (it.function, it.line, it.old_s, it.new_s))
+            .map(|it| (it.function.0, it.line.map(|line| *line), *it.old_s, *it.new_s))
             .collect();
         assert_eq!(rows, [("find".into(), Some(4), 0.6, 0.05)]);
     }

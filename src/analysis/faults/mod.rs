@@ -23,7 +23,7 @@ pub enum Checker {
 }
 
 /// The kinds of fault, as far as checkers differ in them.
-#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Class {
     HeapError,

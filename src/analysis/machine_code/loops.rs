@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::model::code::{Access, Flow, Instruction, Operation, Register};
 
@@ -11,7 +11,7 @@ const CACHE_LINE: i64 = 64;
 /// A longer loop is an interpreter or a state machine, and has no one pattern.
 const LONGEST_LOOP: usize = 500;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Pattern {
     /// The same address each time.

@@ -120,7 +120,7 @@ pub const ERROR_RATE_PER_LOOK: f64 = 0.05 / LOOKS.len() as f64;
 /// in a hundred, however noisy the machine is.
 const ERROR_RATE_TO_END_EARLY: f64 = 0.001;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Faster,

@@ -1,22 +1,23 @@
 //! How time grows with one parameter.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use crate::model::style::{GainCeiling, Share};
 use crate::model::units::{decimals, significant};
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Fit {
     /// `1`, `log n`, `n`, `n log n`, `n^2`, `n^3`, `amdahl`, or `unknown` if none fits within 15%.
-    pub model: &'static str,
+    pub model: String,
     /// The fit's typical error at a point.
-    pub error_percent: f64,
+    pub error_percent: Share,
     /// Models that these timings cannot rule out.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub also_fits: Vec<&'static str>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also_fits: Vec<String>,
     pub serial_fraction: Option<f64>,
     /// With any number of threads, capped at 1000.
-    pub max_speedup: Option<f64>,
+    pub max_speedup: Option<GainCeiling>,
 }
 
 const WORST_FIT: f64 = 0.15;
@@ -52,19 +53,20 @@ pub fn growth(points: &[(f64, f64)]) -> Fit {
     let mut fitting =
         errors.into_iter().filter(|&(_, error)| error <= (1.5 * least).max(least + 0.02) && error <= WORST_FIT);
     let (model, error) = fitting.next().unwrap_or(("unknown", least));
-    let also_fits = fitting.map(|(name, _)| name).filter(|_| model != "1").collect();
-    Fit { model, error_percent: decimals(100.0 * error, 1), also_fits, serial_fraction: None, max_speedup: None }
+    let also_fits = fitting.map(|(name, _)| name.into()).filter(|_| model != "1").collect();
+    let error_percent = Share(decimals(100.0 * error, 1));
+    Fit { model: model.into(), error_percent, also_fits, serial_fraction: None, max_speedup: None }
 }
 
 pub fn amdahl(points: &[(f64, f64)]) -> Fit {
     let (serial, parallel, error) = fit(points, f64::recip);
     let fraction = Some(serial / (serial + parallel)).filter(|_| error <= WORST_FIT);
     Fit {
-        model: if fraction.is_some() { "amdahl" } else { "unknown" },
-        error_percent: decimals(100.0 * error, 1),
+        model: if fraction.is_some() { "amdahl" } else { "unknown" }.into(),
+        error_percent: Share(decimals(100.0 * error, 1)),
         also_fits: Vec::new(),
         serial_fraction: fraction.map(|fraction| decimals(fraction, 3)),
-        max_speedup: fraction.map(|fraction| significant(1.0 / fraction.max(0.001), 3)),
+        max_speedup: fraction.map(|fraction| GainCeiling(significant(1.0 / fraction.max(0.001), 3))),
     }
 }
 

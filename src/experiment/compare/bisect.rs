@@ -7,6 +7,7 @@ use super::side::{Side, SideMaker};
 use super::views::versions::Versions;
 use crate::analysis::statistics::{Speedup, Verdict};
 use crate::error::{Error, Result};
+use crate::model::style::{Gain, Verbatim};
 use crate::model::units::{Unit, clip, significant};
 use crate::process::plan::Plan;
 use crate::spec::timing::Metric;
@@ -102,10 +103,10 @@ impl Bisection<'_> {
         };
         let is_bad = found.as_ref().map(|found| found.estimate < regression.speedup.sqrt());
         self.steps.push(Step {
-            commit: commit.short_id().into(),
+            commit: Verbatim(commit.short_id().into()),
             found: is_bad
                 .map_or_else(|why| format!("skipped: {why}"), |is_bad| if is_bad { "bad" } else { "good" }.into()),
-            speedup: found.as_ref().ok().map(|found| significant(found.estimate, 3)),
+            speedup: found.as_ref().ok().map(|found| Gain(significant(found.estimate, 3))),
         });
         Ok(is_bad.ok())
     }
@@ -206,7 +207,8 @@ impl Bisection<'_> {
         let (commit, subject) =
             line[bad].clone().map_or_else(uncommitted, |it| (it.id, self.run.secrets.mask(&it.subject)));
         let or_skipped = line[good + 1..bad].iter().flatten().map(|it| it.short_id().into()).collect();
-        Ok(Some(FirstBad { commit, subject, speedup: significant(found.estimate, 3), or_skipped }))
+        let speedup = Gain(significant(found.estimate, 3));
+        Ok(Some(FirstBad { commit: Verbatim(commit), subject, speedup, or_skipped }))
     }
 }
 

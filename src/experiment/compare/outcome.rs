@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::changes::functions::Change;
 use crate::analysis::statistics::{self, ERROR_RATE_PER_LOOK, Speedup, Verdict};
 use crate::model::execution::Usage;
+use crate::model::style::{Gain, Verbatim};
 use crate::spec::timing::Metric;
 
 pub const FILE: &str = "pairs.json";
@@ -67,10 +68,10 @@ pub struct Figures {
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct FirstBad {
     /// `uncommitted` if the working tree's own edits are to blame.
-    pub commit: String,
+    pub commit: Verbatim,
     pub subject: String,
     /// Of the commit against the one before it.
-    pub speedup: f64,
+    pub speedup: Gain,
     /// The commits just before it that could not be measured. Any of them may be the one instead.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub or_skipped: Vec<String>,
@@ -78,11 +79,11 @@ pub struct FirstBad {
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
-    pub commit: String,
+    pub commit: Verbatim,
     /// `good`, `bad`, or why it was skipped.
     pub found: String,
     /// Against `revision`.
-    pub speedup: Option<f64>,
+    pub speedup: Option<Gain>,
 }
 
 /// One thing that gets a verdict: an input, or a benchmark on an input.

@@ -8,8 +8,9 @@ use crate::error::{Error, IoContext, Result};
 use crate::formats::times::reading::Parsed;
 use crate::gate::{Observation, Quantity};
 use crate::model::notice::Code;
+use crate::model::style::ms;
 use crate::model::times::Times;
-use crate::model::units::{Unit, clip, ms};
+use crate::model::units::{Unit, clip};
 use crate::spec::latency::MedianEstimate;
 use crate::store::files;
 use crate::store::run::{Released, Run};
@@ -78,7 +79,7 @@ fn check_median(observation: &mut Observation, times: &Times, estimated: f64, ac
     let [shown_estimate, shown_actual] = [estimated, actual].map(|ns| Unit::Nanoseconds.show(ns));
     observation.compare_as(
         &Quantity::new("p50_ms", Unit::Nanoseconds, estimated.max(floor), actual.max(floor)),
-        (estimated / 1e6, ms(actual)),
+        (estimated / 1e6, *ms(actual)),
         format!("`p50_ms` was estimated at {shown_estimate} and measured at {shown_actual}. {advice}"),
     );
 }

@@ -1,9 +1,10 @@
 //! A snippet's timed batches.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::analysis::statistics::{median, quantile};
+use crate::model::style::{BareNanoseconds, Nanoseconds};
 use crate::model::units::{decimals, significant};
 use crate::process::machine::read;
 use crate::store::run::Run;
@@ -19,13 +20,13 @@ pub struct Batches {
     pub keeps_disturbed: bool,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Cost {
     /// For one iteration, less the empty loop.
-    pub nanoseconds: f64,
+    pub nanoseconds: BareNanoseconds,
     /// The 10th and 90th percentile of the batches.
-    low_ns: f64,
-    high_ns: f64,
+    low_ns: Nanoseconds,
+    high_ns: Nanoseconds,
     /// Of the timestamp counter, which runs at a fixed rate: these are not core cycles.
     ticks: f64,
     pub optimized_away: bool,
@@ -37,9 +38,9 @@ fn round(value: f64) -> f64 {
 
 impl Cost {
     pub fn set(&mut self, nanoseconds: f64) {
-        self.ticks = round(self.ticks * nanoseconds / self.nanoseconds);
-        self.nanoseconds = round(nanoseconds);
-        (self.low_ns, self.high_ns) = (self.low_ns.min(self.nanoseconds), self.high_ns.max(self.nanoseconds));
+        self.ticks = round(self.ticks * nanoseconds / *self.nanoseconds);
+        self.nanoseconds.0 = round(nanoseconds);
+        (self.low_ns.0, self.high_ns.0) = (self.low_ns.min(*self.nanoseconds), self.high_ns.max(*self.nanoseconds));
     }
 }
 
@@ -67,9 +68,9 @@ impl Batches {
         let net: Vec<f64> = self.rounds.iter().map(|round| round[variant].0 - round[0].0).collect();
         let ticks: Vec<f64> = self.rounds.iter().map(|round| round[variant].1 - round[0].1).collect();
         Cost {
-            nanoseconds: round(median(&net)),
-            low_ns: round(quantile(&net, 0.1)),
-            high_ns: round(quantile(&net, 0.9)),
+            nanoseconds: BareNanoseconds(round(median(&net))),
+            low_ns: Nanoseconds(round(quantile(&net, 0.1))),
+            high_ns: Nanoseconds(round(quantile(&net, 0.9))),
             ticks: round(median(&ticks)),
             optimized_away: median(&net) < 0.6 * self.harness_ns(),
         }

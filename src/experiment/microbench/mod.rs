@@ -111,7 +111,7 @@ impl Experiment for Snippet {
             "nanoseconds",
             Unit::Nanoseconds,
             self.task.estimate.nanoseconds,
-            batches.cost(1).nanoseconds,
+            *batches.cost(1).nanoseconds,
         ));
         for (variant, field) in
             [(1, "code"), (2, "variant")].into_iter().take(1 + usize::from(self.task.variant.is_some()))

@@ -1,18 +1,27 @@
-//! Gathers what a comparison's page shows of its two versions.
+//! What a comparison's page shows of its two versions.
 
 use super::commands;
 use crate::error::Result;
 use crate::experiment::compare::edits::{self, Edit};
 use crate::experiment::compare::outcome::{self, Outcome, Row};
+use crate::findings::compare::{Fields, Interval};
 use crate::model::units::Unit;
-use crate::report::html::charts::timings;
-use crate::report::html::{Change, CodeLine, Flame, Listing, Mark, Side};
+use crate::report::fields::{name, names};
+use crate::report::html::charts::{Chart, timings};
+use crate::report::html::{Block, CodeLine, Flame, Listing, Mark, RunPage, Side};
 use crate::spec::timing::{Compare, Metric};
 use crate::store::Store;
 use crate::store::record::GitRecord;
 use crate::store::run::{Released, Run};
 
 const MOST_CHARTS: usize = 12;
+
+pub struct Change {
+    sides: [Side; 2],
+    pub edits: Vec<Listing>,
+    pairs: Vec<Chart>,
+    flame: Option<Flame>,
+}
 
 pub fn sides(store: &Store, run: &Released, task: &Compare) -> Result<[Side; 2]> {
     let side = |title, origin: String, run: &Run| Side {
@@ -56,21 +65,45 @@ fn listing(Edit { file, hunks, left_out }: Edit) -> Listing {
     Listing::new(&file, note, lines)
 }
 
-pub fn of(store: &Store, run: &Released, task: &Compare) -> Result<Change> {
-    let outcome: Outcome = run.read_json(outcome::FILE)?;
-    let unit = match outcome.metric {
-        Metric::Memory => Unit::Bytes,
-        Metric::Reported if outcome.harness.is_none() => Unit::Count,
-        _ => Unit::Seconds,
-    };
-    // The time of a wrong answer proves nothing.
-    let rows = if outcome.difference.is_none() { outcome.rows() } else { Vec::new() };
-    let chart = |row: &Row<'_>| timings::pairs(&row.name, unit, &row.figures);
-    let edits: Option<Vec<Edit>> = run.read_json_if_saved(edits::FILE)?;
-    Ok(Change {
-        sides: sides(store, run, task)?,
-        edits: edits.into_iter().flatten().map(listing).collect(),
-        pairs: rows.iter().filter_map(chart).take(MOST_CHARTS).collect(),
-        flame: run.read_json_if_saved(outcome::STACKS)?.as_ref().and_then(Flame::of_change),
-    })
+impl Change {
+    pub fn of(store: &Store, run: &Released, task: &Compare) -> Result<Self> {
+        let outcome: Outcome = run.read_json(outcome::FILE)?;
+        let unit = match outcome.metric {
+            Metric::Memory => Unit::Bytes,
+            Metric::Reported if outcome.harness.is_none() => Unit::Count,
+            _ => Unit::Seconds,
+        };
+        // The time of a wrong answer proves nothing.
+        let rows = if outcome.difference.is_none() { outcome.rows() } else { Vec::new() };
+        let chart = |row: &Row<'_>| timings::pairs(&row.name, unit, &row.figures);
+        let edits: Option<Vec<Edit>> = run.read_json_if_saved(edits::FILE)?;
+        Ok(Self {
+            sides: sides(store, run, task)?,
+            edits: edits.into_iter().flatten().map(listing).collect(),
+            pairs: rows.iter().filter_map(chart).take(MOST_CHARTS).collect(),
+            flame: run.read_json_if_saved(outcome::STACKS)?.as_ref().and_then(Flame::of_change),
+        })
+    }
+
+    pub fn add_to(self, page: &mut RunPage<'_>, result: &Fields) {
+        // The lead and the sides say these.
+        let mut said = names!(Interval: speedup, speedup_low, speedup_high);
+        said.extend(names!(Fields: baseline, old_commit, old_command, new_command));
+        let (listed, differing) = (self.edits.len(), result.edits.as_ref().map_or(0, |edits| edits.len()));
+        let mut note = format!("These are {listed} of the {differing} files that differ. All are named under Figures.");
+        if listed == differing {
+            said.push(name!(Fields, edits));
+            note.clear();
+        }
+        page.rest.fields.remove_all(&said);
+        page.field(name!(Fields, first_bad));
+        page.add("sides", "Both sides", "", [Block::Sides(self.sides)]);
+        page.listings("edits", "Edits", &note, self.edits);
+        let note = "Each pair ran both sides, one after the other in random order. The axis need not start at zero.";
+        page.add("timings", "Pairs", note, self.pairs.into_iter().map(Block::Chart));
+        page.field(name!(Fields, changed));
+        let note =
+            "Callers are above their callees. A function is as wide as its time on the side where it takes longer.";
+        page.add("flame", "Differential flame graph", note, self.flame.map(Block::Flame));
+    }
 }

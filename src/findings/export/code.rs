@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use serde_json::Value;
-
 use crate::analysis::costs::flame_graph::line_totals;
 use crate::analysis::costs::{Costs, Tally};
 use crate::findings::profile::rows::InstructionRow;
 use crate::findings::profile::saved::SavedProfile;
+use crate::findings::tool_fields::ToolFields;
 use crate::model::profile::{FileId, FunctionId, SourceLine};
+use crate::report::fields::{Content, Group};
 use crate::report::html::anchors::places_in;
 use crate::report::html::{CodeLine, Listing, Mark};
 use crate::report::wording::codes::words;
@@ -36,14 +36,16 @@ pub struct Named<'a> {
 }
 
 impl<'a> Named<'a> {
-    pub fn new(saved: &'a SavedProfile<'_>, result: &Value) -> Self {
+    pub fn new(saved: &'a SavedProfile<'_>, result: &Group, tool: Option<&ToolFields>) -> Self {
         let own = (0..saved.profile.files.len()).filter(|&index| saved.sources.is_own[index]).map(FileId::at);
         let files = own.map(|file| (saved.sources.path(file), file)).collect();
         let mut named = Self { files, lines: Vec::new(), faults: HashMap::new() };
         named.add_all_in(result);
-        for row in result["errors"].as_array().into_iter().flatten() {
-            let kind = row["kind"].as_str().map(words);
-            named.faults.extend(named.place_of(row).zip(kind));
+        if let Some(ToolFields::Memcheck(fields)) = tool {
+            for row in &fields.errors {
+                let line = row.site.place.known().and_then(|(file, line)| named.line(file, line));
+                named.faults.extend(line.map(|line| (line, words(&row.kind))));
+            }
         }
         named
     }
@@ -52,28 +54,25 @@ impl<'a> Named<'a> {
         Some(SourceLine { file: *self.files.get(file)?, line })
     }
 
-    fn place_of(&self, row: &Value) -> Option<SourceLine> {
-        self.line(row.get("file")?.as_str()?, row.get("line")?.as_u64()?.try_into().ok()?)
-    }
-
     pub fn add(&mut self, file: &str, line: u32) {
-        self.keep(self.line(file, line));
-    }
-
-    fn keep(&mut self, line: Option<SourceLine>) {
+        let line = self.line(file, line);
         self.lines.extend(line.filter(|line| self.lines.len() < MOST_NAMED && !self.lines.contains(line)));
     }
 
-    pub fn add_all_in(&mut self, value: &Value) {
-        self.keep(self.place_of(value));
-        match value {
-            Value::String(text) => {
+    pub fn add_all_in(&mut self, group: &Group) {
+        group.place().into_iter().for_each(|(file, line)| self.add(file, line));
+        group.0.iter().for_each(|field| self.add_all_within(&field.content));
+    }
+
+    fn add_all_within(&mut self, content: &Content) {
+        match content {
+            Content::Text(text) => {
                 let places = places_in(text, |file| self.files.contains_key(file));
                 places.into_iter().for_each(|(_, file, line)| self.add(file, line));
             }
-            Value::Array(items) => items.iter().for_each(|item| self.add_all_in(item)),
-            Value::Object(members) => members.values().for_each(|member| self.add_all_in(member)),
-            _ => {}
+            Content::List(items) => items.iter().for_each(|item| self.add_all_within(item)),
+            Content::Group(group) => self.add_all_in(group),
+            Content::Flag(_) | Content::Number(_) => {}
         }
     }
 }
@@ -125,9 +124,15 @@ pub fn assembly(saved: &SavedProfile<'_>, costs: &Costs<'_>) -> Vec<Listing> {
         let shown = if length <= SHORT_FUNCTION { (0..length).collect() } else { with_context(costliest) };
         let line = |position: usize| {
             let InstructionRow { address, percent, place, text } = InstructionRow::of(saved, &annotated, position);
-            let name = place.file.as_deref().and_then(|file| file.rsplit('/').next());
-            let aside = name.zip(place.line).map(|(name, line)| format!("{name}:{line}")).unwrap_or_default();
-            CodeLine { position, label: address, percent, text, aside, ..CodeLine::default() }
+            let aside = place.label().and_then(|place| Some(place.rsplit('/').next()?.into())).unwrap_or_default();
+            CodeLine {
+                position,
+                label: address,
+                percent: percent.map(|share| *share),
+                text: text.0,
+                aside,
+                ..CodeLine::default()
+            }
         };
         let lines = shown.into_iter().filter(|&position| position < length).map(line).collect();
         Some(Listing::new(&saved.name(function), share_of_run(costs.percent(own)), lines))

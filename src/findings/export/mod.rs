@@ -3,9 +3,12 @@
 mod change;
 mod code;
 mod commands;
+mod lead;
 mod page;
 pub mod site;
 mod summary;
+
+use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -59,25 +62,21 @@ impl Format {
 }
 
 pub fn write(store: &Store, run: &Released, format: Format, metric: Option<String>) -> Result<Exported> {
+    let exported = |path: &Path, about: &str, text| {
+        let path = store.show(path);
+        Ok(Exported { summary: format!("Wrote {path}, for {about}"), run: run.id().into(), format, path, text })
+    };
     if matches!(format, Format::Markdown) {
         if metric.is_some() {
             return Err(Error::argument("metric", "`markdown` sums up the run's own result. Leave it out."));
         }
-        let (text, path) = (summary::of(store, run)?, store.show(run.path(summary::FILE)));
+        let text = summary::of(store, run)?;
         run.write(summary::FILE, text.as_bytes())?;
-        let summary = format!("Wrote {path}, for a pull request.");
-        return Ok(Exported {
-            summary,
-            run: run.id().into(),
-            format,
-            path,
-            text: Some(text).filter(|it| it.len() < 5000),
-        });
+        return exported(&run.path(summary::FILE), "a pull request.", Some(text).filter(|it| it.len() < 5000));
     }
     let Some((extension, viewer, write)) = format.parts() else {
-        let path = store.show(site::write_around(store, run, metric.as_deref())?);
-        let summary = format!("Wrote {path}, for a browser. It needs no other file and no network.");
-        return Ok(Exported { summary, run: run.id().into(), format, path, text: None });
+        let path = site::write_around(store, run, metric.as_deref())?;
+        return exported(&path, "a browser. It needs no other file and no network.", None);
     };
     if !run.has_profile() {
         let problem = format!("a {} run has no profile to write in it. Use `html` or `markdown`.", run.record.tool());
@@ -95,7 +94,5 @@ pub fn write(store: &Store, run: &Released, format: Format, metric: Option<Strin
     };
     let flat =
         is_flattened.then(|| "The run has no whole stacks, so each function stands alone with its own cost.".into());
-    let lead = format!("Wrote {}, for {viewer}.", store.show(&path));
-    let summary = [lead].into_iter().chain(flat).chain(note).collect::<Vec<_>>().join(" ");
-    Ok(Exported { summary, run: run.id().into(), format, path: store.show(&path), text: None })
+    exported(&path, &[format!("{viewer}.")].into_iter().chain(flat).chain(note).collect::<Vec<_>>().join(" "), None)
 }

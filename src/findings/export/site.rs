@@ -2,24 +2,19 @@
 
 use std::path::PathBuf;
 
-use super::page;
+use super::{lead, page};
 use crate::error::{Error, IoContext, Result};
 use crate::experiment::baseline::{TIMINGS, Timings};
 use crate::experiment::compare::outcome::{self, Outcome};
-use crate::findings::result::REPORT;
+use crate::findings::result::{self, REPORT};
 use crate::model::notice::Code;
+use crate::report::document::Document;
+use crate::report::fields::Group;
 use crate::report::html::charts::history::{self, Timed};
 use crate::report::html::site::{self, Entry, Links};
-use crate::report::wording::lead::Lead;
 use crate::spec::Task;
 use crate::store::run::{Released, Run};
 use crate::store::{Store, files};
-
-pub struct Written {
-    pub path: PathBuf,
-    pub runs: usize,
-    pub without_page: Vec<String>,
-}
 
 fn open(store: &Store, id: &str) -> Result<Run> {
     Run::open(store.root.join("runs").join(id))
@@ -39,7 +34,7 @@ fn entry(store: &Store, id: &str) -> Result<Entry> {
         page: file_to_link(&run),
         benchmark: Some(format!("{}.html", files::safe_name(&run.record.name))),
         uses: run.spec.task.used_run().into_iter().map(Into::into).collect(),
-        lead: Lead::new(&page::heading(&run), &page::shown_result(store, &run)?),
+        lead: lead::of(store, &run, &result::of(store, &run)?),
     })
 }
 
@@ -76,8 +71,8 @@ fn timed(number: usize, run: &Released) -> Option<Vec<Timed>> {
         }
         Task::Compare(task) if task.inputs.is_empty() => {
             let outcome: Outcome = run.read_json(outcome::FILE).ok()?;
-            let is_telling = outcome.harness.is_none() && outcome.difference.is_none();
-            let (old, new) = outcome.cases.last().filter(|_| is_telling)?.walls().into_iter().unzip();
+            let is_comparable = outcome.harness.is_none() && outcome.difference.is_none();
+            let (old, new) = outcome.cases.last().filter(|_| is_comparable)?.walls().into_iter().unzip();
             Some(vec![one("Old", true, old), one("New", false, new)])
         }
         _ => None,
@@ -100,15 +95,18 @@ fn write_overviews(store: &Store, entries: &[Entry]) -> Result<PathBuf> {
     files::write(&path, site::index(&project.to_string_lossy(), entries)?.as_bytes()).map(|()| path)
 }
 
-pub fn write_all(store: &Store) -> Result<Written> {
+pub fn write_all(store: &Store) -> Result<Document> {
     let mut entries = entries(store);
     if entries.is_empty() {
         let problem = format!("There are no runs in {}.", store.show(&store.root));
         return Err(Error::unavailable(problem, "Make one, or name their folder with --outputs."));
     }
     write_runs(store, &mut entries, |_| true);
-    let without_page = entries.iter().filter(|entry| entry.page.is_none()).map(|entry| entry.id.clone()).collect();
-    Ok(Written { path: write_overviews(store, &entries)?, runs: entries.len(), without_page })
+    let without_page = Vec::from_iter(entries.iter().filter(|entry| entry.page.is_none()).map(|entry| &entry.id));
+    let path = store.show(write_overviews(store, &entries)?);
+    let gaps = if without_page.is_empty() { "" } else { " Some have no page, and the index says why." };
+    let summary = format!("Wrote {path}, an index of {} run(s), for a browser.{gaps}", entries.len());
+    Ok(Document::of(Group::default().with("summary", summary).with("path", path).with("without_page", without_page)))
 }
 
 /// One run's page, and those that it links to.

@@ -1,7 +1,9 @@
 //! Gathers what a run's Markdown summary says.
 
-use super::{change, commands, page};
+use super::{change, commands, lead};
 use crate::error::Result;
+use crate::findings::answer::Outline;
+use crate::findings::result::{self, masked};
 use crate::report::markdown;
 use crate::spec::Task;
 use crate::store::Store;
@@ -25,5 +27,7 @@ pub fn of(store: &Store, run: &Released) -> Result<String> {
         facts.push(("Commit", run.record.git.as_ref().and_then(commands::commit)));
     }
     let facts: Vec<_> = facts.into_iter().filter_map(|(name, text)| Some((name, text?))).collect();
-    Ok(markdown::render(&page::heading(run), &page::shown_result(store, run)?, &facts))
+    let result = result::of(store, run)?;
+    let (Outline { wording, tables, .. }, shown) = (result.outline(), masked(store, result.document()));
+    Ok(markdown::render(&lead::of(store, run, &result), wording, &shown.fields, &tables, &facts))
 }

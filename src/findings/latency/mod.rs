@@ -6,8 +6,8 @@ pub mod zones;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Serialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::answer::Findings;
 use crate::analysis::latency::distribution::{self, Bounds, Distribution, PERCENTILES};
@@ -15,10 +15,13 @@ use crate::error::Result;
 use crate::experiment::latency::saved::load;
 use crate::model::items::Items;
 use crate::model::notice::NextCall;
-use crate::model::times::Times;
-use crate::model::units::{Unit, clip, decimals, ms, percent, significant};
+use crate::model::style::{Milliseconds, PerSecond, Share, Term, ms};
+use crate::model::times::{Series, Times};
+use crate::model::units::{Unit, clip, decimals, percent, significant};
 use crate::model::zones::Zones;
-use crate::report::budget::Omitted;
+use crate::report::document::Omitted;
+use crate::report::fields::name;
+use crate::report::html::charts::{Chart, histogram};
 use crate::spec::latency::Latency;
 use crate::store::Store;
 use crate::store::run::Released;
@@ -28,73 +31,81 @@ use zones::{FrameRow, ZoneRow};
 const ROWS: usize = 10;
 const FRAMES: usize = 5;
 
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Fields {
     /// Which column, unit and outcomes were used.
     read_as: String,
     #[serde(flatten)]
     spread: Spread,
-    mean_ms: Option<f64>,
+    mean_ms: Option<Milliseconds>,
     /// Items a second, failed ones too. Absent unless timestamps or a duration give it.
-    throughput: Option<f64>,
+    throughput: Option<PerSecond>,
     /// Those that have a time are in the percentiles. Absent if the outcomes are unknown.
     failures: Option<usize>,
     /// The percentiles without the failures.
     successful: Option<Spread>,
     /// The commonest kinds.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     failure_kinds: Vec<FailureRow>,
     /// Of the time in which the threads wanted a CPU, the share that they waited for one.
-    waiting_percent: Option<f64>,
+    waiting_percent: Option<Share>,
     /// The share of waits that were measured singly. Each of the others counts as the mean of its poll.
-    exact_percent: Option<f64>,
+    exact_percent: Option<Share>,
     /// Where each percentile must lie, however the waits within a poll differed.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     bounds: Vec<BoundRow>,
-    budget_ms: Option<f64>,
+    budget_ms: Option<Milliseconds>,
     /// How many items took longer than `budget_ms`.
     over_budget: Option<usize>,
     /// Tracy's frames that are over the budget or twice the median, with what made each slow.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    worst_frames: Vec<FrameRow>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub worst_frames: Vec<FrameRow>,
     /// Of all zones together.
     zone_instances: Option<u64>,
     /// By self time; for an export, by the times that it holds.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     zones: Vec<ZoneRow>,
     /// Limits on what the figures mean.
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     note: String,
     /// Each bucket includes its start and not its end.
-    histogram: Vec<BucketRow>,
+    pub histogram: Vec<BucketRow>,
     slowest: Vec<SlowRow>,
     /// Where a file holds several, such as hyperfine's commands. The figures above are of the first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     series: Vec<GroupRow>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     by_label: Vec<GroupRow>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     by_thread: Vec<ThreadRow>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct FailureRow {
-    kind: String,
+    kind: Term,
     count: usize,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct BoundRow {
     quantile: String,
-    low_ms: f64,
-    high_ms: f64,
+    low_ms: Milliseconds,
+    high_ms: Milliseconds,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct BucketRow {
-    from_ms: f64,
-    to_ms: f64,
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct BucketRow {
+    from_ms: Milliseconds,
+    to_ms: Milliseconds,
     count: u64,
+}
+
+impl Fields {
+    pub fn chart(&self) -> Option<Chart> {
+        let buckets = Vec::from_iter(self.histogram.iter().map(|row| (*row.from_ms, *row.to_ms, row.count as f64)));
+        let marks = [("p50", self.spread.p50_ms), ("p90", self.spread.p90_ms), ("p99", self.spread.p99_ms)];
+        histogram::of(&buckets, &marks, self.budget_ms)
+    }
 }
 
 fn show(ns: f64) -> String {
@@ -117,11 +128,11 @@ pub fn analyse(store: &Store, run: &Released, task: &Latency) -> Result<Findings
     let mut fields = Fields {
         read_as: times.read_as.clone(),
         mean_ms: (timed > 0).then(|| ms(items.iter().filter_map(|item| item.ns).sum::<f64>() / timed as f64)),
-        throughput: main.span_ns.map(|span| significant(1e9 * spread.count as f64 / span, 4)),
+        throughput: main.span_ns.map(|span| PerSecond(significant(1e9 * spread.count as f64 / span, 4))),
         spread,
         histogram: Vec::from_iter(buckets.iter().map(|bucket| BucketRow {
-            from_ms: significant(bucket.from / 1e6, 12),
-            to_ms: significant(bucket.to / 1e6, 12),
+            from_ms: Milliseconds(significant(bucket.from / 1e6, 12)),
+            to_ms: Milliseconds(significant(bucket.to / 1e6, 12)),
             count: bucket.count,
         })),
         slowest: slowest.iter().map(|item| SlowRow::new(&times, item)).collect(),
@@ -134,12 +145,8 @@ pub fn analyse(store: &Store, run: &Released, task: &Latency) -> Result<Findings
     let listed = times.zones.as_ref().map_or(times.series.len(), |zones| zones.frame_sets);
     if listed > 1 {
         summary += &format!(" of `{}` (1 of {listed} `series`)", clip(&main.name, 80));
-        fields.series = times
-            .series
-            .iter()
-            .take(listed)
-            .map(|series| GroupRow::new(&times, &series.name, series.items.iter()))
-            .collect();
+        let row = |series: &Series| GroupRow::new(&times, &series.name, series.items.iter());
+        fields.series = times.series.iter().take(listed).map(row).collect();
     } else if listed == 0 {
         summary += &format!(" of `{}`", clip(&main.name, 80));
     }
@@ -154,8 +161,8 @@ pub fn analyse(store: &Store, run: &Released, task: &Latency) -> Result<Findings
         100..1000 => Some(format!("Only {} time(s) lie beyond p99, so it is rough.", timed / 100)),
         _ => None,
     });
-    fields.budget_ms = task.budget_ms.or(zones::default_budget_ms(&times)).filter(|_| timed > 0);
-    if let Some(budget_ms) = fields.budget_ms {
+    fields.budget_ms = task.budget_ms.or(zones::default_budget_ms(&times)).filter(|_| timed > 0).map(Milliseconds);
+    if let Some(Milliseconds(budget_ms)) = fields.budget_ms {
         let over = items.iter().filter(|item| item.mean_ns().is_some_and(|ns| ns > 1e6 * budget_ms)).count();
         let is_given = task.budget_ms.is_some();
         fields.over_budget = Some(over);
@@ -172,10 +179,8 @@ pub fn analyse(store: &Store, run: &Released, task: &Latency) -> Result<Findings
         }
         notes.extend(zones.notes.iter().cloned());
         let sentence = add_zones(store, zones, items, median_ns, &mut fields);
-        let (frames, rows) = (fields.worst_frames.len(), zones.zones.len());
-        omitted.push(Omitted::paged("worst_frames", FRAMES.min(frames), frames, "inspect", view("top")));
-        omitted.push(Omitted::paged("zones", fields.zones.len(), rows, "inspect", view("source")));
-        fields.worst_frames.truncate(FRAMES);
+        omitted.push(first_page(name!(Fields, worst_frames), &mut fields.worst_frames, FRAMES, view("top")));
+        omitted.push(first_page(name!(Fields, zones), &mut fields.zones, ROWS, view("source")));
         sentence
     } else if times.threads.is_empty() {
         add_failures(&times, items, &mut fields, &mut notes)
@@ -186,18 +191,10 @@ pub fn analyse(store: &Store, run: &Released, task: &Latency) -> Result<Findings
     fields.note = notes.join(" ");
 
     omitted.extend([
-        Omitted::paged("slowest", fields.slowest.len(), with_a_time, "inspect", view("top")),
-        Omitted::paged("by_label", ROWS.min(fields.by_label.len()), fields.by_label.len(), "inspect", view("threads")),
-        Omitted::paged(
-            "by_thread",
-            ROWS.min(fields.by_thread.len()),
-            fields.by_thread.len(),
-            "inspect",
-            view("threads"),
-        ),
+        Omitted::paged(name!(Fields, slowest), fields.slowest.len(), with_a_time, "inspect", view("top")),
+        first_page(name!(Fields, by_label), &mut fields.by_label, ROWS, view("threads")),
+        first_page(name!(Fields, by_thread), &mut fields.by_thread, ROWS, view("threads")),
     ]);
-    fields.by_label.truncate(ROWS);
-    fields.by_thread.truncate(ROWS);
     let earlier = store.find_run_where("against", &run.record.name, |other| {
         other.spec.task.is_like(&run.spec.task)
             && other.record.method == run.record.method
@@ -209,20 +206,27 @@ pub fn analyse(store: &Store, run: &Released, task: &Latency) -> Result<Findings
         let arguments = json!({"run": run.id(), "view": "diff", "against": earlier.id()});
         NextCall::new("inspect", arguments, "Compare each percentile with the last run of this name.")
     });
-    Ok(Findings { omitted, next: diff.into_iter().collect(), ..Findings::new(summary.trim_end().into(), &fields)? })
+    Ok(Findings { omitted, next: diff.into_iter().collect(), ..Findings::new(summary.trim_end().into(), &fields) })
+}
+
+/// Keeps the first of the `rows`, and says how `inspect` gives the next.
+fn first_page<T>(field: &str, rows: &mut Vec<T>, size: usize, view: Value) -> Omitted {
+    let total = rows.len();
+    rows.truncate(size);
+    Omitted::paged(field, rows.len(), total, "inspect", view)
 }
 
 /// Returns the summary's last sentence.
 fn add_zones(store: &Store, zones: &Zones, items: &Items, median_ns: f64, fields: &mut Fields) -> String {
     fields.zone_instances = Some(zones::instances(zones));
-    fields.zones = zones.zones.iter().take(ROWS).map(|zone| ZoneRow::new(store, zone)).collect();
+    fields.zones = zones.zones.iter().map(|zone| ZoneRow::new(store, zone)).collect();
     fields.slowest.truncate(FRAMES);
-    let limit_ns = fields.budget_ms.map_or(f64::INFINITY, |ms| 1e6 * ms).min(2.0 * median_ns);
+    let limit_ns = fields.budget_ms.map_or(f64::INFINITY, |ms| 1e6 * *ms).min(2.0 * median_ns);
     let slow = zones::blamed(zones, items).filter(|(item, _)| item.ns > Some(limit_ns));
     fields.worst_frames = slow.map(|(item, blame)| FrameRow::new(store, &item, blame, median_ns)).collect();
     match fields.worst_frames.first() {
         // Where the usual frame is too slow, the usual costs matter more than the worst frame.
-        Some(worst) if fields.budget_ms.is_some_and(|ms| median_ns <= 1.03e6 * ms) => {
+        Some(worst) if fields.budget_ms.is_some_and(|ms| median_ns <= 1.03e6 * *ms) => {
             format!("The worst is {}.", worst.describe())
         }
         _ => zones::describe(zones),
@@ -236,7 +240,7 @@ fn add_failures(times: &Times, items: &Items, fields: &mut Fields, notes: &mut V
     let failures: usize = kinds.values().sum();
     fields.failures = times.failures(failures);
     fields.failure_kinds =
-        kinds.into_iter().map(|(kind, count)| FailureRow { kind: times.text(kind).into(), count }).collect();
+        kinds.into_iter().map(|(kind, count)| FailureRow { kind: Term(times.text(kind).into()), count }).collect();
     fields.failure_kinds.sort_by_key(|row| std::cmp::Reverse(row.count));
     fields.failure_kinds.truncate(5);
     if fields.throughput.is_none() {
@@ -275,7 +279,7 @@ fn add_scheduling(times: &Times, items: &Items, fields: &mut Fields, notes: &mut
     let share = percent(waiting_ns, waiting_ns + times.threads.iter().map(|thread| thread.running_ns).sum::<f64>());
     let exact = items.iter().filter(|item| item.count == 1).count();
     let exact_percent = percent(exact as f64, fields.spread.count as f64);
-    (fields.waiting_percent, fields.exact_percent) = (Some(share), Some(exact_percent));
+    (fields.waiting_percent, fields.exact_percent) = (Some(Share(share)), Some(Share(exact_percent)));
     let mut sentence =
         format!("The threads waited {}, {}% of the time that they wanted a CPU", show(waiting_ns), decimals(share, 1));
     if exact < items.len() {

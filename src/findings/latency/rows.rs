@@ -1,23 +1,24 @@
 //! The rows of a latency result, which `inspect` shares.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::analysis::latency::distribution::Distribution;
 use crate::analysis::latency::groups::{self, Group};
 use crate::model::items::{Item, TextId};
+use crate::model::style::{Id, Milliseconds, Seconds, Share, ms};
 use crate::model::times::Times;
-use crate::model::units::{clip, decimals, ms, percent};
+use crate::model::units::{clip, decimals, percent};
 
 /// Percentiles are by nearest rank, and absent if no item has a time.
-#[derive(Clone, Default, Serialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Spread {
     /// All items, the failed ones too.
     pub count: u64,
-    pub p50_ms: Option<f64>,
-    pub p90_ms: Option<f64>,
-    pub p99_ms: Option<f64>,
-    pub max_ms: Option<f64>,
+    pub p50_ms: Option<Milliseconds>,
+    pub p90_ms: Option<Milliseconds>,
+    pub p99_ms: Option<Milliseconds>,
+    pub max_ms: Option<Milliseconds>,
 }
 
 impl Spread {
@@ -32,7 +33,7 @@ impl Spread {
     }
 }
 
-#[derive(Clone, Serialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct GroupRow {
     pub name: String,
     #[serde(flatten)]
@@ -48,26 +49,26 @@ impl GroupRow {
     }
 }
 
-#[derive(Clone, Serialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ThreadRow {
     pub name: String,
-    pub tid: u32,
-    pid: u32,
+    pub tid: Id,
+    pid: Id,
     #[serde(flatten)]
     pub spread: Spread,
-    pub waiting_ms: f64,
-    running_ms: f64,
+    pub waiting_ms: Milliseconds,
+    running_ms: Milliseconds,
     /// Of the time in which it wanted a CPU.
-    pub waiting_percent: f64,
+    pub waiting_percent: Share,
 }
 
-#[derive(Clone, Serialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SlowRow {
-    time_ms: f64,
+    time_ms: Milliseconds,
     /// Its line in the file, or its place in a JSON list.
     row: Option<u32>,
     /// Since the first item, or the start of the run.
-    at_s: Option<f64>,
+    at_s: Option<Seconds>,
     /// The time is the mean of this many waits that fell within one poll.
     mean_of: Option<u32>,
     label: Option<String>,
@@ -80,7 +81,7 @@ impl SlowRow {
         Self {
             time_ms: ms(item.mean_ns().unwrap_or(0.0)),
             row: item.row,
-            at_s: item.at_ns.map(|ns| decimals(ns / 1e9, 3)),
+            at_s: item.at_ns.map(|ns| Seconds(decimals(ns / 1e9, 3))),
             mean_of: (item.count > 1).then_some(item.count),
             label: text(item.label),
             failure: text(item.failure),
@@ -97,7 +98,7 @@ pub fn by_label(times: &Times, items: impl Iterator<Item = Item> + Clone) -> Vec
     };
     let mut rows =
         if times.threads.is_empty() { groups::by_label(items).into_iter().map(row).collect() } else { Vec::new() };
-    let tail = |row: &GroupRow| row.spread.p99_ms.unwrap_or(f64::INFINITY);
+    let tail = |row: &GroupRow| row.spread.p99_ms.map_or(f64::INFINITY, |ms| *ms);
     rows.sort_by(|a, b| tail(b).total_cmp(&tail(a)));
     rows
 }
@@ -109,12 +110,12 @@ pub fn by_thread(times: &Times, items: impl Iterator<Item = Item> + Clone) -> Ve
         let Group { times: waits, count, total_ns: waiting_ns, .. } = groups.remove(&thread.label).unwrap_or_default();
         ThreadRow {
             name: thread.name.clone(),
-            tid: thread.tid,
-            pid: thread.pid,
+            tid: Id(thread.tid),
+            pid: Id(thread.pid),
             spread: Spread::new(&waits, count),
-            waiting_ms: decimals(waiting_ns / 1e6, 3),
-            running_ms: decimals(thread.running_ns / 1e6, 3),
-            waiting_percent: percent(waiting_ns, waiting_ns + thread.running_ns),
+            waiting_ms: Milliseconds(decimals(waiting_ns / 1e6, 3)),
+            running_ms: Milliseconds(decimals(thread.running_ns / 1e6, 3)),
+            waiting_percent: Share(percent(waiting_ns, waiting_ns + thread.running_ns)),
         }
     }));
     rows.sort_by(|a, b| b.waiting_ms.total_cmp(&a.waiting_ms));

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::rows::Spread;
+use crate::findings::profile::place::Place;
 use crate::model::items::{Item, Items};
+use crate::model::style::{Milliseconds, Seconds, Share, Verbatim, ms};
 use crate::model::times::Times;
-use crate::model::units::{Unit, clip, decimals, ms, percent};
+use crate::model::units::{Unit, clip, decimals, percent};
 use crate::model::zones::{Blame, Excess, Site, Zone, Zones};
 use crate::store::Store;
 
@@ -19,30 +21,20 @@ const UNUSUAL: f64 = 0.1;
 /// The share of a frame's excess that a zone must explain to be named.
 const EXPLAINS: f64 = 0.3;
 
-#[derive(Clone, Default, Serialize, JsonSchema)]
-struct Place {
-    file: Option<String>,
-    line: Option<u32>,
+fn place_of(store: &Store, site: &Site) -> Place {
+    let file = if site.file.starts_with('/') { store.show(&site.file) } else { site.file.clone() };
+    Place::new(Some(file).filter(|file| !file.is_empty()), site.line)
 }
 
-impl Place {
-    fn of(store: &Store, site: &Site) -> Self {
-        let is_absolute = site.file.starts_with('/');
-        let file =
-            (!site.file.is_empty()).then(|| if is_absolute { store.show(&site.file) } else { site.file.clone() });
-        Self { file, line: site.line }
-    }
-}
-
-#[derive(Clone, Serialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ZoneRow {
     name: String,
     #[serde(flatten)]
     place: Place,
-    self_ms: Option<f64>,
+    self_ms: Option<Milliseconds>,
     /// With the zones inside it. Zones nest and threads overlap, so these do not add up to wall time.
-    total_ms: Option<f64>,
-    mean_ms: Option<f64>,
+    total_ms: Option<Milliseconds>,
+    mean_ms: Option<Milliseconds>,
     #[serde(flatten)]
     spread: Spread,
     /// Instances that were still open at the end, and are in no other figure.
@@ -52,10 +44,10 @@ pub struct ZoneRow {
 impl ZoneRow {
     pub fn new(store: &Store, zone: &Zone) -> Self {
         let [p50_ms, p90_ms, p99_ms, max_ms] = zone.percentiles.map(|ns| ns.map(ms));
-        let sum = |ns: Option<f64>| ns.map(|ns| decimals(ns / 1e6, 6));
+        let sum = |ns: Option<f64>| ns.map(|ns| Milliseconds(decimals(ns / 1e6, 6)));
         Self {
             name: clip(&zone.site.name, 200),
-            place: Place::of(store, &zone.site),
+            place: place_of(store, &zone.site),
             self_ms: sum(zone.self_ns),
             total_ms: sum(zone.total_ns),
             mean_ms: zone.mean_ns.map(ms),
@@ -65,28 +57,28 @@ impl ZoneRow {
     }
 }
 
-#[derive(Clone, Default, Serialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 struct Culprit {
-    zone: Option<String>,
+    zone: Option<Verbatim>,
     #[serde(flatten)]
     place: Place,
     thread: Option<String>,
     /// Its self time in this frame, less that in a typical frame.
-    excess_ms: Option<f64>,
+    excess_ms: Option<Milliseconds>,
     /// Of the time by which the frame exceeds the median.
-    explains_percent: Option<f64>,
+    explains_percent: Option<Share>,
 }
 
-#[derive(Clone, Serialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct FrameRow {
     /// Frame N ends at the Nth mark.
     frame: u32,
-    time_ms: f64,
-    at_s: f64,
+    time_ms: Milliseconds,
+    at_s: Seconds,
     #[serde(flatten)]
     culprit: Culprit,
     /// Why no zone is named.
-    cause: Option<&'static str>,
+    cause: Option<String>,
     /// What grew as much on another thread. The frame may have waited for it, or it for the frame.
     meanwhile: Option<Culprit>,
 }
@@ -98,11 +90,11 @@ impl FrameRow {
         let named = |excess: &Option<Excess>| {
             let excess = excess.as_ref().filter(|excess| is_unusual && excess.excess_ns >= EXPLAINS * over)?;
             Some(Culprit {
-                zone: excess.site.as_ref().map(|site| clip(&site.name, 200)),
-                place: excess.site.as_ref().map(|site| Place::of(store, site)).unwrap_or_default(),
+                zone: excess.site.as_ref().map(|site| Verbatim(clip(&site.name, 200))),
+                place: excess.site.as_ref().map(|site| place_of(store, site)).unwrap_or_default(),
                 thread: Some(clip(&excess.thread, 60)),
                 excess_ms: Some(ms(excess.excess_ns)),
-                explains_percent: Some(percent(excess.excess_ns.min(over), over)),
+                explains_percent: Some(Share(percent(excess.excess_ns.min(over), over))),
             })
         };
         let own = named(&blame.own);
@@ -115,26 +107,21 @@ impl FrameRow {
         Self {
             frame: item.row.unwrap_or(0),
             time_ms: ms(ns),
-            at_s: decimals(item.at_ns.unwrap_or(0.0) / 1e9, 3),
+            at_s: Seconds(decimals(item.at_ns.unwrap_or(0.0) / 1e9, 3)),
             culprit: own.unwrap_or_default(),
-            cause,
+            cause: cause.map(Into::into),
             meanwhile: named(&blame.meanwhile),
         }
     }
 
     pub fn describe(&self) -> String {
-        let show = |ms: f64| Unit::Nanoseconds.show(1e6 * ms);
+        let show = |Milliseconds(ms)| Unit::Nanoseconds.show(1e6 * ms);
         let zone = |culprit: &Culprit| {
-            let place =
-                culprit.place.file.as_ref().zip(culprit.place.line).map(|(file, line)| format!(" ({file}:{line})"));
-            Some(format!(
-                "{} extra in `{}`{}",
-                show(culprit.excess_ms?),
-                clip(culprit.zone.as_ref()?, 80),
-                place.unwrap_or_default()
-            ))
+            let (excess, zone) = (show(culprit.excess_ms?), clip(culprit.zone.as_ref()?, 80));
+            let place = culprit.place.label().map(|place| format!(" ({place})")).unwrap_or_default();
+            Some(format!("{excess} extra in `{zone}`{place}"))
         };
-        let cause = zone(&self.culprit).unwrap_or_else(|| self.cause.unwrap_or_default().into());
+        let cause = zone(&self.culprit).unwrap_or_else(|| self.cause.clone().unwrap_or_default());
         let other = self.meanwhile.as_ref().filter(|_| self.cause.is_some()).and_then(zone);
         let other = other.map(|other| format!(", while another thread spent {other}")).unwrap_or_default();
         format!("frame {} at {}: {cause}{other}", self.frame, show(self.time_ms))

@@ -1,22 +1,23 @@
 //! The rows of a `perf mem` capture's loads and stores.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::place::Place;
 use super::saved::SavedProfile;
 use crate::analysis::costs::accesses::{self, places};
 use crate::analysis::costs::lines::OwnCode;
+use crate::model::style::{FunctionName, Share};
 use crate::model::units::{decimals, name_of, percent};
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct AccessRow {
-    function: String,
+    function: FunctionName,
     #[serde(flatten)]
     place: Place,
     samples: u64,
     /// Of the latency of all sampled accesses.
-    latency_percent: f64,
+    latency_percent: Share,
     mean_cycles: f64,
     /// Shares of its samples: l1, fill_buffer, l2, last_cache, memory, other_core or unknown.
     served_by: String,
@@ -31,10 +32,10 @@ pub fn rows(saved: &SavedProfile<'_>, own: &OwnCode<'_>, top: usize) -> Vec<Acce
             format!("{} {:.0}%", name_of(level), percent(part.samples as f64, all.samples as f64))
         };
         AccessRow {
-            function: saved.name(place.function),
+            function: FunctionName(saved.name(place.function)),
             place: Place::of(saved, place.line.map(|at| at.line)),
             samples: all.samples,
-            latency_percent: percent(all.cycles, all_cycles),
+            latency_percent: Share(percent(all.cycles, all_cycles)),
             mean_cycles: decimals(all.cycles / all.samples as f64, 1),
             served_by: place.by_level.iter().map(share).collect::<Vec<_>>().join(", "),
         }

@@ -1,13 +1,14 @@
 //! What the result of a guest language's profile adds.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::analysis::advice::rule::Kind;
 use crate::analysis::costs::Costs;
 use crate::findings::next;
 use crate::model::guest::Tiers;
 use crate::model::notice::NextCall;
+use crate::model::style::Share;
 use crate::model::units::{Amount, decimals};
 use crate::spec::Task;
 use crate::spec::profiles::{ExecutionCounts, JitTrace};
@@ -16,14 +17,14 @@ use crate::store::run::Run;
 pub const NOTE: &str = "Truffle's tools see functions and no statements: a `line` is where its function starts.";
 
 /// How the self cost divides between the interpreter and compiled code.
-#[derive(Clone, Copy, Default, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 pub struct TierColumns {
     /// In the interpreter.
-    t0_percent: Option<f64>,
+    pub t0_percent: Option<Share>,
     /// In quickly compiled code.
-    t1_percent: Option<f64>,
+    t1_percent: Option<Share>,
     /// In fully optimised code.
-    t2_percent: Option<f64>,
+    t2_percent: Option<Share>,
     /// Calls that started in the interpreter.
     interpreted: Option<Amount>,
     compiled: Option<Amount>,
@@ -32,9 +33,9 @@ pub struct TierColumns {
 impl TierColumns {
     pub fn of(costs: &Costs<'_>, tiers: Tiers) -> Option<Self> {
         let percents = tiers.scaled_to(100.0)?;
-        let of_tier = |percent: f64| (tiers.untiered == 0.0).then(|| decimals(percent, 1));
+        let of_tier = |percent: f64| (tiers.untiered == 0.0).then(|| Share(decimals(percent, 1)));
         Some(if costs.series.sampled {
-            let t0_percent = Some(decimals(percents.t0, 1));
+            let t0_percent = Some(Share(decimals(percents.t0, 1)));
             Self { t0_percent, t1_percent: of_tier(percents.t1), t2_percent: of_tier(percents.t2), ..Self::default() }
         } else {
             let [interpreted, compiled] = [tiers.t0, tiers.compiled()].map(|calls| Some(Amount(calls.round())));

@@ -91,23 +91,11 @@ impl<'a> Joined<'a> {
         own: &OwnCode<'_>,
     ) -> (Recommended, TargetFields) {
         let pace = run.record.pace.clone().unwrap_or_else(Pace::typical);
-        match self.sampled.as_ref().zip(self.sampled_costs()) {
-            Some(((sampled_run, sampled), timed)) => {
-                self.advise_on(sampled_run, sampled, &timed, &sampled.own_code(), Some(costs), &pace)
-            }
-            None => self.advise_on(run, saved, costs, own, None, &pace),
-        }
-    }
-
-    fn advise_on(
-        &self,
-        run: &Run,
-        saved: &SavedProfile<'_>,
-        costs: &Costs<'_>,
-        own: &OwnCode<'_>,
-        calls: Option<&Costs<'_>>,
-        pace: &Pace,
-    ) -> (Recommended, TargetFields) {
+        let timed = self.sampled.as_ref().zip(self.sampled_costs()).map(|(it, timed)| (it, timed, it.1.own_code()));
+        let (run, saved, costs, own, calls) = match &timed {
+            Some(((run, saved), timed, own)) => (run, saved, timed, own, Some(costs)),
+            None => (run, saved, costs, own, None),
+        };
         let names: Vec<Name> = saved.profile.functions.iter().map(Name::of_function).collect();
         let text = |file| saved.sources.whole(file);
         let tree = OwnTree::new(costs, own, &names, &text);
@@ -119,7 +107,7 @@ impl<'a> Joined<'a> {
             own,
             tree: &tree,
             growth: pair.as_ref().zip(rises.as_deref()),
-            pace,
+            pace: &pace,
             binary: &|module| saved.binary(module),
             place: &|line| saved.sources.place(line),
             usage: run.record.execution.as_ref().map(|execution| execution.window),

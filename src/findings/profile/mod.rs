@@ -1,6 +1,7 @@
 //! The result of a profile.
 
 mod accesses;
+mod fields;
 mod guest;
 mod joined;
 pub mod place;
@@ -11,13 +12,11 @@ pub mod saved;
 mod targets;
 mod waiting;
 
-use schemars::JsonSchema;
-use serde::Serialize;
 use serde_json::json;
 
 use super::answer::Findings;
 use super::{baseline, next};
-use crate::analysis::advice::rule::Confidence;
+use crate::analysis::advice::rule::{Confidence, Kind};
 use crate::analysis::costs::lines::LineCost;
 use crate::analysis::costs::{Costs, FunctionCost, choose_series};
 use crate::analysis::time::health;
@@ -30,76 +29,28 @@ use crate::model::guest::GUEST_TIME;
 use crate::model::language::Language;
 use crate::model::notice::{Code, NextCall};
 use crate::model::ownership::is_language_runtime;
-use crate::model::profile::{Calls, FunctionKind, Metric};
+use crate::model::profile::{Calls, FunctionKind};
+use crate::model::style::{Cost, RowCost, RowUnit, Seconds, Share};
 use crate::model::units::{Amount, Unit, decimals, significant};
 use crate::profilers::valgrind::TIME_NOTE;
-use crate::report::budget::Omitted;
+use crate::report::document::Omitted;
+use crate::report::fields::name;
 use crate::report::flame;
 use crate::spec::profiles::{CpuSampler, LARGEST_STACK_BYTES};
 use crate::spec::{Task, as_typed};
 use crate::store::Store;
 use crate::store::run::Released;
+pub use fields::ProfileFields;
+use fields::{OtherMetric, ProgramRow};
 use guest::TierColumns;
 use joined::Joined;
-use recommendations::{Recommendation, Refuted};
-use rows::{Hotspot, LineRow};
+use rows::LineRow;
 use saved::SavedProfile;
-use targets::{FrameRow, TargetFields};
+use targets::FrameRow;
 use waiting::{Doing, WallFields};
 
 const V8_NOTE: &str =
     "V8 tells no line of a call. It is found in the source, and is the function's first where that is ambiguous.";
-
-#[derive(Serialize, JsonSchema)]
-pub struct ProfileFields {
-    /// What `total` and each `self` measure. Time is in nanoseconds.
-    metric: Metric,
-    total: Amount,
-    /// The back end that sampled.
-    profiler: Option<String>,
-    samples: Option<u64>,
-    /// Samples that a guest language's sampler was due to take and did not.
-    missed_samples: Option<u64>,
-    /// How a guest language's whole cost divides between the interpreter and compiled code.
-    tiers: Option<TierColumns>,
-    /// The share of the cost whose stack reaches the root of its thread.
-    stacks_complete_percent: Option<f64>,
-    elapsed_s: Option<f64>,
-    /// The share of wall time in which at least one thread was on a CPU.
-    running_percent: Option<f64>,
-    /// How much longer this run took than the median of a `baseline` of the same command and build.
-    overhead_percent: Option<f64>,
-    /// The capture's other events, for `metric`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    other_metrics: Vec<OtherMetric>,
-    #[serde(flatten)]
-    wall: Option<WallFields>,
-    #[serde(flatten)]
-    own: TargetFields,
-    /// Functions by their own cost. `line` is the hottest in the function's body.
-    hotspots: Vec<Hotspot>,
-    /// Cost charged to the innermost line of your own source, through inlining and libraries.
-    lines: Vec<LineRow>,
-    /// Where many processes ran: the cost of each program. The part of it that no sample has is apportioned from the CPU time that the kernel accounted.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    programs: Vec<ProgramRow>,
-    /// From `perf mem`: the lines whose loads and stores took longest.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    memory_accesses: Vec<accesses::AccessRow>,
-    recommendations: Vec<Recommendation>,
-    /// Suspicions that counts, or another size of input, refuted.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    dropped: Vec<Refuted>,
-    note: Option<&'static str>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct ProgramRow {
-    program: String,
-    processes: usize,
-    total: Amount,
-    percent: f64,
-}
 
 fn program_rows(costs: &Costs<'_>, top: usize) -> Vec<ProgramRow> {
     const MANY: usize = 10;
@@ -112,17 +63,10 @@ fn program_rows(costs: &Costs<'_>, top: usize) -> Vec<ProgramRow> {
     let row = |it: health::Program<'_>| ProgramRow {
         program: it.name.into(),
         processes: it.processes,
-        total: Amount(it.cost),
-        percent: costs.percent(it.cost),
+        total: Cost::of(it.cost),
+        percent: Share(costs.percent(it.cost)),
     };
     programs.into_iter().filter(|_| are_many).take(top).map(row).collect()
-}
-
-#[derive(Serialize, JsonSchema)]
-struct OtherMetric {
-    name: String,
-    unit: Unit,
-    sum: Amount,
 }
 
 pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
@@ -140,43 +84,42 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
     let (described, (advice, mut targets)) = std::thread::scope(|scope| {
         let name = &run.record.name;
         let describing = scope.spawn(|| {
-            let picture = flame::flame_graph(&costs, name);
-            (own.lines(&costs), report::details(&saved, &costs, &own, shown), picture)
+            let graph = flame::flame_graph(&costs, name);
+            (own.lines(&costs), report::details(&saved, &costs, &own, shown), graph)
         });
         let advised = joined.advise(run, &saved, &costs, &own);
         (describing.join(), advised)
     });
-    let (lines, details, picture) = described.map_err(|_| Error::internal("writing the report panicked"))?;
-    targets.targets.truncate(top);
+    let (lines, details, graph) = described.map_err(|_| Error::internal("writing the report panicked"))?;
+    targets.targets.iter_mut().for_each(|targets| targets.0.truncate(top));
     let window = run.record.execution.as_ref().map(|execution| execution.window).filter(|_| series.sampled);
     let others = profile.series.iter().filter(|other| !std::ptr::eq(*other, series));
     let mut wall = WallFields::of(&saved, &costs, &own);
-    let thread_groups = wall.as_ref().map_or(0, |wall| wall.threads.len());
-    wall.iter_mut().for_each(|wall| wall.threads.truncate(top));
+    let cut_threads = wall.as_mut().map(|wall| Omitted::cut(name!(WallFields, threads), &mut wall.threads, top));
     let line_row = |row: &LineCost| LineRow {
         doing: Doing::at_line(&costs, &own, row.at.line),
         ..LineRow::of(&saved, &costs, row)
     };
     let fields = ProfileFields {
         metric: series.metric.clone(),
-        total: Amount(costs.total),
+        total: Cost::of(costs.total),
         profiler: run.record.profiler.as_ref().filter(|_| series.sampled).map(|profiler| profiler.name.clone()),
         wall,
         own: targets,
         samples: series.sampled.then_some(costs.samples),
         missed_samples: profile.guest.as_ref().and_then(|guest| guest.missed_samples),
         tiers: TierColumns::of(&costs, costs.tiers()),
-        stacks_complete_percent: health::stacks_complete_percent(&costs),
-        elapsed_s: window.map(|window| significant(window.wall_s, 4)),
+        stacks_complete_percent: health::stacks_complete_percent(&costs).map(Share),
+        elapsed_s: window.map(|window| Seconds(significant(window.wall_s, 4))),
         running_percent: window
             .filter(|_| profile.wall.is_none() && profile.guest.is_none())
-            .map(|window| decimals(health::running_percent(Some(series), &window), 1)),
-        overhead_percent: baseline::overhead_percent(store, run),
+            .map(|window| Share(decimals(health::running_percent(Some(series), &window), 1))),
+        overhead_percent: baseline::overhead_percent(store, run).map(Share),
         other_metrics: others
             .map(|other| OtherMetric {
                 name: other.metric.name.clone(),
-                unit: other.metric.unit,
-                sum: Amount(other.total()),
+                unit: RowUnit(other.metric.unit),
+                sum: RowCost(Amount(other.total())),
             })
             .collect(),
         hotspots: joined.hotspots(&saved, &costs, shown),
@@ -188,9 +131,10 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
         note: (matches!(run.spec.task, Task::ExecutionCounts(_)) && series.metric.name == "Ir")
             .then_some(TIME_NOTE)
             .or(profile.guest.as_ref().map(|_| guest::NOTE))
-            .or((health::share_in(&costs, Language::JavaScript) >= 0.5).then_some(V8_NOTE)),
+            .or((health::share_in(&costs, Language::JavaScript) >= 0.5).then_some(V8_NOTE))
+            .map(Into::into),
     };
-    let mut findings = Findings::new(summary(&costs, &functions, &fields, joined.has_samples()), &fields)?;
+    let mut findings = Findings::new(summary(&costs, &functions, &fields, joined.has_samples()), &fields);
     let sampling = run.spec.task.sampling();
     if profile.partial {
         findings.summary += " The capture ends early, so this is of the run's start only.";
@@ -209,12 +153,12 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
     }
     let view = |view: &str| as_typed(json!({"run": run.id(), "view": view, "metric": run.spec.task.metric()}));
     findings.omitted = vec![
-        Omitted::paged("hotspots", fields.hotspots.len(), functions.len(), "inspect", view("top")),
-        Omitted::paged("lines", fields.lines.len(), lines.len(), "inspect", view("source")),
+        Omitted::paged(name!(ProfileFields, hotspots), fields.hotspots.len(), functions.len(), "inspect", view("top")),
+        Omitted::paged(name!(ProfileFields, lines), fields.lines.len(), lines.len(), "inspect", view("source")),
     ];
-    if let Some((wall, all)) = fields.wall.as_ref().zip(all_threads(profile)) {
+    if let Some((cut, all)) = cut_threads.zip(all_threads(profile)) {
         let arguments = json!({"run": run.id(), "view": "threads", "metric": all.metric.name});
-        findings.omitted.push(Omitted::listed_by("threads", thread_groups - wall.threads.len(), "inspect", arguments));
+        findings.omitted.push(cut.listed_by("inspect", arguments));
     }
     findings.next.extend(next::on_the_wall_clock(run));
     let lost_stacks = run.record.warns(Code::IncompleteStacks) && next::abilities(run).stack_bytes;
@@ -239,8 +183,8 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
             findings.next.push(NextCall::new("inspect", arguments, why));
         }
     }
-    findings.attach(run, "flamegraph", "flamegraph.svg", picture)?;
-    findings.report = Some(report::body(&costs, shown, &details, &findings.fields));
+    findings.attach(run, "flamegraph", "flamegraph.svg", graph)?;
+    findings.report = Some(report::body(&costs, &functions, &details, &fields));
     Ok(findings)
 }
 
@@ -248,21 +192,17 @@ fn summary(costs: &Costs<'_>, functions: &[FunctionCost], fields: &ProfileFields
     let (profile, metric) = (costs.profile, &costs.series.metric);
     let Some(first) = functions.first() else { return "The run has no samples, so nothing can be ranked.".into() };
     if let Some(wall) = &fields.wall {
-        let deadlock = fields.recommendations.first().filter(|row| row.kind == "deadlock");
+        let deadlock = fields.recommendations.first().filter(|row| row.is(Kind::Deadlock));
+        let costliest = |LineRow { file, line, percent, doing, .. }: &LineRow| {
+            format!(" Your costliest line is {file}:{line} ({percent:.1}%{}).", doing.suffix())
+        };
         return match (deadlock, fields.lines.first()) {
-            (Some(row), _) if row.confidence == Confidence::Confirmed => format!("Deadlock. {}", row.evidence),
+            (Some(row), _) if *row.confidence == Confidence::Confirmed => format!("Deadlock. {}", row.evidence),
             (Some(row), _) => format!("Probably a deadlock. {}", row.evidence),
-            (None, Some(LineRow { file, line, percent, doing, .. })) => {
-                format!(
-                    "{} Your costliest line is {file}:{line} ({percent:.1}%{}).",
-                    wall.summary(costs.total),
-                    doing.suffix()
-                )
-            }
-            (None, None) => wall.summary(costs.total),
+            (None, line) => wall.summary(costs.total) + &line.map(costliest).unwrap_or_default(),
         };
     }
-    if let Some(starting) = fields.recommendations.first().filter(|row| row.kind == "process_startup") {
+    if let Some(starting) = fields.recommendations.first().filter(|row| row.is(Kind::ProcessStartup)) {
         return format!("Starting processes is itself the cost. {}", starting.evidence);
     }
     let is_tally = costs.series.sampled && metric.unit == Unit::Count && costs.total == costs.samples as f64;
@@ -278,11 +218,7 @@ fn summary(costs: &Costs<'_>, functions: &[FunctionCost], fields: &ProfileFields
         "Ir" => "instructions",
         _ => &metric.name,
     };
-    let few = if costs.series.sampled && costs.samples < crate::gate::profile_checks::MINIMUM_SAMPLES {
-        ", too few to trust"
-    } else {
-        ""
-    };
+    let few = if costs.samples < crate::gate::profile_checks::MINIMUM_SAMPLES { ", too few to trust" } else { "" };
     let samples = if is_tally {
         let event = if metric.name == "samples" { String::new() } else { format!(" of {}", metric.name) };
         event + few
@@ -292,35 +228,26 @@ fn summary(costs: &Costs<'_>, functions: &[FunctionCost], fields: &ProfileFields
         String::new()
     };
     let total = format!("{} {what}{samples}", metric.unit.show(costs.total));
-    if let Some(target) = fields.own.targets.first().filter(|_| profile.guest.is_none()) {
+    if let Some(target) = fields.own.first().filter(|_| profile.guest.is_none()) {
         let FrameRow { function, place, percent } = &target.frame;
         let most = Some(place.suffix()).filter(|it| !it.is_empty()).map(|at| format!(", most of all{at}"));
         let whole = if is_joined { "the sampled run's time" } else { &total };
         let callees = if profile.calls == Calls::Flat { "" } else { ", callees included" };
         let lead = format!("`{function}` has {percent:.1}% of {whole}{callees}{}.", most.unwrap_or_default());
-        let advice = fields.recommendations.first().filter(|row| row.kind != "flat_profile");
+        let advice = fields.recommendations.first().filter(|row| !row.is(Kind::FlatProfile));
         return lead + &advice.map_or_else(|| without_advice(fields), |row| row.in_brief(function));
     }
     let whole = format!("{:.1}% of {total}", costs.percent(first.own));
-    let lead = match profile[first.function].kind {
-        FunctionKind::Unnamed if profile.module_of(first.function).name().is_empty() => {
-            format!("Code without a name has {whole}.")
-        }
-        FunctionKind::Unnamed => {
-            format!("Code without a name in {} has {whole}.", profile.module_of(first.function).name())
-        }
+    let lead = match (profile[first.function].kind, profile.module_of(first.function).name()) {
+        (FunctionKind::Unnamed, "") => format!("Code without a name has {whole}."),
+        (FunctionKind::Unnamed, module) => format!("Code without a name in {module} has {whole}."),
         _ => format!("`{}` has {whole}.", profile[first.function].name),
     };
     if profile.guest.is_some() {
         return lead + &fields.hotspots.first().map(|first| first.tiers.sentence()).unwrap_or_default();
     }
-    match fields.lines.first() {
-        Some(line) => format!(
-            "No function of yours stands out. {lead} Your hottest line is {}:{} ({:.1}%).",
-            line.file, line.line, line.percent
-        ),
-        None => format!("No function of yours stands out. {lead}"),
-    }
+    let hottest = |row: &LineRow| format!(" Your hottest line is {}:{} ({:.1}%).", row.file, row.line, row.percent);
+    format!("No function of yours stands out. {lead}{}", fields.lines.first().map(hottest).unwrap_or_default())
 }
 
 fn without_advice(fields: &ProfileFields) -> String {

@@ -1,7 +1,7 @@
 //! Advice as result rows, with the calls that would confirm it.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::place::Place;
@@ -10,6 +10,7 @@ use crate::analysis::advice::rule::{Advice, Advised, Confidence, Evidence, Kind}
 use crate::analysis::machine_code::loops::Pattern;
 use crate::findings::next;
 use crate::model::notice::NextCall;
+use crate::model::style::{FunctionName, GainCeiling, Paragraph, Rationale, Term};
 use crate::model::units::name_of;
 use crate::model::waiting::Clock;
 use crate::spec::Task;
@@ -17,40 +18,48 @@ use crate::spec::memory::{Massif, ModeChoice};
 use crate::spec::profiles::ExecutionCounts;
 use crate::store::run::Run;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Recommendation {
-    pub kind: String,
-    pub function: String,
+    pub kind: Term,
+    pub function: FunctionName,
     #[serde(flatten)]
     pub place: Place,
     pattern: Option<Pattern>,
-    pub confidence: Confidence,
+    pub confidence: Term<Confidence>,
     /// A ceiling: the speed-up if the functions with this cost vanished, with all that they call. 1000 means that the samples show no limit.
-    max_speedup: f64,
+    max_speedup: GainCeiling,
     pub evidence: String,
-    advice: &'static str,
+    pub advice: Paragraph,
     /// What the change may cost elsewhere.
-    tradeoff: &'static str,
+    tradeoff: String,
 }
 
 impl Recommendation {
+    pub fn is(&self, kind: Kind) -> bool {
+        *self.kind == name_of(kind)
+    }
+
+    /// `Suspected: hashing`, with the `kind` as its code or in words.
+    pub fn finding(&self, kind: &str) -> String {
+        format!("{}: {kind}", if *self.confidence == Confidence::Confirmed { "Confirmed" } else { "Suspected" })
+    }
+
     /// For a summary that has just named `target`.
     pub fn in_brief(&self, target: &str) -> String {
-        let verdict = if self.confidence == Confidence::Confirmed { "Confirmed" } else { "Suspected" };
-        let place = if self.function == target {
+        let place = if *self.function == target {
             String::new()
         } else {
             format!(" in `{}`{}", self.function, self.place.suffix())
         };
-        format!(" {verdict}: {}{place}.", self.kind)
+        format!(" {}{place}.", self.finding(&self.kind))
     }
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Refuted {
-    kind: String,
-    function: String,
-    why: String,
+    kind: Term,
+    function: FunctionName,
+    why: Rationale,
 }
 
 pub struct Recommended {
@@ -77,24 +86,24 @@ pub fn describe(run: &Run, saved: &SavedProfile<'_>, evidence: &Evidence<'_>, ad
         }
     }
     let row = |advice: &Advice| Recommendation {
-        kind: name_of(advice.kind),
+        kind: Term(name_of(advice.kind)),
         function: if advice.spots.is_empty() {
-            name(advice.function)
+            FunctionName(name(advice.function))
         } else {
-            evidence.tree.names[advice.function.index()].path.clone()
+            FunctionName(evidence.tree.names[advice.function.index()].path.clone())
         },
         place: Place::of(saved, advice.line),
         pattern: advice.pattern,
-        confidence: advice.confidence,
-        max_speedup: advice.max_speedup(evidence),
+        confidence: Term(advice.confidence),
+        max_speedup: GainCeiling(advice.max_speedup(evidence)),
         evidence: advice.evidence.trim_end().into(),
-        advice: advice.advice,
-        tradeoff: advice.tradeoff,
+        advice: Paragraph(advice.advice.into()),
+        tradeoff: advice.tradeoff.into(),
     };
     let dropped = advised.dropped.iter().map(|dropped| Refuted {
-        kind: name_of(dropped.kind),
-        function: name(dropped.function),
-        why: dropped.why.clone(),
+        kind: Term(name_of(dropped.kind)),
+        function: FunctionName(name(dropped.function)),
+        why: Rationale(dropped.why.clone()),
     });
     Recommended { dropped: dropped.collect(), rows: advised.advice.iter().map(row).collect(), next }
 }

@@ -1,8 +1,7 @@
 //! The body of a profile's full report: the top functions, each one in detail, then recommendations.
 
-use serde_json::{Map, Value, json};
-
-use super::rows::{InstructionRow, LineRow};
+use super::fields::ProfileFields;
+use super::rows::{Hotspot, InstructionRow, LineRow};
 use super::saved::SavedProfile;
 use crate::analysis::costs::calls::{Direction, neighbours};
 use crate::analysis::costs::lines::{LineCost, OwnCode};
@@ -10,12 +9,12 @@ use crate::analysis::costs::{Costs, FunctionCost, Tally};
 use crate::analysis::machine_code::annotation::Annotated;
 use crate::analysis::machine_code::loops::Pattern;
 use crate::binary::names::plain;
-use crate::findings::full_report::heading;
 use crate::gate::profile_checks::DEBUG_INFO_REMEDY;
 use crate::model::profile::{FunctionId, ModuleKind, Profile};
-use crate::model::units::percent;
+use crate::model::units::{name_of, percent};
+use crate::report::fields::{Group, name, names};
 use crate::report::table::{printable, table};
-use crate::report::text;
+use crate::report::text::{self, heading};
 
 const MARKED_PERCENT: f64 = 10.0;
 const ROWS: usize = 8;
@@ -30,36 +29,28 @@ pub fn details(saved: &SavedProfile<'_>, costs: &Costs<'_>, own: &OwnCode<'_>, t
     top.iter().zip(lines).map(|(row, lines)| detail(saved, costs, &lines, row)).collect()
 }
 
-/// `fields` are the result's, whole.
-pub fn body(costs: &Costs<'_>, top: &[FunctionCost], details: &str, fields: &Map<String, Value>) -> String {
-    let part = |keys: &[&str]| {
-        text::render(
-            &keys
-                .iter()
-                .filter_map(|&key| Some((key.to_owned(), fields.get(key)?.clone())))
-                .collect::<Map<_, _>>()
-                .into(),
-        )
-    };
-    let mut out = part(&["targets", "hot_path", "growth"]);
-    out +=
-        &(heading("1. Top functions") + &format!("* marks those over {MARKED_PERCENT}%.\n\n") + &ranking(costs, top));
-    out += &groups(costs);
-    if fields.contains_key("states") {
-        out += &part(&["counted", "states", "blocked", "threads"]);
-    }
-    let is_counted = fields["hotspots"][0]
-        .as_object()
-        .is_some_and(|row| ["calls", "mispredicts", "t0_percent"].iter().any(|&key| row.contains_key(key)));
-    out += &part(if is_counted { &["hotspots", "other_metrics", "lines"] } else { &["other_metrics", "lines"] });
-    out += &part(&["memory_accesses"]);
+/// `functions` are all that have a cost of their own.
+pub fn body(costs: &Costs<'_>, functions: &[FunctionCost], details: &str, fields: &ProfileFields) -> String {
+    let all = Group::of(fields);
+    let part = |names: Vec<&str>| text::of_group(&all.pick(&names));
+    let mut out = text::of_group(&Group::of(&fields.own));
+    out += &(heading("1. Top functions") + &format!("* marks those over {MARKED_PERCENT}%.\n\n"));
+    out += &ranking(costs, &functions[..fields.hotspots.len()]);
+    out += &groups(costs, functions);
+    out.extend(fields.wall.iter().map(|wall| text::of_group(&Group::of(wall))));
+    // The ranking has no columns for counts or tiers.
+    let is_counted =
+        |row: &Hotspot| row.calls.is_some() || row.counts.mispredicts.is_some() || row.tiers.t0_percent.is_some();
+    let hotspots = fields.hotspots.first().filter(|row| is_counted(row)).map(|_| name!(ProfileFields, hotspots));
+    out += &part(hotspots.into_iter().chain(names!(ProfileFields: other_metrics, lines)).collect());
+    out += &part(names!(ProfileFields: memory_accesses));
     out += &heading("2. Each function in detail");
     if costs.series.skids {
         out += "Each sample is charged to the instruction before the one it landed on, within its basic block.\n";
     }
     out += details;
     out += &heading("3. Recommendations");
-    let advice = part(&["recommendations", "dropped"]);
+    let advice = part(names!(ProfileFields: recommendations, dropped));
     out + if advice.trim().is_empty() {
         "No rule has enough evidence. Start from the targets and the hottest lines.\n"
     } else {
@@ -83,11 +74,7 @@ fn ranking(costs: &Costs<'_>, top: &[FunctionCost]) -> String {
             profile[row.function].name.clone(),
         ]
     };
-    table(
-        &["", "self %", "total %", "self", "samples", "module", "function"],
-        &top.iter().map(row).collect::<Vec<_>>(),
-        "  ",
-    )
+    table(&["", "self %", "total %", "self", "samples", "module", "function"], top.iter().map(row), "  ")
 }
 
 /// Its namespace or type, and else its module.
@@ -98,14 +85,9 @@ fn group_of(profile: &Profile, function: FunctionId) -> String {
     if path.len() > 1 { path[..(path.len() - 1).min(2)].join("::") } else { profile.module_of(function).name().into() }
 }
 
-fn groups(costs: &Costs<'_>) -> String {
+fn groups(costs: &Costs<'_>, functions: &[FunctionCost]) -> String {
     let profile = costs.profile;
-    let members: Vec<(String, FunctionCost)> = costs
-        .functions()
-        .into_iter()
-        .filter(|row| row.own != 0.0)
-        .map(|row| (group_of(profile, row.function), row))
-        .collect();
+    let members = Vec::from_iter(functions.iter().map(|row| (group_of(profile, row.function), row)));
     let groups = members.iter().map(|(group, row)| (group.as_str(), row.own)).collect::<Tally<_>>().ranked();
     let row = |&(group, cost): &(&str, f64)| {
         let names: Vec<&str> = members
@@ -115,14 +97,8 @@ fn groups(costs: &Costs<'_>) -> String {
             .collect();
         vec![shown(costs.percent(cost)), names.len().to_string(), group.into(), names[..names.len().min(3)].join(", ")]
     };
-    format!(
-        "\nby module or namespace:\n{}",
-        table(
-            &["self %", "functions", "group", "led by"],
-            &groups.iter().take(ROWS).map(row).collect::<Vec<_>>(),
-            "  "
-        )
-    )
+    let header = ["self %", "functions", "group", "led by"];
+    format!("\nby module or namespace:\n{}", table(&header, groups.iter().take(ROWS).map(row), "  "))
 }
 
 fn detail(saved: &SavedProfile<'_>, costs: &Costs<'_>, lines: &[LineCost], row: &FunctionCost) -> String {
@@ -147,17 +123,13 @@ fn detail(saved: &SavedProfile<'_>, costs: &Costs<'_>, lines: &[LineCost], row: 
     }
     let line = |line: &LineCost| {
         let LineRow { file, line, percent, via, text, .. } = LineRow::of(saved, costs, line);
-        vec![
-            shown(percent),
-            format!("{file}:{line}"),
-            via.filter(|via| *via != function.name).unwrap_or_default(),
-            text,
-        ]
+        let via = via.map(|via| via.0).filter(|via| *via != function.name).unwrap_or_default();
+        vec![shown(*percent), format!("{file}:{line}"), via, text.0]
     };
-    let lines: Vec<Vec<String>> = lines.iter().take(ROWS).map(line).collect();
+    let rows = lines.iter().take(ROWS).map(line);
     let module = &profile[function.module];
     if !lines.is_empty() {
-        out += &format!("\n  hot source lines:\n{}", table(&["of all", "line", "via", "text"], &lines, "    "));
+        out += &format!("\n  hot source lines:\n{}", table(&["of all", "line", "via", "text"], rows, "    "));
     } else if module.kind == ModuleKind::File && !module.has_debug_info && module.kept.is_some() {
         out += &format!("\n  No source lines. {DEBUG_INFO_REMEDY}\n");
     }
@@ -173,19 +145,13 @@ fn instructions(saved: &SavedProfile<'_>, costs: &Costs<'_>, annotated: &Annotat
         let InstructionRow { address, place, .. } = InstructionRow::of(saved, annotated, index);
         let shares =
             [shown(percent(annotated.cost[index], whole)), shown(costs.percent(annotated.cost[index])), address];
-        shares
-            .into_iter()
-            .chain(what)
-            .chain([place.suffix().trim_start_matches(" at ").into()])
-            .collect::<Vec<String>>()
+        shares.into_iter().chain(what).chain([place.label().unwrap_or_default()]).collect::<Vec<String>>()
     };
     let mut hot: Vec<usize> = ranked.iter().copied().take(ROWS).collect();
     hot.sort_unstable();
-    let hot: Vec<_> = hot.into_iter().map(|index| cells(index, vec![annotated.text(index)])).collect();
-    let mut out = format!(
-        "\n  hot instructions:\n{}",
-        table(&["of function", "of all", "address", "instruction", "line"], &hot, "    ")
-    );
+    let hot = hot.into_iter().map(|index| cells(index, vec![annotated.text(index)]));
+    let mut out = "\n  hot instructions:\n".to_owned();
+    out += &table(&["of function", "of all", "address", "instruction", "line"], hot, "    ");
 
     let accesses: Vec<usize> = ranked.into_iter().filter(|&index| annotated.code[index].memory.is_some()).collect();
     let access = |&index: &usize| {
@@ -194,9 +160,7 @@ fn instructions(saved: &SavedProfile<'_>, costs: &Costs<'_>, annotated: &Annotat
         let cycle = annotated.graph.loop_around(&annotated.code, index);
         let pattern = match cycle.as_ref().and_then(|cycle| Some((cycle.pattern(index)?, cycle.stride(index)))) {
             Some((Pattern::Strided, Some(stride))) => format!("strided by {stride}"),
-            other => other
-                .and_then(|(pattern, _)| json!(pattern).as_str().map(|name| name.replace('_', " ")))
-                .unwrap_or_default(),
+            other => other.map(|(pattern, _)| name_of(pattern).replace('_', " ")).unwrap_or_default(),
         };
         cells(
             index,
@@ -212,7 +176,7 @@ fn instructions(saved: &SavedProfile<'_>, costs: &Costs<'_>, annotated: &Annotat
         );
         out += &table(
             &["of function", "of all", "address", "access", "expression", "pattern", "line"],
-            &accesses.iter().take(ROWS).map(access).collect::<Vec<_>>(),
+            accesses.iter().take(ROWS).map(access),
             "    ",
         );
     }

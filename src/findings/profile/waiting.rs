@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::place::Place;
 use super::saved::SavedProfile;
@@ -13,12 +13,13 @@ use crate::analysis::names::matching::only_starts_the_program;
 use crate::analysis::waiting::threads::{Life, lives};
 use crate::analysis::waiting::{all_threads, looks};
 use crate::model::profile::{FunctionId, FunctionKind, NodeId, SourceLine, ThreadId};
+use crate::model::style::{FunctionName, Share, Verbatim};
 use crate::model::units::{Unit, clip, percent};
 use crate::model::waiting::{Activity, Reason, State, Wait};
 
 const LISTED: usize = 3;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct WallFields {
     /// Whose time `total`, `states`, `hotspots` and `lines` are.
     pub counted: String,
@@ -29,45 +30,45 @@ pub struct WallFields {
     pub threads: Vec<ThreadGroup>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct States {
-    running_percent: f64,
-    waiting_for_cpu_percent: f64,
-    blocked_percent: f64,
+    running_percent: Share,
+    waiting_for_cpu_percent: Share,
+    blocked_percent: Share,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct BlockedRow {
     /// sleep, lock, condition, join, child, file_io, socket_io, pipe_io, poll_io, signal, page_fault, stopped or other.
     reason: String,
-    percent: f64,
+    percent: Share,
 }
 
 /// What most of a line's or a thread's time went to.
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Doing {
     state: Option<State>,
     reason: Option<String>,
     waits_on: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ThreadGroup {
     count: usize,
     /// Names and ids.
     members: String,
     /// Whether their time is in `total`.
     counted: bool,
-    running_percent: f64,
+    running_percent: Share,
     /// The share of their own time that they spent here.
-    percent: f64,
+    percent: Share,
     #[serde(flatten)]
     doing: Doing,
-    function: String,
+    function: FunctionName,
     #[serde(flatten)]
     place: Place,
     /// Innermost first.
-    stack: String,
+    stack: Verbatim,
 }
 
 fn listed(items: impl ExactSizeIterator<Item = String>) -> String {
@@ -149,12 +150,12 @@ impl WallFields {
                     .map(|idle| format!(", less {} of waiting for work", Unit::Nanoseconds.show(idle)))
                     .unwrap_or_default(),
             states: States {
-                running_percent: share(State::Running),
-                waiting_for_cpu_percent: share(State::WaitingForCpu),
-                blocked_percent: share(State::Blocked),
+                running_percent: Share(share(State::Running)),
+                waiting_for_cpu_percent: Share(share(State::WaitingForCpu)),
+                blocked_percent: Share(share(State::Blocked)),
             },
             blocked: blocked
-                .map(|(reason, time)| BlockedRow { reason: reason.name(), percent: costs.percent(time) })
+                .map(|(reason, time)| BlockedRow { reason: reason.name(), percent: Share(costs.percent(time)) })
                 .collect(),
             threads: groups(saved, costs, own, &lives, &counted),
         })
@@ -205,12 +206,12 @@ fn groups(
             count: members.len(),
             members: listed(members.iter().map(|life| format!("{} ({})", life.thread.name, life.thread.tid))),
             counted,
-            running_percent: percent(running, elapsed),
-            percent: percent(time_here, elapsed),
+            running_percent: Share(percent(running, elapsed)),
+            percent: Share(percent(time_here, elapsed)),
             doing: Doing::of(here.iter().map(|(sample, activity)| (*activity, sample.weight))),
-            function: saved.name(at.map_or_else(|| own.nearest_function(node), |at| at.function)),
+            function: FunctionName(saved.name(at.map_or_else(|| own.nearest_function(node), |at| at.function))),
             place: Place::of(saved, at.map(|at| at.line)),
-            stack: stack_text(saved, node),
+            stack: Verbatim(stack_text(saved, node)),
         };
         Some((row, matches!(usual, Spot::Blocked(_, Reason::Lock)), running, elapsed))
     };

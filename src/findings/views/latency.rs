@@ -12,9 +12,11 @@ use crate::experiment::latency::saved::load;
 use crate::findings::latency::rows::{self, GroupRow, SlowRow, ThreadRow};
 use crate::findings::latency::zones::{self, FrameRow, ZoneRow};
 use crate::model::items::Item;
+use crate::model::style::{Milliseconds, Percent, Term, ms};
 use crate::model::times::{Series, Thread, Times};
-use crate::model::units::{Unit, clip, ms, percent};
-use crate::report::budget::Omitted;
+use crate::model::units::{Unit, clip, percent};
+use crate::report::document::{Document, Omitted};
+use crate::report::fields::name;
 use crate::store::Store;
 use crate::store::run::Released;
 
@@ -45,11 +47,11 @@ pub struct Inspection {
 #[derive(Serialize, JsonSchema)]
 struct Change {
     quantile: String,
-    before_ms: f64,
-    after_ms: f64,
-    change_percent: Option<f64>,
+    before_ms: Milliseconds,
+    after_ms: Milliseconds,
+    change_percent: Option<Percent>,
     /// `faster` or `slower` only if the two 95% intervals do not overlap. A maximum is always `inconclusive`.
-    verdict: Verdict,
+    verdict: Term<Verdict>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
@@ -66,7 +68,7 @@ fn first_given<const N: usize>(arguments: [(&'static str, bool); N]) -> Option<&
     arguments.into_iter().find_map(|(name, is_given)| is_given.then_some(name))
 }
 
-pub fn view(store: &Store, run: &Released, query: &Query) -> Result<Inspection> {
+pub fn view(store: &Store, run: &Released, query: &Query) -> Result<Document> {
     let Filters { focus, ignore, thread, from_s, to_s, .. } = &query.filters;
     let window = first_given([("from_s", from_s.is_some()), ("to_s", to_s.is_some())]);
     if let Some(name) =
@@ -79,7 +81,7 @@ pub fn view(store: &Store, run: &Released, query: &Query) -> Result<Inspection> 
     let passes = select(&times, series, &query.filters)?;
     let items = series.items.iter().filter(&passes);
     let view = query.view();
-    let page = Page { query, offset: query.offset, size: query.top.unwrap_or(20) };
+    let mut page = Page::new(query, 20);
     let mut out = Inspection { run: run.id().into(), view, ..Inspection::default() };
     match view {
         View::Source if times.zones.is_some() => {
@@ -93,7 +95,7 @@ pub fn view(store: &Store, run: &Released, query: &Query) -> Result<Inspection> 
             }
             let all = times.zones.as_ref().map_or(&[][..], |zones| &zones.zones);
             out.summary = format!("{} zone(s), the costliest first.", all.len());
-            out.zones = page.cut("zones", all, &mut out.omitted, |zone| ZoneRow::new(store, zone));
+            out.zones = page.cut(name!(Inspection, zones), all, |zone| ZoneRow::new(store, zone));
         }
         View::Top => {
             if let Some(found) =
@@ -101,15 +103,15 @@ pub fn view(store: &Store, run: &Released, query: &Query) -> Result<Inspection> 
             {
                 let median_ns = Distribution::of(&series.items).quantile(0.5);
                 let frames: Vec<_> = zones::blamed(found, &series.items).filter(|(item, _)| passes(item)).collect();
-                out.worst_frames = page.cut("worst_frames", &frames, &mut out.omitted, |(item, blame)| {
+                out.worst_frames = page.cut(name!(Inspection, worst_frames), &frames, |(item, blame)| {
                     FrameRow::new(store, item, blame, median_ns)
                 });
             }
-            let (slowest, total) = distribution::slowest(items, page.offset.unwrap_or(0), page.size);
-            let shown_until = page.offset.unwrap_or(0).min(total) + slowest.len();
+            let (slowest, total) = distribution::slowest(items, page.offset, page.size);
+            let shown_until = page.offset.min(total) + slowest.len();
             out.summary = format!("The slowest of the {} in `{}`.", times.noun, clip(&series.name, 80));
             out.slowest = Some(slowest.iter().map(|item| SlowRow::new(&times, item)).collect());
-            out.omitted.push(page.rest("slowest", shown_until, total));
+            page.note(name!(Inspection, slowest), shown_until, total);
         }
         View::Threads if !times.threads.is_empty() => {
             if let Some(name) = window {
@@ -122,21 +124,16 @@ pub fn view(store: &Store, run: &Released, query: &Query) -> Result<Inspection> 
             let is_whole = items.count() == series.items.len();
             threads.retain(|row| row.spread.count > 0 || is_whole);
             out.summary = format!("{} thread(s), the one that waited longest for a CPU first.", threads.len());
-            out.by_thread = page.cut("by_thread", &threads, &mut out.omitted, Clone::clone);
+            out.by_thread = page.cut(name!(Inspection, by_thread), &threads, Clone::clone);
         }
         View::Threads => {
             let labels = rows::by_label(&times, items);
-            out.summary = format!(
-                "{}Its {} have {} label(s), the worst p99 first.",
-                if times.zones.is_some() {
-                    "With a zone as `metric`, the labels are threads. "
-                } else {
-                    "This run has no threads. "
-                },
-                times.noun,
-                labels.len()
-            );
-            out.by_label = page.cut("by_label", &labels, &mut out.omitted, Clone::clone);
+            let about = match times.zones {
+                Some(_) => "With a zone as `metric`, the labels are threads.",
+                None => "This run has no threads.",
+            };
+            out.summary = format!("{about} Its {} have {} label(s), the worst p99 first.", times.noun, labels.len());
+            out.by_label = page.cut(name!(Inspection, by_label), &labels, Clone::clone);
         }
         View::Diff => {
             let earlier = query.earlier(store, run)?;
@@ -158,7 +155,7 @@ pub fn view(store: &Store, run: &Released, query: &Query) -> Result<Inspection> 
             ));
         }
     }
-    Ok(out)
+    Ok(page.document(out, Unit::Count))
 }
 
 fn choose<'a>(times: &'a Times, name: Option<&str>, field: &str) -> Result<&'a Series> {
@@ -220,12 +217,12 @@ fn diff(sides: [(&Times, &Series, &Filter); 2], out: &mut Inspection) -> Result<
             _ => Verdict::Inconclusive,
         };
         let (old, new) = (before.0[index], after.0[index]);
-        let change_percent = (old > 0.0).then(|| percent(new - old, old));
-        Change { quantile: name.into(), before_ms: ms(old), after_ms: ms(new), change_percent, verdict }
+        let change_percent = (old > 0.0).then(|| Percent(percent(new - old, old)));
+        Change { quantile: name.into(), before_ms: ms(old), after_ms: ms(new), change_percent, verdict: Term(verdict) }
     });
     let describe = |change: &Change| {
-        let [old, new] = [change.before_ms, change.after_ms].map(|ms| Unit::Nanoseconds.show(1e6 * ms));
-        let verdict = ["faster", "slower", "within noise", "too few items to tell"][change.verdict as usize];
+        let [old, new] = [change.before_ms, change.after_ms].map(|ms| Unit::Nanoseconds.show(1e6 * *ms));
+        let verdict = ["faster", "slower", "within noise", "too few items to tell"][*change.verdict as usize];
         format!("{} {old} to {new} ({verdict})", change.quantile)
     };
     out.summary = changes[..3].iter().map(describe).collect::<Vec<_>>().join(", ");

@@ -6,19 +6,17 @@ pub mod profile;
 pub mod query;
 mod selection;
 
-use serde_json::Value;
-
-use super::answer::to_json;
 use crate::error::Result;
+use crate::report::document::Document;
 use crate::spec::Task;
 use crate::store::Store;
 use crate::store::run::Released;
 use query::Query;
 
-pub fn view(store: &Store, run: &Released, query: Query) -> Result<Value> {
+pub fn view(store: &Store, run: &Released, query: Query) -> Result<Document> {
     let query = &Query { run: run.id().into(), ..query };
     match run.spec.task {
-        Task::Latency(_) => to_json(latency::view(store, run, query)?),
-        _ => to_json(profile::view(store, run, query)?),
+        Task::Latency(_) => latency::view(store, run, query),
+        _ => profile::view(store, run, query),
     }
 }

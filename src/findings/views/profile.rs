@@ -5,17 +5,18 @@ use serde::Serialize;
 
 use super::query::{Page, Query, View};
 use super::{diff, selection};
-use crate::analysis::costs::call_tree::Branch;
-use crate::analysis::costs::calls::{self, Direction, Neighbour};
+use crate::analysis::costs::calls::{self, Direction};
 use crate::analysis::costs::{Costs, Tally, choose_series};
 use crate::error::{Error, Result};
 use crate::findings::profile::place::Place;
 use crate::findings::profile::rows::{Hotspot, InstructionRow, LineRow};
 use crate::findings::profile::saved::SavedProfile;
 use crate::gate::profile_checks::DEBUG_INFO_REMEDY;
-use crate::model::profile::{Calls, FunctionId, Metric, Sample, ThreadId};
-use crate::model::units::{Amount, Unit, decimals, percent};
-use crate::report::budget::Omitted;
+use crate::model::profile::{Calls, FunctionId, Metric, Sample};
+use crate::model::style::{Cost, Depth, FunctionName, Id, Seconds, Share};
+use crate::model::units::{Unit, decimals, percent};
+use crate::report::document::{Document, Omitted};
+use crate::report::fields::name;
 use crate::store::Store;
 use crate::store::run::Released;
 
@@ -30,7 +31,7 @@ pub struct Inspection {
     function: Option<String>,
     metric: Option<Metric>,
     /// After the filters. Percentages are of this.
-    total: Amount,
+    total: Cost,
     hotspots: Option<Vec<Hotspot>>,
     callers: Option<Vec<CallRow>>,
     callees: Option<Vec<CallRow>>,
@@ -47,9 +48,9 @@ pub struct Inspection {
 
 #[derive(Serialize, JsonSchema)]
 pub struct CallRow {
-    function: String,
-    cost: Amount,
-    percent: f64,
+    function: FunctionName,
+    cost: Cost,
+    percent: Share,
     calls: Option<u64>,
     #[serde(flatten)]
     site: Place,
@@ -57,80 +58,80 @@ pub struct CallRow {
 
 #[derive(Serialize, JsonSchema)]
 pub struct TreeRow {
-    depth: usize,
-    function: String,
-    total_percent: f64,
-    self_percent: f64,
+    depth: Depth,
+    function: FunctionName,
+    total_percent: Share,
+    self_percent: Share,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct ThreadRow {
     name: String,
-    pid: u32,
-    tid: u32,
-    cost: Amount,
-    percent: f64,
+    pid: Id,
+    tid: Id,
+    cost: Cost,
+    percent: Share,
     /// Its hottest.
-    function: String,
+    function: FunctionName,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct SliceRow {
-    from_s: f64,
-    cost: Amount,
+    from_s: Seconds,
+    cost: Cost,
     /// The slice's hottest.
-    function: Option<String>,
-    function_percent: Option<f64>,
+    function: Option<FunctionName>,
+    function_percent: Option<Share>,
 }
 
-pub fn view(store: &Store, run: &Released, query: &Query) -> Result<Inspection> {
+pub fn view(store: &Store, run: &Released, query: &Query) -> Result<Document> {
     let saved = selection::load(store, run, "run")?;
     let metric = query.metric.as_deref().or(run.spec.task.metric());
     let selected = query.filters.apply(&saved.profile, choose_series(&saved.profile, metric)?, true)?;
     let costs = &selected.costs;
     let view = query.view();
-    let size = query.top.unwrap_or(if matches!(view, View::Tree | View::Assembly) { 40 } else { 20 });
-    let page = Page { query, offset: query.offset, size };
+    let page = Page::new(query, if matches!(view, View::Tree | View::Assembly) { 40 } else { 20 });
     let named = query.function.as_deref().map(|name| selection::find_function(costs, name)).transpose()?;
     let function = || {
         named
             .or_else(|| costs.functions().first().map(|row| row.function))
             .ok_or_else(|| Error::argument("function", "the run has no cost to show."))
     };
-    let mut out = Inspection {
+    let out = Inspection {
         run: run.id().into(),
         view,
         metric: Some(costs.series.metric.clone()),
-        total: Amount(costs.total),
+        total: Cost::of(costs.total),
         ..Inspection::default()
     };
-    let viewer = Viewer { saved: &saved, costs, page: &page };
+    let mut viewer = Viewer { saved: &saved, costs, page, out };
     match view {
-        View::Top => viewer.top(named, &mut out),
-        View::Callers => viewer.neighbours(function()?, Direction::Callers, &mut out)?,
-        View::Callees => viewer.neighbours(function()?, Direction::Callees, &mut out)?,
-        View::Tree => viewer.tree(named, &mut out)?,
-        View::Source => viewer.source(named, &mut out),
-        View::Assembly => viewer.assembly(function()?, &mut out)?,
-        View::Threads => viewer.threads(&selected.samples, &mut out),
-        View::Timeline => viewer.timeline(&selected.samples, &mut out)?,
+        View::Top => viewer.top(named),
+        View::Callers => viewer.neighbours(function()?, Direction::Callers)?,
+        View::Callees => viewer.neighbours(function()?, Direction::Callees)?,
+        View::Tree => viewer.tree(named)?,
+        View::Source => viewer.source(named),
+        View::Assembly => viewer.assembly(function()?)?,
+        View::Threads => viewer.threads(&selected.samples),
+        View::Timeline => viewer.timeline(&selected.samples)?,
         View::Diff => {
-            (out.summary, out.diff) =
-                diff::view(store, run, costs, &page, &mut out.omitted).map(|(summary, diff)| (summary, Some(diff)))?
+            let (summary, diff) = diff::view(store, run, costs, &mut viewer.page)?;
+            (viewer.out.summary, viewer.out.diff) = (summary, Some(diff));
         }
     }
     if let Some((asked, found)) =
         query.function.as_ref().zip(named).filter(|(asked, found)| !saved.profile[*found].name.contains(asked.as_str()))
     {
-        out.summary += &format!(" ({asked:?} is, or was inlined into, `{}`.)", saved.profile[found].name);
+        viewer.out.summary += &format!(" ({asked:?} is, or was inlined into, `{}`.)", saved.profile[found].name);
     }
-    Ok(out)
+    Ok(viewer.page.document(viewer.out, costs.series.metric.unit))
 }
 
 struct Viewer<'a> {
     saved: &'a SavedProfile<'a>,
     costs: &'a Costs<'a>,
-    page: &'a Page<'a>,
+    page: Page<'a>,
+    out: Inspection,
 }
 
 impl Viewer<'_> {
@@ -138,10 +139,10 @@ impl Viewer<'_> {
         self.costs.series.metric.unit.show(cost)
     }
 
-    fn top(&self, only: Option<FunctionId>, out: &mut Inspection) {
+    fn top(&mut self, only: Option<FunctionId>) {
         let mut rows = self.costs.functions();
         rows.retain(|row| only.map_or(row.own != 0.0, |only| only == row.function));
-        out.summary = match rows.first() {
+        self.out.summary = match rows.first() {
             Some(first) => format!(
                 "`{}` has {}% of {}.",
                 self.saved.name(first.function),
@@ -150,11 +151,11 @@ impl Viewer<'_> {
             ),
             None => "Nothing is left after the filters.".into(),
         };
-        out.hotspots =
-            self.page.cut("hotspots", &rows, &mut out.omitted, |row| Hotspot::of(self.saved, self.costs, row));
+        self.out.hotspots =
+            self.page.cut(name!(Inspection, hotspots), &rows, |row| Hotspot::of(self.saved, self.costs, row));
     }
 
-    fn neighbours(&self, function: FunctionId, direction: Direction, out: &mut Inspection) -> Result<()> {
+    fn neighbours(&mut self, function: FunctionId, direction: Direction) -> Result<()> {
         if self.costs.profile.calls == Calls::Flat {
             return Err(Error::argument(
                 "view",
@@ -162,9 +163,12 @@ impl Viewer<'_> {
             ));
         }
         let rows = calls::neighbours(self.costs, function, direction);
-        let (field, name) =
-            (if direction == Direction::Callers { "callers" } else { "callees" }, self.saved.name(function));
-        out.summary = match rows.first() {
+        let name = self.saved.name(function);
+        let (field, list) = match direction {
+            Direction::Callers => (name!(Inspection, callers), &mut self.out.callers),
+            Direction::Callees => (name!(Inspection, callees), &mut self.out.callees),
+        };
+        self.out.summary = match rows.first() {
             Some(first) => format!(
                 "`{name}` has {} {field}, led by `{}` with {}% of all.",
                 rows.len(),
@@ -173,20 +177,18 @@ impl Viewer<'_> {
             ),
             None => format!("`{name}` has no {field} in this run."),
         };
-        let row = |row: &Neighbour| CallRow {
-            function: self.saved.name(row.function),
-            cost: Amount(row.cost),
-            percent: self.costs.percent(row.cost),
+        *list = self.page.cut(field, &rows, |row| CallRow {
+            function: FunctionName(self.saved.name(row.function)),
+            cost: Cost::of(row.cost),
+            percent: Share(self.costs.percent(row.cost)),
             calls: row.calls,
             site: Place::of(self.saved, row.site),
-        };
-        let shown = self.page.cut(field, &rows, &mut out.omitted, row);
-        *(if direction == Direction::Callers { &mut out.callers } else { &mut out.callees }) = shown;
-        out.function = Some(name);
+        });
+        self.out.function = Some(name);
         Ok(())
     }
 
-    fn tree(&self, root: Option<FunctionId>, out: &mut Inspection) -> Result<()> {
+    fn tree(&mut self, root: Option<FunctionId>) -> Result<()> {
         if !self.costs.profile.calls.has_stacks() {
             return Err(Error::argument(
                 "view",
@@ -197,21 +199,21 @@ impl Viewer<'_> {
         let tree = root.map(|root| tree.below(root)).unwrap_or(tree);
         let whole: f64 = tree.branches.iter().filter(|branch| branch.parent.is_none()).map(|branch| branch.total).sum();
         let rows = tree.walk(whole * THINNEST_BRANCH);
-        out.summary =
+        self.out.summary =
             format!("The call tree of {}, costliest first, without branches under 1% of it.", self.show(whole));
-        out.tree = self.page.cut("tree", &rows, &mut out.omitted, |&(depth, branch): &(usize, &Branch)| TreeRow {
-            depth,
-            function: self.saved.name(branch.function),
-            total_percent: self.costs.percent(branch.total),
-            self_percent: self.costs.percent(branch.own),
+        self.out.tree = self.page.cut(name!(Inspection, tree), &rows, |&(depth, branch)| TreeRow {
+            depth: Depth(depth),
+            function: FunctionName(self.saved.name(branch.function)),
+            total_percent: Share(self.costs.percent(branch.total)),
+            self_percent: Share(self.costs.percent(branch.own)),
         });
         Ok(())
     }
 
-    fn source(&self, function: Option<FunctionId>, out: &mut Inspection) {
+    fn source(&mut self, function: Option<FunctionId>) {
         let own = self.saved.own_code();
         let rows = function.map_or_else(|| own.lines(self.costs), |function| own.lines_of(self.costs, function));
-        out.summary = match rows.first() {
+        self.out.summary = match rows.first() {
             Some(first) => format!(
                 "The hottest line is {}, with {}% of all.",
                 self.saved.sources.place(first.at.line),
@@ -221,60 +223,48 @@ impl Viewer<'_> {
                 "No cost falls on a line of your own source. {DEBUG_INFO_REMEDY} If the source has moved, measure with `source_roots`."
             ),
         };
-        out.function = function.map(|function| self.saved.name(function));
-        out.lines = self.page.cut("lines", &rows, &mut out.omitted, |row| LineRow::of(self.saved, self.costs, row));
+        self.out.function = function.map(|function| self.saved.name(function));
+        self.out.lines = self.page.cut(name!(Inspection, lines), &rows, |row| LineRow::of(self.saved, self.costs, row));
     }
 
-    fn assembly(&self, function: FunctionId, out: &mut Inspection) -> Result<()> {
+    fn assembly(&mut self, function: FunctionId) -> Result<()> {
         let name = self.saved.name(function);
         let annotated = self.saved.annotate(self.costs, function).ok_or_else(|| {
             Error::argument("function", format!("this run has no code for `{name}`. That takes `cpu_sampler` or callgrind, on an x86-64 or AArch64 binary outside the kernel."))
         })?;
         let (hottest, length) = (annotated.ranked().first().copied().unwrap_or(0), annotated.code.len());
-        let start = self
-            .page
-            .offset
-            .unwrap_or(hottest.saturating_sub(self.page.size / 2).min(length.saturating_sub(self.page.size)));
+        let around_hottest = hottest.saturating_sub(self.page.size / 2).min(length.saturating_sub(self.page.size));
+        let start = self.page.query.offset.unwrap_or(around_hottest);
         let skid = if self.costs.series.skids { ", corrected for skid" } else { "" };
-        out.summary = format!(
+        self.out.summary = format!(
             "`{name}` from instruction {start} of {length}, with shares of the function{skid}. The hottest is `{}`.",
             annotated.text(hottest)
         );
-        let page = Page { offset: Some(start), ..*self.page };
-        out.instructions = page.cut("instructions", &(0..length).collect::<Vec<_>>(), &mut out.omitted, |&index| {
-            InstructionRow::of(self.saved, &annotated, index)
-        });
-        out.function = Some(name);
+        self.page.offset = start;
+        let row = |&index: &usize| InstructionRow::of(self.saved, &annotated, index);
+        self.out.instructions = self.page.cut(name!(Inspection, instructions), &Vec::from_iter(0..length), row);
+        self.out.function = Some(name);
         Ok(())
     }
 
-    fn hottest<'s>(&self, samples: impl Iterator<Item = &'s &'s Sample>) -> Option<(FunctionId, f64)> {
-        samples
-            .map(|sample| (self.costs.profile.function_at(sample.node), sample.weight))
-            .collect::<Tally<_>>()
-            .largest()
-    }
-
-    fn threads(&self, samples: &[&Sample], out: &mut Inspection) {
+    fn threads(&mut self, samples: &[&Sample]) {
         let rows = samples.iter().map(|sample| (sample.thread, sample.weight)).collect::<Tally<_>>().ranked();
-        out.summary = format!("{} thread(s) share {}.", rows.len(), self.show(self.costs.total));
-        out.threads = self.page.cut("threads", &rows, &mut out.omitted, |&(id, cost): &(ThreadId, f64)| {
+        self.out.summary = format!("{} thread(s) share {}.", rows.len(), self.show(self.costs.total));
+        self.out.threads = self.page.cut(name!(Inspection, threads), &rows, |&(id, cost)| {
             let thread = &self.costs.profile[id];
-            let function = self
-                .hottest(samples.iter().filter(|sample| sample.thread == id))
-                .map(|(function, _)| self.saved.name(function));
+            let hottest = hottest(self.costs, samples.iter().filter(|sample| sample.thread == id));
             ThreadRow {
                 name: thread.name.clone(),
-                pid: thread.pid,
-                tid: thread.tid,
-                cost: Amount(cost),
-                percent: self.costs.percent(cost),
-                function: function.unwrap_or_default(),
+                pid: Id(thread.pid),
+                tid: Id(thread.tid),
+                cost: Cost::of(cost),
+                percent: Share(self.costs.percent(cost)),
+                function: FunctionName(hottest.map(|(function, _)| self.saved.name(function)).unwrap_or_default()),
             }
         });
     }
 
-    fn timeline(&self, samples: &[&Sample], out: &mut Inspection) -> Result<()> {
+    fn timeline(&mut self, samples: &[&Sample]) -> Result<()> {
         let times = || samples.iter().map(|sample| sample.time);
         let (start, end) = times().min().zip(times().max()).filter(|(start, end)| start < end).ok_or_else(|| {
             Error::argument("view", "these costs have no times, so no timeline. A `cpu_sampler` run has them, and a `massif` run's own result has its timeline.")
@@ -282,23 +272,27 @@ impl Viewer<'_> {
         let width = (end - start) / self.page.size as u64 + 1;
         let mut slices = vec![Vec::new(); self.page.size];
         samples.iter().for_each(|&sample| slices[((sample.time - start) / width) as usize].push(sample));
-        out.summary = format!(
+        self.out.summary = format!(
             "{} in {} slices of {}.",
             self.show(self.costs.total),
             slices.len(),
             Unit::Nanoseconds.show(width as f64)
         );
         let numbered: Vec<_> = slices.iter().zip(0u64..).collect();
-        out.timeline = self.page.cut("timeline", &numbered, &mut out.omitted, |&(slice, index)| {
+        self.out.timeline = self.page.cut(name!(Inspection, timeline), &numbered, |&(slice, index)| {
             let (cost, hottest) =
-                (slice.iter().fold(0.0, |sum, sample| sum + sample.weight), self.hottest(slice.iter()));
+                (slice.iter().fold(0.0, |sum, sample| sum + sample.weight), hottest(self.costs, slice.iter()));
             SliceRow {
-                from_s: decimals((start as f64 + index as f64 * width as f64) / 1e9, 4),
-                cost: Amount(cost),
-                function: hottest.map(|(function, _)| self.saved.name(function)),
-                function_percent: hottest.map(|(_, own)| percent(own, cost)),
+                from_s: Seconds(decimals((start as f64 + index as f64 * width as f64) / 1e9, 4)),
+                cost: Cost::of(cost),
+                function: hottest.map(|(function, _)| FunctionName(self.saved.name(function))),
+                function_percent: hottest.map(|(_, own)| Share(percent(own, cost))),
             }
         });
         Ok(())
     }
+}
+
+fn hottest<'s>(costs: &Costs<'_>, samples: impl Iterator<Item = &'s &'s Sample>) -> Option<(FunctionId, f64)> {
+    samples.map(|sample| (costs.profile.function_at(sample.node), sample.weight)).collect::<Tally<_>>().largest()
 }

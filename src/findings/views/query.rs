@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::error::{Error, Result};
-use crate::report::budget::Omitted;
+use crate::model::units::Unit;
+use crate::report::document::{Document, Omitted};
 use crate::spec::as_typed;
 use crate::store::Store;
 use crate::store::run::Run;
@@ -100,28 +101,31 @@ impl Query {
     }
 }
 
-/// Which rows of a list the call asked for.
+/// Which rows of a list the call asked for, and what that left out.
 pub struct Page<'a> {
     pub query: &'a Query,
-    pub offset: Option<usize>,
+    pub offset: usize,
     pub size: usize,
+    omitted: Vec<Omitted>,
 }
 
-impl Page<'_> {
-    pub fn rest(&self, field: &str, shown_until: usize, total: usize) -> Omitted {
-        Omitted::paged(field, shown_until, total, "inspect", as_typed(json!(self.query)))
+impl<'a> Page<'a> {
+    pub fn new(query: &'a Query, usual_size: usize) -> Self {
+        Self { query, offset: query.offset.unwrap_or(0), size: query.top.unwrap_or(usual_size), omitted: Vec::new() }
     }
 
-    pub fn cut<T, R>(
-        &self,
-        field: &str,
-        rows: &[T],
-        omitted: &mut Vec<Omitted>,
-        convert: impl FnMut(&T) -> R,
-    ) -> Option<Vec<R>> {
-        let start = self.offset.unwrap_or(0).min(rows.len());
+    pub fn note(&mut self, field: &str, shown_until: usize, total: usize) {
+        self.omitted.push(Omitted::paged(field, shown_until, total, "inspect", as_typed(json!(self.query))));
+    }
+
+    pub fn cut<T, R>(&mut self, field: &str, rows: &[T], convert: impl FnMut(&T) -> R) -> Option<Vec<R>> {
+        let start = self.offset.min(rows.len());
         let shown: Vec<R> = rows[start..].iter().take(self.size).map(convert).collect();
-        omitted.push(self.rest(field, start + shown.len(), rows.len()));
+        self.note(field, start + shown.len(), rows.len());
         Some(shown)
+    }
+
+    pub fn document(self, view: impl Serialize, unit: Unit) -> Document {
+        Document { omitted: self.omitted, unit, ..Document::of(view) }
     }
 }

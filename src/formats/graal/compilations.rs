@@ -9,6 +9,7 @@ use super::tables::leading_number;
 use crate::error::Result;
 use crate::formats::text;
 use crate::model::guest::{Compiled, JitLog, PerformanceWarning};
+use crate::model::style::{Paragraph, Term};
 use crate::model::units::clip;
 
 /// What a warning says, and its kind.
@@ -117,9 +118,9 @@ impl Reader {
                 let message =
                     message.rsplit_once(" (").filter(|(_, node)| node.contains('|')).map_or(message, |it| it.0);
                 self.pending = Some(PerformanceWarning {
-                    kind: kind.into(),
+                    kind: Term(kind.into()),
                     functions: vec![name],
-                    message: clip(message.trim(), 240),
+                    message: Paragraph(clip(message.trim(), 240)),
                     ..PerformanceWarning::default()
                 });
             }
@@ -145,8 +146,8 @@ impl Reader {
     fn settle_warning(&mut self) {
         let Some(mut warning) = self.pending.take() else { return };
         let (all, functions) = (&mut self.log.warnings, std::mem::take(&mut warning.functions));
-        let place = if warning.place.is_empty() { &warning.message } else { &warning.place };
-        let index = *self.warnings.entry((warning.kind.clone(), place.clone())).or_insert_with(|| {
+        let place = if warning.place.is_empty() { &warning.message.0 } else { &warning.place };
+        let index = *self.warnings.entry((warning.kind.0.clone(), place.clone())).or_insert_with(|| {
             all.push(warning);
             all.len() - 1
         });

@@ -33,7 +33,7 @@ pub struct Piece<'a> {
 
 impl Anchors {
     pub fn of(listings: &[Listing]) -> Self {
-        let lines = |listing: &Listing| listing.passages.iter().flatten().filter_map(|line| line.number).collect();
+        let lines = |listing: &Listing| listing.lines.iter().filter_map(|line| line.number).collect();
         Self(listings.iter().enumerate().map(|(rank, it)| (it.title.clone(), (rank, lines(it)))).collect())
     }
 

@@ -1,13 +1,12 @@
 //! The parts that a page's sections are made of, and which of them suits a field.
 
-use serde_json::{Map, Value};
-
 use super::charts::Chart;
 use super::flame::Flame;
 use super::listing::Listing;
+use crate::model::style::Style;
 use crate::model::units::clip;
-use crate::report::text::is_blank;
-use crate::report::wording::cells::{Cell, Column, Wording, arrange, is_block, label};
+use crate::report::fields::{Content, Field, Group};
+use crate::report::wording::cells::{Cell, Column, Wording};
 use crate::report::wording::prose::{LONGEST_TEXT, Span, prose};
 
 /// A row with a longer sentence than this reads better as a card.
@@ -51,40 +50,38 @@ pub enum Block {
     Listings(Vec<Listing>),
 }
 
-/// The members of `fields` that are no blocks themselves.
-fn plain_members(wording: Wording, key: &str, fields: &Map<String, Value>, may_be_large: bool) -> Vec<Block> {
-    let cells = wording.cells(fields, key).into_iter().filter(|(key, _)| !is_block(key, &fields[key]));
+/// Its single values, then each member that needs more room.
+pub fn of_group(wording: Wording, group: &Group, may_be_large: bool) -> Vec<Block> {
+    let cells = group.shown().filter(|field| !field.is_block()).map(|field| wording.cell(group, field));
     let is_figure = |cell: &Cell| may_be_large && (cell.number.is_some() || (cell.is_word() && !cell.is_code()));
-    let (figures, pairs): (Vec<Cell>, Vec<Cell>) = cells.map(|(_, cell)| cell).partition(is_figure);
-    let figures = (!figures.is_empty()).then_some(Block::Figures(figures));
-    figures.into_iter().chain((!pairs.is_empty()).then_some(Block::Pairs(pairs))).collect()
+    let (figures, pairs): (Vec<Cell>, Vec<Cell>) = cells.partition(is_figure);
+    let mut blocks = Vec::from_iter((!figures.is_empty()).then_some(Block::Figures(figures)));
+    blocks.extend((!pairs.is_empty()).then_some(Block::Pairs(pairs)));
+    for field in group.shown().filter(|field| field.is_block()) {
+        let inner = of_field(wording, field, may_be_large);
+        blocks.extend((!inner.is_empty()).then(|| Block::Title(field.label())).into_iter().chain(inner));
+    }
+    blocks
 }
 
-pub fn of_field(wording: Wording, key: &str, value: &Value, may_be_large: bool) -> Vec<Block> {
-    match value {
-        Value::Object(members) => {
-            let mut blocks = plain_members(wording, key, members, may_be_large);
-            for (key, value) in members.iter().filter(|(key, value)| is_block(key, value) && !is_blank(value)) {
-                let inner = of_field(wording, key, value, may_be_large);
-                blocks.extend((!inner.is_empty()).then(|| Block::Title(label(key))).into_iter().chain(inner));
-            }
-            blocks
-        }
-        Value::Array(rows) => of_rows(wording, rows),
-        other => vec![Block::Output(clip(&wording.text(key, other), LONGEST_TEXT))],
+pub fn of_field(wording: Wording, field: &Field, may_be_large: bool) -> Vec<Block> {
+    match &field.content {
+        Content::Group(group) => of_group(wording, group, may_be_large),
+        list @ Content::List(_) => of_rows(wording, &list.rows()),
+        other => vec![Block::Output(clip(&wording.text(field.style, other), LONGEST_TEXT))],
     }
 }
 
-pub fn of_rows(wording: Wording, all: &[Value]) -> Vec<Block> {
-    let rows: Vec<_> =
-        all.iter().take(MOST_ROWS).filter_map(Value::as_object).map(|row| wording.cells(row, "")).collect();
-    let is_prose = |(key, cell): &(String, Cell)| {
-        matches!(key.as_str(), "advice" | "message" | "why") || (cell.length() > LONGEST_CELL && !cell.is_code())
+pub fn of_rows(wording: Wording, all: &[&Group]) -> Vec<Block> {
+    let rows = &all[..all.len().min(MOST_ROWS)];
+    let cells = |row: &&Group| row.shown().map(|field| wording.cell(row, field)).collect::<Vec<_>>();
+    let is_prose = |cell: Cell| {
+        matches!(cell.style, Style::Paragraph | Style::Rationale) || (cell.length() > LONGEST_CELL && !cell.is_code())
     };
-    let block = if rows.iter().flatten().any(is_prose) {
-        Block::Cards(rows.into_iter().map(Card::new).collect())
+    let block = if rows.iter().flat_map(cells).any(is_prose) {
+        Block::Cards(rows.iter().map(cells).map(Card::new).collect())
     } else {
-        let (columns, rows) = arrange(rows);
+        let (columns, rows) = wording.table(rows);
         Block::Table(columns, rows)
     };
     let rest = all.len().checked_sub(MOST_ROWS).filter(|&count| count > 0);
@@ -93,14 +90,14 @@ pub fn of_rows(wording: Wording, all: &[Value]) -> Vec<Block> {
 }
 
 impl Card {
-    fn new(cells: Vec<(String, Cell)>) -> Self {
+    fn new(cells: Vec<Cell>) -> Self {
         let mut cells = cells.into_iter().peekable();
-        let title = cells.next_if(|(_, cell)| cell.number.is_none()).map(|(_, cell)| cell.spans).unwrap_or_default();
-        let is_tag = |(key, cell): &(String, Cell)| {
-            cell.number.is_some() || key == "file" || (cell.is_word() && key != "text" && !key.ends_with("_at"))
-        };
-        let (tags, body): (Vec<_>, Vec<_>) = cells.partition(is_tag);
-        let [tags, body] = [tags, body].map(|cells| cells.into_iter().map(|(_, cell)| cell).collect());
+        let title = cells.next_if(|cell| cell.number.is_none()).map(|cell| cell.spans).unwrap_or_default();
+        let (tags, body) = cells.partition(|cell| match cell.style {
+            Style::FileName => true,
+            Style::SourceText | Style::Elsewhere => false,
+            _ => cell.number.is_some() || cell.is_word(),
+        });
         Self { title, tags, body }
     }
 }

@@ -17,7 +17,9 @@ pub struct CodeLine {
     pub mark: Option<Mark>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+/// Its name is the line's class.
+#[derive(Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Mark {
     Added,
     Removed,
@@ -27,27 +29,22 @@ pub enum Mark {
 pub struct Listing {
     pub(super) title: String,
     pub(super) note: String,
-    /// Runs of adjacent lines.
-    pub(super) passages: Vec<Vec<CodeLine>>,
+    pub(super) lines: Vec<CodeLine>,
 }
 
 impl Listing {
-    pub fn new(title: &str, note: String, lines: Vec<CodeLine>) -> Self {
-        let mut passages: Vec<Vec<CodeLine>> = Vec::new();
-        for mut line in lines {
-            line.aside = clip(&line.aside, 80);
-            match passages.last_mut() {
-                Some(passage) if passage.last().is_some_and(|last| last.position + 1 == line.position) => {
-                    passage.push(line)
-                }
-                _ => passages.push(vec![line]),
-            }
-        }
-        Self { title: clip(title, 1000), note, passages }
+    pub fn new(title: &str, note: String, mut lines: Vec<CodeLine>) -> Self {
+        lines.iter_mut().for_each(|line| line.aside = clip(&line.aside, 80));
+        Self { title: clip(title, 1000), note, lines }
+    }
+
+    /// Runs of adjacent lines.
+    pub(super) fn passages(&self) -> impl Iterator<Item = &[CodeLine]> {
+        self.lines.chunk_by(|line, next| line.position + 1 == next.position)
     }
 
     pub(super) fn is_diff(&self) -> bool {
-        self.passages.iter().flatten().any(|line| matches!(line.mark, Some(Mark::Added | Mark::Removed)))
+        self.lines.iter().any(|line| matches!(line.mark, Some(Mark::Added | Mark::Removed)))
     }
 }
 
@@ -59,14 +56,6 @@ impl CodeLine {
     /// From 0 to 1. The root lets a line of a few percent show.
     pub(super) fn heat(&self) -> Option<f64> {
         Some((self.percent? / 100.0).clamp(0.0, 1.0).sqrt())
-    }
-
-    pub(super) fn class(&self) -> Option<&'static str> {
-        self.mark.map(|mark| match mark {
-            Mark::Added => "added",
-            Mark::Removed => "removed",
-            Mark::Fault => "fault",
-        })
     }
 
     /// What stands before its number.

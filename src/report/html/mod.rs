@@ -8,78 +8,49 @@ pub mod charts;
 mod flame;
 mod frame;
 mod listing;
-mod sections;
+mod run_page;
 pub mod site;
 
-use askama::Template;
-use serde_json::Value;
-
-use anchors::Anchors;
-use blocks::Block;
-pub use blocks::{Command, Side};
+pub use blocks::{Block, Command, Side};
 pub use flame::Flame;
 pub use listing::{CodeLine, Listing, Mark};
-use sections::Section;
-pub use sections::{Change, Details, Hotspots, Measurement};
-use site::Links;
-
-use super::wording::lead::{Heading, Lead};
-use super::wording::verdict::Headline;
-use crate::error::{Error, Result};
-
-#[derive(Template)]
-#[template(path = "run.html")]
-struct RunPage<'a> {
-    lead: Lead,
-    links: &'a Links<'a>,
-    problem: Option<String>,
-    sections: Vec<Section>,
-    anchors: Anchors,
-}
-
-impl RunPage<'_> {
-    /// The gate's record then comes first, as it is all that there is to read.
-    fn is_held(&self) -> bool {
-        Headline::of_held(&self.lead.status).is_some()
-    }
-}
-
-/// `result` is the run's own, and every field of it shows.
-pub fn page(
-    heading: &Heading<'_>,
-    links: &Links<'_>,
-    result: &Value,
-    mut details: Details,
-    measurement: Measurement,
-) -> Result<String> {
-    let (lead, problem) = (Lead::new(heading, result), details.problem.take());
-    let anchors = Anchors::of(details.change.as_ref().map_or(&details.source, |change| &change.edits));
-    let sections = sections::of(result, details, measurement);
-    RunPage { lead, links, problem, sections, anchors }.render().map_err(Error::internal)
-}
+pub use run_page::RunPage;
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::model::style::{Bytes, Cost, FileName, LineNumber, Milliseconds, Seconds, Share};
+    use crate::model::units::{Amount, Unit};
+    use crate::report::document::{Document, Omitted};
+    use crate::report::fields::Group;
+    use crate::report::wording::cells::Wording;
+    use crate::report::wording::lead::{Check, Lead};
 
     #[test]
     fn fields_of_any_shape_show_with_their_units() {
-        let result = json!({
-            "summary": "`parse<T>` has 60%.", "run": "x", "state": "done", "tool": "later_tool", "name": "app",
-            "gate": {"status": "passed", "smoke": "cached", "checks": [
-                {"name": "seconds", "estimated": 1, "actual": 0.25, "factor": 4},
-                {"name": "p50_ms", "estimated": 0.1, "actual": 0.15, "factor": 1.5},
-            ]},
-            "warnings": [{"code": "noisy", "message": "Other work ran."}],
-            "metric": {"name": "cpu-clock", "unit": "nanoseconds"}, "total": 2e9, "peak_bytes": 3 << 20,
-            "wall_s": {"median": 0.25}, "outer": {"inner": {"p99_ms": 1500}, "rows": [{"count": 1200}]},
-            "frames": [{"file": "a.c", "line": 1200, "causes": [{"zone": "draw", "extra_ms": 4.5}]}, {"share_percent": 5}],
-            "omitted": [{"field": "frames", "count": 7}],
-        });
-        let page =
-            page(&Heading::default(), &Links::default(), &result, Details::default(), Measurement::default()).unwrap();
+        let wording = Wording { unit: Unit::Nanoseconds, ..Wording::default() };
+        let check =
+            |name, estimated, actual, factor| Check::new(wording, name, Amount(estimated), Amount(actual), factor);
+        let checks = vec![check("seconds", 1.0, 0.25, 4.0), check("p50_ms", 0.1, 0.15, 1.5)];
+        let mut lead = Lead::example("Later tool", "`parse<T>` has 60%.", checks);
+        (lead.tool, lead.smoke) = ("later_tool".into(), "An earlier smoke test still holds.");
+        let new = Group::default;
+        let outer =
+            new().with("inner", new().with("p99_ms", Milliseconds(1500))).with("rows", json!([{"count": 1200}]));
+        let causes = [new().with("zone", "draw").with("extra_ms", Milliseconds(4.5))];
+        let frame = new().with("file", FileName("a.c")).with("line", LineNumber(1200)).with("causes", causes);
+        let fields = Group::of(json!({"metric": "cpu-clock"}))
+            .with("total", Cost::of(2e9))
+            .with("peak_bytes", Bytes(3 << 20))
+            .with("wall_s", Seconds(new().with("median", Seconds(0.25))))
+            .with("outer", outer)
+            .with("frames", [frame, new().with("share_percent", Share(5))]);
+        let (links, omitted) = (site::Links::default(), vec![Omitted::new("frames", 7)]);
+        let mut page = RunPage::new(lead, &links, wording, Document { fields, omitted, ..Document::default() });
+        page.figures();
+        let page = page.finish(Vec::new(), &new()).unwrap();
         let main = &page[page.find("<main").unwrap()..page.find("</main>").unwrap()];
         let lines: Vec<&str> = main.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         insta::assert_snapshot!(lines.join("\n"));

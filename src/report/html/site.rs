@@ -1,12 +1,13 @@
 //! The pages about several runs, and the links between all pages.
 
 use askama::Template;
-use serde_json::Value;
 
 use super::anchors::Anchors;
 use super::charts::Chart;
 use crate::error::{Error, Result};
-use crate::report::wording::lead::{Heading, Lead};
+use crate::report::wording::lead::Lead;
+use crate::report::wording::prose::prose;
+use crate::report::wording::verdict::{Headline, Tone};
 
 /// A run, as other pages show it.
 pub struct Entry {
@@ -23,8 +24,9 @@ pub struct Entry {
 
 impl Entry {
     pub fn unreadable(id: &str, problem: &str) -> Self {
-        let result: Value = serde_json::json!({"name": id, "state": "unreadable", "summary": problem});
-        let lead = Lead::new(&Heading::default(), &result);
+        let status = Headline { text: "unreadable".into(), tone: Tone::Bad };
+        let headline = Some(Headline::new(&status.text, status.tone));
+        let lead = Lead { name: id.into(), headline, summary: prose(problem), status, ..Lead::default() };
         Self { id: id.into(), page: None, benchmark: None, uses: Vec::new(), lead }
     }
 }
@@ -70,7 +72,7 @@ pub fn by_benchmark(entries: &[Entry]) -> Vec<Vec<&Entry>> {
 
 /// `entries` are newest first.
 pub fn index(project: &str, entries: &[Entry]) -> Result<String> {
-    let stopped = entries.iter().filter(|entry| entry.lead.status == "stopped").count();
+    let stopped = entries.iter().filter(|entry| entry.lead.is_stopped).count();
     let benchmarks = by_benchmark(entries).iter().map(|runs| (runs[0], runs.len())).collect();
     IndexPage { project, entries, benchmarks, stopped, anchors: Anchors::default() }.render().map_err(Error::internal)
 }

@@ -1,40 +1,21 @@
 //! Any field of a result as a label and a text, so that a new field shows without new code.
 
 use serde::Deserialize;
-use serde_json::{Map, Number, Value};
+use serde_json::json;
 
 use super::codes::words;
 use super::prose::{LONGEST_TEXT, Span, prose};
-use super::verdict::{Gain, Judgement};
+use super::verdict::Improvement;
+use crate::model::style::Style;
 use crate::model::units::{Unit, clip};
-use crate::report::text::{self, is_blank};
-
-/// These hold codes of ours.
-const CODED_FIELDS: [&str; 5] = ["kind", "verdict", "confidence", "unchecked", "code"];
-/// These hold the user's names or code.
-const CODE_FIELDS: [&str; 14] = [
-    "function",
-    "file",
-    "text",
-    "via",
-    "kept",
-    "module",
-    "path",
-    "command",
-    "edits",
-    "stack",
-    "commit",
-    "top_functions",
-    "zone",
-    "build_id",
-];
+use crate::report::fields::{Content, Field, Group, columns};
+use crate::report::text;
 
 pub struct Cell {
     pub label: String,
+    pub style: Style,
     pub spans: Vec<Span>,
     pub number: Option<f64>,
-    /// A share, drawn as a bar.
-    pub percent: Option<f64>,
 }
 
 pub struct Column {
@@ -43,117 +24,106 @@ pub struct Column {
 }
 
 /// A field's name in words, less a unit that its value shows.
-pub fn label(key: &str) -> String {
-    let key = match key {
-        "speedup" => "change",
-        "speedup_low" => "at worst",
-        "speedup_high" => "at best",
-        "cpu_speedup" => "in CPU time",
-        "max_speedup" => "gain at most",
-        other => other,
+pub fn label(name: &str, style: Style) -> String {
+    let unit = match style {
+        Style::Gain => return "change".into(),
+        Style::WorstGain => return "at worst".into(),
+        Style::BestGain => return "at best".into(),
+        Style::CpuGain => return "in CPU time".into(),
+        Style::GainCeiling => return "gain at most".into(),
+        Style::Bytes => "_bytes",
+        Style::Seconds => "_s",
+        Style::Milliseconds => "_ms",
+        Style::Nanoseconds => "_ns",
+        _ => "",
     };
-    let stem = ["_bytes", "_s", "_ms", "_ns"].iter().find_map(|unit| key.strip_suffix(unit)).unwrap_or(key);
     let word = |word: &str| match word {
-        "percent" if key != "percent" => "%".into(),
+        "percent" if name != word => "%".into(),
         "percent" => "share".into(),
         "cpu" | "rss" | "ipc" | "os" | "pid" | "tid" => word.to_uppercase(),
         _ => word.to_owned(),
     };
-    stem.split('_').map(word).collect::<Vec<_>>().join(" ")
+    name.strip_suffix(unit).unwrap_or(name).split('_').map(word).collect::<Vec<_>>().join(" ")
 }
 
-/// Has parts of its own, or several lines.
-pub fn is_block(key: &str, value: &Value) -> bool {
-    match value {
-        Value::Object(_) => true,
-        Value::Array(items) => items.iter().any(Value::is_object),
-        Value::String(text) => key.ends_with("_tail") || text.trim_end().contains('\n'),
-        _ => false,
+impl Field {
+    pub fn label(&self) -> String {
+        label(&self.name, self.style)
+    }
+
+    /// Needs more room than a cell has.
+    pub fn is_block(&self) -> bool {
+        self.style == Style::Printed || !self.content.is_inline()
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Wording {
     /// Of the result's costs.
     pub unit: Unit,
-    gain: Gain,
+    pub improvement: Improvement,
 }
 
 impl Wording {
-    pub fn of(result: &Value) -> Self {
-        let unit = Unit::deserialize(&result["metric"]["unit"]).unwrap_or(Unit::Count);
-        Self { unit, gain: Judgement::deserialize(result).unwrap_or_default().gain() }
-    }
-
-    pub fn in_unit(self, unit: Unit) -> Self {
-        Self { unit, ..self }
-    }
-
-    fn figure(self, key: &str, number: &Number) -> String {
-        let amount = number.as_f64().unwrap_or(0.0);
-        match key.rsplit('_').next().unwrap_or(key) {
-            "ms" => Unit::Seconds.show(amount / 1e3),
-            "seconds" => Unit::Seconds.show(amount),
-            "nanoseconds" => Unit::Nanoseconds.show(amount),
-            "throughput" => format!("{}/s", Unit::Count.show(amount)),
-            _ if key == "cpu_speedup" => Gain::Speed.show(amount),
-            _ if key.starts_with("speedup") => self.gain.show(amount),
-            "speedup" => format!("{amount}×"),
-            _ => text::figure(key, number, self.unit),
+    pub fn figure(self, style: Style, amount: f64) -> String {
+        match style {
+            Style::Milliseconds => Unit::Seconds.show(amount / 1e3),
+            Style::BareNanoseconds => Unit::Nanoseconds.show(amount),
+            Style::PerSecond => format!("{}/s", Unit::Count.show(amount)),
+            Style::Gain | Style::WorstGain | Style::BestGain => self.improvement.show(amount),
+            Style::CpuGain => Improvement::Speed.show(amount),
+            Style::GainCeiling => format!("{amount}×"),
+            _ => text::figure(style, amount, self.unit),
         }
     }
 
-    pub fn text(self, key: &str, value: &Value) -> String {
-        match value {
-            Value::Null => String::new(),
-            Value::Bool(holds) => if *holds { "yes" } else { "no" }.into(),
-            Value::Number(number) => self.figure(key, number),
-            Value::String(code) if CODED_FIELDS.contains(&key) => words(code),
-            Value::String(text) => text.trim_end().into(),
-            Value::Array(items) => {
-                let separator = if is_block(key, value) { "\n" } else { ", " };
-                items.iter().map(|item| self.text(key, item)).collect::<Vec<_>>().join(separator)
+    pub fn text(self, style: Style, content: &Content) -> String {
+        match content {
+            Content::Flag(holds) => if *holds { "yes" } else { "no" }.into(),
+            Content::Number(number) => self.figure(style, number.as_f64().unwrap_or(0.0)),
+            Content::Text(code) if style == Style::Term => words(code),
+            Content::Text(text) => text.trim_end().into(),
+            Content::List(items) => {
+                let separator = if content.is_inline() { ", " } else { "\n" };
+                items.iter().map(|item| self.text(style, item)).collect::<Vec<_>>().join(separator)
             }
-            Value::Object(members) => {
-                let pair = |(key, value): (&String, &Value)| format!("{}: {}", label(key), self.text(key, value));
-                members.iter().filter(|(_, value)| !is_blank(value)).map(pair).collect::<Vec<_>>().join(" · ")
+            Content::Group(Group(members)) => {
+                let pair = |field: &Field| format!("{}: {}", field.label(), self.text(field.style, &field.content));
+                members.iter().filter(|field| !field.is_blank()).map(pair).collect::<Vec<_>>().join(" · ")
             }
         }
     }
 
-    /// A row's fields, with `file` and `line` as one place.
-    pub fn cells(self, row: &Map<String, Value>, parent: &str) -> Vec<(String, Cell)> {
-        let has_place = row.contains_key("file") && row.contains_key("line");
-        let own_unit = row.get("unit").and_then(|unit| serde_json::from_value(unit.clone()).ok());
-        let cell = |(key, value): (&String, &Value)| {
-            let text = match (key.as_str(), own_unit) {
-                ("file", _) if has_place => format!("{}:{}", self.text(key, value), row["line"]),
-                ("sum", Some(unit)) => self.in_unit(unit).text("total", value),
-                // The members of `wall_s` are in seconds too.
-                _ if parent.ends_with("_s") && !key.contains('_') => self.text(parent, value),
-                _ => self.text(key, value),
-            };
-            let is_code = CODE_FIELDS.contains(&key.as_str()) && !(key == "stack" && text.starts_with('`'));
-            // Backticks in a name or a label are the user's own.
-            let is_ours = !is_code
-                && (text.ends_with('.')
-                    || key.ends_with("_at")
-                    || ["origin", "stack", "other_stack"].contains(&key.as_str()));
-            let spans = if is_ours { prose(&text) } else { vec![Span { text: clip(&text, LONGEST_TEXT), is_code }] };
-            let is_share = |share: &f64| {
-                key.ends_with("percent")
-                    && !key.contains("change")
-                    && key != "at_percent"
-                    && (0.0..=100.0).contains(share)
-            };
-            let number = value.as_f64();
-            (key.clone(), Cell { label: label(key), spans, number, percent: number.filter(is_share) })
+    pub fn cell(self, row: &Group, field @ Field { style, content, .. }: &Field) -> Cell {
+        let own_unit = row.in_style(Style::RowUnit).and_then(|unit| Unit::deserialize(json!(unit)).ok());
+        let text = match (style, row.place(), own_unit) {
+            (Style::FileName, Some((file, line)), _) => format!("{}:{line}", file.trim_end()),
+            (Style::RowCost, _, Some(unit)) => Self { unit, ..self }.text(Style::Cost, content),
+            _ => self.text(*style, content),
         };
-        row.iter().filter(|(key, value)| !(is_blank(value) || has_place && *key == "line")).map(cell).collect()
+        let is_code = matches!(style, Style::FunctionName | Style::FileName | Style::SourceText | Style::Verbatim);
+        // Backticks in a name or a label are the user's own.
+        let is_ours = !is_code && (text.ends_with('.') || matches!(style, Style::Prose | Style::Elsewhere));
+        let spans = if is_ours { prose(&text) } else { vec![Span { text: clip(&text, LONGEST_TEXT), is_code }] };
+        Cell { label: field.label(), style: *style, spans, number: content.number() }
+    }
+
+    /// Every field that any of the rows has, and each row's cell for it.
+    pub fn table(self, rows: &[&Group]) -> (Vec<Column>, Vec<Vec<Option<Cell>>>) {
+        let header = columns(rows);
+        let cell = |row: &Group, name: &str| row.shown().find(|it| it.name == name).map(|it| self.cell(row, it));
+        let cells = |row: &&Group| header.iter().map(|column| cell(row, &column.name)).collect();
+        let column = |field: &&Field| Column { label: field.label(), is_numeric: field.content.number().is_some() };
+        (header.iter().map(column).collect(), rows.iter().map(cells).collect())
     }
 }
 
 impl Cell {
+    /// The length of its bar.
+    pub fn share(&self) -> Option<f64> {
+        self.number.filter(|share| self.style == Style::Share && (0.0..=100.0).contains(share))
+    }
+
     pub fn length(&self) -> usize {
         self.spans.iter().map(|span| span.text.len()).sum()
     }
@@ -165,18 +135,4 @@ impl Cell {
     pub fn is_code(&self) -> bool {
         self.spans.iter().all(|span| span.is_code)
     }
-}
-
-/// Every field that any of the rows has, and each row's cell for it.
-pub fn arrange(rows: Vec<Vec<(String, Cell)>>) -> (Vec<Column>, Vec<Vec<Option<Cell>>>) {
-    let keys = text::columns(&rows);
-    let column = |key: &String| Column {
-        label: label(key),
-        is_numeric: rows.iter().flatten().any(|(own, cell)| own == key && cell.number.is_some()),
-    };
-    let columns = keys.iter().map(column).collect();
-    let arrange = |mut row: Vec<(String, Cell)>| {
-        keys.iter().map(|key| Some(row.swap_remove(row.iter().position(|(own, _)| own == key)?).1)).collect()
-    };
-    (columns, rows.into_iter().map(arrange).collect())
 }

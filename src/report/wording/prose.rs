@@ -17,3 +17,7 @@ pub fn prose(text: &str) -> Vec<Span> {
     }
     text.split('`').enumerate().map(|(index, part)| Span { text: part.into(), is_code: index % 2 == 1 }).collect()
 }
+
+pub fn first_sentence(text: &str) -> &str {
+    text.split_inclusive(". ").next().unwrap_or_default().trim_end()
+}

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use serde_json::Value;
 
 use super::shapes::{self, MASK};
 use crate::process::plan::own_variables;
@@ -160,16 +159,6 @@ impl Secrets {
     /// A flag may make a secret of the next word.
     pub fn mask_words(&self, words: &[String]) -> Vec<String> {
         self.mask(&joined(words)).split('\0').skip(1).map(str::to_owned).collect()
-    }
-
-    /// Masks each string in a result.
-    pub fn mask_fields(&self, fields: &mut Value) {
-        match fields {
-            Value::String(text) => *text = self.mask(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_fields(item)),
-            Value::Object(members) => members.values_mut().for_each(|member| self.mask_fields(member)),
-            _ => {}
-        }
     }
 
     /// Overwrites the known values in place. A sampled stack holds the whole environment, which lies at its top.

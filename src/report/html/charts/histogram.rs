@@ -1,14 +1,16 @@
 //! A latency result's own `histogram`, with the percentiles under their ranges.
 
-use serde_json::Value;
-
 use super::canvas::{Chart, HEIGHT, TOP, WIDTH, tick_time};
+use crate::model::style::Milliseconds;
 use crate::model::units::Unit;
 use crate::report::wording::prose::prose;
 
-pub fn of(result: &Value) -> Option<Chart> {
-    let bucket = |row: &Value| Some((row["from_ms"].as_f64()?, row["to_ms"].as_f64()?, row["count"].as_f64()?));
-    let buckets: Vec<_> = result["histogram"].as_array()?.iter().map(bucket).collect::<Option<_>>()?;
+/// Each bucket is its start, its end (in milliseconds) and its count.
+pub fn of(
+    buckets: &[(f64, f64, f64)],
+    percentiles: &[(&str, Option<Milliseconds>)],
+    budget_ms: Option<Milliseconds>,
+) -> Option<Chart> {
     let tallest = buckets.iter().map(|bucket| bucket.2).reduce(f64::max)?.max(1.0);
     let (width, bottom) = (WIDTH / buckets.len() as f64, TOP + HEIGHT);
     let mut chart = Chart { height: bottom + 46.0, ..Chart::default() };
@@ -27,7 +29,7 @@ pub fn of(result: &Value) -> Option<Chart> {
         if count > 0.0 {
             // The tail matters most, so even one item shows.
             let height = (HEIGHT * count / tallest).max(2.0);
-            let is_over = result["budget_ms"].as_f64().is_some_and(|budget| from > budget);
+            let is_over = budget_ms.is_some_and(|budget| from > *budget);
             let outline = format!("M{:.1} {bottom}v-{height:.1}h{:.1}V{bottom}z", left + 2.0, width - 4.0);
             chart.shape(if is_over { "c1" } else { "c0" }, outline);
             let class = if count < 100.0 || count == tallest { "strong" } else { "strong minor" };
@@ -36,8 +38,8 @@ pub fn of(result: &Value) -> Option<Chart> {
                 chart.legend.push(("c1".into(), prose("wholly over the budget")));
             }
         }
-        let is_here = |name: &&str| result[format!("{name}_ms")].as_f64().is_some_and(|ms| (from..to).contains(&ms));
-        let marks: Vec<&str> = ["p50", "p90", "p99"].into_iter().filter(is_here).collect();
+        let here = percentiles.iter().filter(|(_, ms)| ms.is_some_and(|ms| (from..to).contains(&*ms)));
+        let marks: Vec<&str> = here.map(|(name, _)| *name).collect();
         if !marks.is_empty() {
             chart.label(left + width / 2.0, bottom + 40.0, "strong", marks.join(" "));
         }
