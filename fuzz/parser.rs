@@ -1,6 +1,7 @@
 //! Fuzzes the parser that `PARSER` names, or lists them all. One target serves them, as each would link for a minute.
 
 #![no_main]
+#![allow(clippy::unwrap_used)]
 
 use std::os::unix::fs::FileExt;
 use std::sync::LazyLock;
