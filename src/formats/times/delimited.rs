@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::Read;
 
 use csv::{ReaderBuilder, StringRecord};
-use regex::regex;
+use regex::{Regex, regex};
 
 use super::cells::{TimeUnit, is_among, is_value, tells_of_failure};
+use super::dates::is_date;
 use super::names::Name;
 use super::reading::{Hints, Reading, listed};
 use super::rows::{Layout, Row, Rows, Scan, Visit};
@@ -217,25 +218,26 @@ fn find_header(rows: &[Row], hints: &Hints) -> Option<usize> {
 
 /// JMeter, Vegeta and hey may write none. A column that is not known has its number.
 fn implied_header(rows: &[Row]) -> Vec<String> {
-    let lines = Vec::from_iter(rows.iter().map(|row| Vec::from_iter(row.cells.iter().map(str::trim)).join("\t")));
-    let fits = |layout: &regex::Regex| 5 * lines.iter().filter(|line| layout.is_match(line)).count() > 4 * rows.len();
-    // What JMeter saves between the code and the flag is a setting.
-    let jmeter = regex!(
-        r"(?i)^([0-9]{13}|[^\t]*:[^\t]*)\t[0-9]+\t([^\t]*[^\t0-9][^\t]*)?\t(...|Non HTTP[^\t]*)?\t([^\t]*\t){0,3}(true|false)(\t|$)"
-    );
-    let vegeta = regex!(r"^[0-9]{19}\t[0-9]{1,3}(\t[0-9]+){3}(\t[^\t]*){3}\t[0-9]+(\t[^\t]*){0,3}$");
-    let names = if fits(jmeter) {
-        "timeStamp elapsed label responseCode"
-    } else if fits(vegeta) {
-        "timestamp code latency bytes_out bytes_in error body attack seq method url headers"
-    } else if fits(regex!(r"^([0-9]+\.[0-9]{4}\t){6}[0-9]{1,3}\t[^\t]*$")) {
-        "response-time DNS+dialup DNS Request-write Response-delay Response-read status-code offset"
-    } else {
-        ""
+    // The patterns are of the cells after the first, with a tab before each.
+    let rest = |row: &Row| String::from_iter(row.cells.iter().skip(1).flat_map(|cell| ["\t", cell.trim()]));
+    let fits = |first: fn(&str) -> bool, others: &Regex| {
+        5 * rows.iter().filter(|row| first(row.cells[0].trim()) && others.is_match(&rest(row))).count() > 4 * rows.len()
     };
-    let is_flag = |cell: &str| is_among(cell, &["true", "false"]);
-    let flagged = lines.iter().find(|line| names.starts_with("timeStamp") && jmeter.is_match(line));
-    let success = flagged.and_then(|line| Some(4 + line.split('\t').skip(4).position(is_flag)?));
+    // What JMeter saves between the code and the flag is a setting.
+    let jmeter =
+        regex!(r"(?i)^\t[0-9]+\t([^\t]*[^\t0-9][^\t]*)?\t(...|Non HTTP[^\t]*)?(\t[^\t]*){0,3}\t(true|false)(\t|$)");
+    let vegeta = regex!(r"^\t[0-9]{1,3}(\t[0-9]+){3}(\t[^\t]*){3}\t[0-9]+(\t[^\t]*){0,3}$");
+    let hey = regex!(r"^(\t[0-9]+\.[0-9]{4}){5}\t[0-9]{1,3}\t[^\t]*$");
+    let (names, success) = if fits(|first| is_date(first, Some(TimeUnit::Ms)) || first.contains(':'), jmeter) {
+        let flag = |row: &Row| row.cells.iter().skip(4).position(|cell| is_among(cell.trim(), &["true", "false"]));
+        ("timeStamp elapsed label responseCode", rows.iter().find_map(flag).map(|after_code| 4 + after_code))
+    } else if fits(|first| is_date(first, Some(TimeUnit::Ns)), vegeta) {
+        ("timestamp code latency bytes_out bytes_in error body attack seq method url headers", None)
+    } else if fits(|first| first.split_once('.').is_some_and(|(_, fraction)| fraction.len() == 4), hey) {
+        ("response-time DNS+dialup DNS Request-write Response-delay Response-read status-code offset", None)
+    } else {
+        ("", None)
+    };
     let name = |column| names.split_whitespace().nth(column).or((success == Some(column)).then_some("success"));
     (0..usual_width(rows).0).map(|column| name(column).map_or((column + 1).to_string(), Into::into)).collect()
 }

@@ -122,7 +122,7 @@ pub fn of(table: &Table, scan: &Scan, hints: &Hints) -> Reading<Parsed> {
                 None
             }
             outcome => {
-                knows_all &= matches!(outcome, Outcome::Succeeded) || cells::is_blank(cell);
+                knows_all = knows_all && (matches!(outcome, Outcome::Succeeded) || cells::is_blank(cell));
                 None
             }
         };

@@ -135,6 +135,14 @@ fn known_writers_need_no_hints() {
 }
 
 #[test]
+fn jmeters_rows_are_known_after_a_spreadsheet_has_rewritten_their_timestamps() {
+    for stamp in ["1.7E+12", "1 700 000 000 000", "2026/03/04 10:00:00"] {
+        let text = format!("{stamp};400;home;200;OK;group 1-1;text;TRUE;;9\n");
+        assert_eq!(milliseconds(&text.repeat(2), &Hints::default()), Ok(vec![400.0; 2]), "{text}");
+    }
+}
+
+#[test]
 fn what_first_shows_far_down_a_file_is_still_read() {
     let late_comma = format!("id;latency_ms\n{}2;1,5\n{}", "1;7\n".repeat(2000), "3;7\n".repeat(9));
     assert_eq!(milliseconds(&late_comma, &Hints::default()).unwrap()[2000], 1.5);
