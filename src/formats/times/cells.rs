@@ -121,7 +121,8 @@ pub fn is_among(cell: &str, words: &[&str]) -> bool {
 
 pub fn tells_of_failure(cell: &str) -> bool {
     let signs = regex!(
-        "(?i)time ?out|timed[ _]?out|error|fail|refused|reset|abort|cancel|exception|unavailable|deadline|^(err|ko|inf|infinity|dnf)$"
+        r"(?ix) time\ ?out | timed[\ _]?out | error | fail | refused | reset | abort | cancel | exception | unavailable
+        | deadline | ^(err|ko|inf|infinity|dnf)$"
     );
     cell.bytes().any(|byte| byte.is_ascii_alphabetic()) && signs.is_match(cell)
 }

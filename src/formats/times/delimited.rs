@@ -48,11 +48,11 @@ pub fn scanner<'a>(source: &'a Source, hints: &Hints) -> Reading<Scan<'a>> {
             }
             let (line, cells) = (row.number, row.cells.len());
             Err(format!(
-                "line {line} has {cells} cells where {width} were expected, so its columns are ambiguous. Quote any cell \
-                 that holds the separator, such as a number with a decimal comma."
+                "line {line} has {cells} cells where {width} were expected, so its columns are ambiguous. Quote any \
+                 cell that holds the separator, such as a number with a decimal comma."
             ))
         };
-        // Rows that are footers if no item follows. An operation that is called `count` or `max` comes up more than once.
+        // Rows that are footers if no item follows. An operation called `count` or `max` comes up more than once.
         let (mut held, mut names, mut has_items, mut rows) = (Vec::new(), HashSet::new(), false, before.clone());
         each_row(source, delimiter, &mut |row| {
             // Files that were joined repeat the header.

@@ -53,7 +53,8 @@ impl TimeColumn<'_> {
             Some(ns @ ..LONGEST_NS) => Ok(Some(if (ns - ns.round()).abs() < 1e-15 * ns { ns.round() } else { ns })),
             Some(_) => Err(format!("{}, which is decades, and more like a date. Check `column` and `unit`.", place())),
             None => Err(format!(
-                "the unit is unknown: {}, and the column's name, {name}, gives none. Give `unit`: \"ns\", \"us\", \"ms\" or \"s\".",
+                "the unit is unknown: {}, and the column's name, {name}, gives none. Give `unit`: \
+                 \"ns\", \"us\", \"ms\" or \"s\".",
                 place()
             )),
         }
@@ -174,8 +175,8 @@ pub fn of(table: &Table, scan: &Scan, hints: &Hints) -> Reading<Parsed> {
     let mut warnings = Vec::from_iter(rows.is_cut_short.then(|| Code::Partial.says(cut_short)));
     warnings.extend(first_unknown.map(|place| {
         Code::UnknownOutcome.says(format!(
-            "{unknown} row(s) have an outcome that is no known success or failure, and do not count as failed: {place}. \
-             Add a `success` column of true and false."
+            "{unknown} row(s) have an outcome that is no known success or failure, and do not count as failed: \
+             {place}. Add a `success` column of true and false."
         ))
     }));
     let noun = match writer {

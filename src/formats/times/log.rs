@@ -41,10 +41,11 @@ fn split(line: &str) -> Vec<Field<'_>> {
     if let Some(fields) = pairs.filter(|fields| fields.len() > 1) {
         return fields;
     }
+    // A field may have spaces within quotes or brackets, or between nginx's values for each server: `0.1, 0.2 : 0.3`.
     let field = regex!(
         r#"(?x) [^\s="]+ = "(?:[^"\\]|\\.)*" [,;|]?
         | (?:[^\s="]+ =)? (?: "(?:[^"\\]|\\.)*" | \[[^\]]*\]
-            | [0-9.:]+ (?: (?:,|\ :) \ [0-9.][0-9.:]* )+  # nginx has a value for each server that it tried: `0.1, 0.2 : 0.3`
+            | [0-9.:]+ (?: (?:,|\ :) \ [0-9.][0-9.:]* )+
         ) \S*
         | \S+"#
     );
@@ -76,8 +77,9 @@ fn split(line: &str) -> Vec<Field<'_>> {
 /// With the names that the line's layout gives them.
 fn fields(line: &str) -> Vec<Field<'_>> {
     let layouts: [(&Regex, &[&str]); 4] = [
-        (regex!(r"/\S+ (?:[-+]?[0-9]+/){4}([-+]?[0-9]+) (-?[0-9]+)(?: |$)"), &[HAPROXY_TOTAL, STATUS]),
-        (regex!(r"/\S+ (?:[-+]?[0-9]+/){2}([-+]?[0-9]+) \+?[0-9]+(?: |$)"), &[HAPROXY_TOTAL]),
+        // HAProxy's `backend/server`, and the five timers of a request or the three of a connection.
+        (regex!(r#"^[^"]*/[^\s"]+ (?:[-+]?[0-9]+/){4}([-+]?[0-9]+) (-?[0-9]+)(?: |$)"#), &[HAPROXY_TOTAL, STATUS]),
+        (regex!(r#"^[^"]*/[^\s"]+ (?:[-+]?[0-9]+/){2}([-+]?[0-9]+) \+?[0-9]+(?: |$)"#), &[HAPROXY_TOTAL]),
         // Bytes in, bytes out, the duration and the upstream's time stand between its flags and a quoted header.
         (
             regex!(r#"^\[\S*Z\] "([^"]*)" ([0-9]{1,3}) .+? [0-9]+ [0-9]+ ([0-9]+) (?:[0-9]+|-) ""#),
@@ -91,10 +93,12 @@ fn fields(line: &str) -> Vec<Field<'_>> {
     ];
     let mut fields = split(line);
     let known = layouts.iter().find_map(|(layout, names)| Some((layout.captures(line)?, *names)));
-    for (group, name) in known.iter().flat_map(|(groups, names)| groups.iter().skip(1).zip(*names)) {
-        let holds = |field: &&mut Field| group.is_some_and(|group| field.place.contains(&group.start()));
-        if let Some((field, group)) = fields.iter_mut().find(holds).zip(group) {
-            (field.name, field.text) = (field.name.or(Some(name)), group.as_str());
+    for (group, &name) in known.iter().flat_map(|(groups, names)| groups.iter().skip(1).zip(*names)) {
+        let Some(group) = group else { continue };
+        // A closing quote may follow it, but no more of the field.
+        let ends = |field: &&mut Field| (group.end()..=group.end() + 1).contains(&field.place.end);
+        if let Some(field) = fields.iter_mut().find(ends).filter(|field| field.name.is_none()) {
+            (field.name, field.text) = (Some(name), group.as_str());
         }
     }
     let is_request = |field: &&mut Field| {

@@ -13,8 +13,8 @@ use crate::model::units::significant;
 
 const SAVE_ITEMS: &str = "Save each item's own time, one a row.";
 const USE_AB: &str = "Run ab with `-g FILE`, and pass that.";
-const COUNTS: &str = "count counts cnt n num number freq frequency occurrences observations samples requests reqs weight \
-                      cumulative total";
+const COUNTS: &str = "count counts cnt n num number freq frequency occurrences observations samples requests reqs \
+                      weight cumulative total";
 const EDGES: &str = "le lt bucket buckets bin bins range upper bound bounds";
 
 /// How one of its lines starts, what it is, and the remedy.
@@ -164,8 +164,8 @@ pub fn refuse_tally(table: &Table, times: &Column) -> Reading<()> {
     };
     others.iter().find(weighs).map_or(Ok(()), |Column { name, .. }| {
         Err(format!(
-            "it looks like a histogram, as from `uniq -c`: each time is there once, in order, and column {name} may say \
-             how often it occurred. {SAVE_ITEMS} If each row is one item after all, remove that column."
+            "it looks like a histogram, as from `uniq -c`: each time is there once, in order, and column {name} may \
+             say how often it occurred. {SAVE_ITEMS} If each row is one item after all, remove that column."
         ))
     })
 }

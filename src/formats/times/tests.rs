@@ -33,6 +33,8 @@ fn every_spelling_gives_the_same_times() {
         "msg=\"up in 2 s\"\nat=info took=12.5ms a=1\nat=info,took=1.25s\nat=info msg=\"a \\\" b\" took=3 ms\n",
         "Latency Distribution\nLatencies [ms]\n12.5\n1250\n3\n",
         "frame,frame_ms,count\n1,12.5,40\n2,1250,90\n3,3,7\n",
+        "a [b] \"GET / HTTP/1.1\" 200 12.5 ms\na [b] \"GET / HTTP/1.1\" 200 1250 ms\na [b] \"GET / HTTP/1.1\" 200 3 ms\n",
+        "took=12.5ms msg=\"moved a/b 1/2/3 40 times\"\ntook=1250ms\ntook=3ms\n",
         "latency_s\n.0125\n1.25\n.003\n",
         "[{\"ms\": 12.5}, {\"ms\": 1250}, {\"ms\": 3}]",
     ] {
