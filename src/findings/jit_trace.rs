@@ -93,8 +93,9 @@ fn advice_on(kind: &str) -> Option<AdviceRow> {
     Some(AdviceRow { kind: Term(kind.into()), advice: Paragraph(advice.into()) })
 }
 
-fn function_row(function: Compiled) -> FunctionRow {
-    let Compiled { name, source, compilations, failures, invalidations, deoptimizations, tier, reason, .. } = function;
+fn function_row(function: &Compiled) -> FunctionRow {
+    let Compiled { compilations, failures, invalidations, deoptimizations, tier, .. } = *function;
+    let (reason, (file, line)) = (function.reason.clone(), function.source.clone().unzip());
     let signs = ["Maximum compilation count", "Deopt taken too many times", "deoptimization cycle"];
     let was_given_up = reason.as_ref().is_some_and(|reason| signs.iter().any(|sign| reason.contains(sign)));
     let status = match () {
@@ -103,38 +104,30 @@ fn function_row(function: Compiled) -> FunctionRow {
         _ if compilations > 0 => Status::Compiled,
         _ => Status::Unknown,
     };
-    let (file, line) = source.unzip();
-    let (function, place) = (FunctionName(name), Place::new(file, line));
+    let (function, place) = (FunctionName(function.name.clone()), Place::new(file, line));
     FunctionRow { function, status, tier, compilations, failures, invalidations, deoptimizations, place, reason }
 }
 
 impl Fields {
     fn of(mut log: JitLog) -> Self {
-        let counts: [fn(&Compiled) -> u64; 5] = [
-            |it| it.compilations,
-            |it| it.failures,
-            |it| it.invalidations,
-            |it| it.deoptimizations,
-            |it| it.compile_ms,
-        ];
-        let [compilations, failures, invalidations, deoptimizations, compile_ms] = counts.map(|count| log.sum(count));
-        let mut functions: Vec<_> = log.functions.into_iter().map(function_row).collect();
+        let mut functions: Vec<_> = log.functions.iter().map(function_row).collect();
         functions.sort_by_key(|row| (row.status, Reverse(row.compilations + row.invalidations + row.failures)));
         log.warnings.sort_by_key(|warning| Reverse(warning.count));
         let deoptimization_loops = functions.iter().filter(|row| row.status == Status::DeoptimizationLoop).count();
         let mut kinds: Vec<&str> = log.warnings.iter().map(|warning| warning.kind.as_str()).collect();
         kinds.extend((deoptimization_loops > 0).then_some("deoptimization_loop"));
+        let failures = log.sum(|it| it.failures);
         kinds.extend((failures > 0).then_some("failed"));
         kinds.sort_unstable();
         kinds.dedup();
         let advice = kinds.into_iter().filter_map(advice_on).collect();
         Self {
-            compilations,
+            compilations: log.sum(|it| it.compilations),
             failures,
-            invalidations,
-            deoptimizations,
+            invalidations: log.sum(|it| it.invalidations),
+            deoptimizations: log.sum(|it| it.deoptimizations),
             deoptimization_loops,
-            compile_s: Seconds(compile_ms as f64 / 1e3),
+            compile_s: Seconds(log.sum(|it| it.compile_ms) as f64 / 1e3),
             functions,
             performance_warnings: log.warnings,
             advice,

@@ -76,10 +76,8 @@ struct SiteRow {
     site: Site,
 }
 
-impl SiteRow {
-    fn of(saved: &SavedProfile<'_>, (stack, bytes): (NodeId, u64)) -> Self {
-        Self { bytes: Bytes(bytes), allocations: None, short_lived_percent: None, site: Site::of(saved, stack) }
-    }
+fn site_row(saved: &SavedProfile<'_>, (stack, bytes): (NodeId, u64)) -> SiteRow {
+    SiteRow { bytes: Bytes(bytes), allocations: None, short_lived_percent: None, site: Site::of(saved, stack) }
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -112,7 +110,7 @@ fn by_site(saved: &SavedProfile<'_>, metric: &str) -> BTreeMap<SiteKey, (NodeId,
 }
 
 fn rows(saved: &SavedProfile<'_>, metric: &str) -> Vec<SiteRow> {
-    let mut rows: Vec<SiteRow> = by_site(saved, metric).into_values().map(|it| SiteRow::of(saved, it)).collect();
+    let mut rows: Vec<SiteRow> = by_site(saved, metric).into_values().map(|it| site_row(saved, it)).collect();
     rows.sort_by_key(|row| std::cmp::Reverse(*row.bytes));
     rows
 }
@@ -122,8 +120,8 @@ fn process_rows(store: &Store, run: &Released, saved: &SavedProfile<'_>, overvie
         pid: Id(process.pid),
         program: store.show(&process.program),
         peak_bytes: Bytes(process.peak_bytes),
-        site: process.site.map(|it| SiteRow::of(saved, it)),
-        growing: process.growing.map(|it| SiteRow::of(saved, it)),
+        site: process.site.map(|it| site_row(saved, it)),
+        growing: process.growing.map(|it| site_row(saved, it)),
         raw: store.show(run.path(&process.capture)),
     };
     overview.processes.iter().filter(|_| overview.processes.len() > 1).map(row).collect()
@@ -222,10 +220,9 @@ fn churn_rows(saved: &SavedProfile<'_>) -> Vec<SiteRow> {
     let row = |(key, (stack, bytes)): (SiteKey, (NodeId, u64))| {
         let [allocations, brief] = [&counts, &brief].map(|sums| sums.get(&key).map_or(0, |site| site.1));
         SiteRow {
-            bytes: Bytes(bytes),
             allocations: has("allocations").then_some(allocations),
             short_lived_percent: has("short_lived").then(|| Share(percent(brief as f64, allocations as f64))),
-            site: Site::of(saved, stack),
+            ..site_row(saved, (stack, bytes))
         }
     };
     let mut all = counts.iter().map(|(&key, &(stack, _))| (key, (stack, 0))).collect::<BTreeMap<_, _>>();

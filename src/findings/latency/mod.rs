@@ -161,7 +161,8 @@ pub fn analyse(store: &Store, run: &Released, task: &Latency) -> Result<Findings
         100..1000 => Some(format!("Only {} time(s) lie beyond p99, so it is rough.", timed / 100)),
         _ => None,
     });
-    fields.budget_ms = task.budget_ms.or(zones::default_budget_ms(&times)).filter(|_| timed > 0).map(Milliseconds);
+    let for_frames = (times.zones.is_some() && listed > 0).then_some(zones::DEFAULT_BUDGET_MS);
+    fields.budget_ms = task.budget_ms.or(for_frames).filter(|_| timed > 0).map(Milliseconds);
     if let Some(Milliseconds(budget_ms)) = fields.budget_ms {
         let over = items.iter().filter(|item| item.mean_ns().is_some_and(|ns| ns > 1e6 * budget_ms)).count();
         let is_given = task.budget_ms.is_some();

@@ -9,13 +9,12 @@ use super::rows::Spread;
 use crate::findings::profile::place::Place;
 use crate::model::items::{Item, Items};
 use crate::model::style::{Milliseconds, Seconds, Share, Verbatim, ms};
-use crate::model::times::Times;
 use crate::model::units::{Unit, clip, decimals, percent};
 use crate::model::zones::{Blame, Excess, Site, Zone, Zones};
 use crate::store::Store;
 
 /// A frame at 60 Hz.
-const DEFAULT_BUDGET_MS: f64 = 16.67;
+pub const DEFAULT_BUDGET_MS: f64 = 16.67;
 /// A frame less than this much over the median is an ordinary one, and nothing in it is to blame.
 const UNUSUAL: f64 = 0.1;
 /// The share of a frame's excess that a zone must explain to be named.
@@ -126,12 +125,6 @@ impl FrameRow {
         let other = other.map(|other| format!(", while another thread spent {other}")).unwrap_or_default();
         format!("frame {} at {}: {cause}{other}", self.frame, show(self.time_ms))
     }
-}
-
-/// The caller's, or for frames the default.
-pub fn default_budget_ms(times: &Times) -> Option<f64> {
-    let has_frames = times.zones.as_ref().is_some_and(|zones| zones.frame_sets > 0);
-    has_frames.then_some(DEFAULT_BUDGET_MS)
 }
 
 /// The slowest first.

@@ -3,19 +3,14 @@
 use super::codes::capitalised;
 use crate::model::units::{Unit, significant};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Tone {
     Good,
     Warn,
     Bad,
     #[default]
     Plain,
-}
-
-impl std::fmt::Display for Tone {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str(&format!("{self:?}").to_lowercase())
-    }
 }
 
 /// What a comparison's ratio is about.
