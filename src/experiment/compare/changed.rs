@@ -7,7 +7,7 @@ use super::comparison::{Comparison, Input, Which};
 use super::outcome::{Row, STACKS};
 use super::reader::Reader;
 use crate::analysis::changes::functions::{Change, Scope, Shares, Source, changes, stacks};
-use crate::analysis::statistics::median;
+use crate::analysis::statistics::{median, speedup};
 use crate::binary::catalog::Search;
 use crate::error::{Error, Result};
 use crate::experiment::cpu_sampler::choice::{AUTO, Choice};
@@ -37,6 +37,13 @@ fn typical(pairs: &[(f64, f64)]) -> [f64; 2] {
     [level * spread, level / spread]
 }
 
+/// By more than noise, which would else be profiled at length.
+fn has_moved(seconds: &[(f64, f64)]) -> bool {
+    let [old, new] = typical(seconds);
+    let is_clear = speedup(seconds, 0.02).is_some_and(|it| it.low > 1.0 || it.high < 1.0);
+    is_clear && (old - new).abs() > LEAST_EXPLAINED_S
+}
+
 impl Comparison {
     /// `Err` inside says why there is no profile.
     pub fn find_changes(&mut self, run: &Run, inputs: &[Input]) -> Result<std::result::Result<Vec<Change>, String>> {
@@ -51,8 +58,8 @@ impl Comparison {
             ));
         }
         let (wall, cpu) = (typical(&row.case.costs(|it| it.wall_s)), typical(&row.case.costs(Usage::cpu_s)));
-        let has_moved = |seconds: [f64; 2]| (seconds[0] - seconds[1]).abs() > LEAST_EXPLAINED_S;
-        if matches!(self.reader, Some(Reader::Pattern(_))) && !is_per_request && !has_moved(wall) && !has_moved(cpu) {
+        let time_has_moved = || has_moved(&row.case.walls()) || has_moved(&row.case.costs(Usage::cpu_s));
+        if matches!(self.reader, Some(Reader::Pattern(_))) && !is_per_request && !time_has_moved() {
             return Ok(Err(
                 "The figure has changed and the run's own time has not, so no profile can explain it.".into()
             ));
