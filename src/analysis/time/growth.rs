@@ -186,3 +186,36 @@ fn origin(tree: &OwnTree<'_>, pair: &Pair<'_>, own: &[Both], branch: usize) -> S
     let outermost = nearest.into_iter().chain(looping).filter(multiplies).last();
     outermost.or(nearest.filter(|_| is_bounded)).unwrap_or(inner)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::builder::profile_of;
+
+    /// The exponent that is found for `n^power`, and whether it counts as growth. One run in six is at half speed.
+    fn measure(power: f64, random: &mut fastrand::Rng) -> (f64, bool) {
+        let mut slowness = || (1.0 + 0.05 * random.f64()) * if random.u8(..6) == 0 { 2.0 } else { 1.0 };
+        let sampled = [slowness(), slowness()];
+        let [small, mut large] = [(1.0, sampled[0]), (2f64.powf(power), sampled[1])]
+            .map(|(work, slowness)| profile_of(&[&format!("main;work {:.0}", 100.0 * work * slowness)]));
+        let names = [crate::model::sizes::absorb(&mut large, &small, 1).unwrap(), "cpu-clock".into()];
+        for ((value, series), sampled) in (1..).zip(names).zip(sampled) {
+            let repeats = (0..4).map(|_| slowness() / sampled).collect();
+            large.sizes.push(Size { value, series, peak_rss_bytes: 0, repeats });
+        }
+        let pair = Pair::of(&Costs::new(&large, large.default_series().unwrap())).unwrap();
+        let costs = [pair.costs[0].total, pair.costs[1].total];
+        (pair.exponent(costs), pair.rises(costs) && pair.repeatable_factor(costs) >= pair.threshold())
+    }
+
+    #[test]
+    fn slow_moments_seldom_make_growth_or_hide_it() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (power, growing) in [(1.0, 0..=1), (2.0, 160..=200)] {
+            let found = Vec::from_iter((0..200).map(|_| measure(power, &mut random)));
+            let (near, grew) =
+                (found.iter().filter(|it| (it.0 - power).abs() < 0.1).count(), found.iter().filter(|it| it.1).count());
+            assert!(near >= 180 && growing.contains(&grew), "n^{power}: {near} were near it, and {grew} grew");
+        }
+    }
+}

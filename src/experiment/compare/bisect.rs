@@ -28,14 +28,14 @@ pub struct Bisection<'a> {
 
 /// The row that slowed down the most, by the steadiest metric that shows it.
 #[derive(Clone)]
-struct Regression {
-    metric: Metric,
+pub struct Regression {
+    pub metric: Metric,
     row: String,
     speedup: f64,
 }
 
 impl Regression {
-    fn of(outcome: &Outcome) -> Option<Self> {
+    pub fn of(outcome: &Outcome) -> Option<Self> {
         let worst = |metric| {
             let rows = outcome.rows_by(metric).into_iter().filter_map(|row| Some((row.speedup?, row.name)));
             let slower = rows.filter(|(speedup, _)| speedup.verdict(outcome.threshold) == Verdict::Slower);
@@ -52,11 +52,16 @@ impl Regression {
         outcome.rows_by(self.metric).into_iter().find(|row| row.name == self.row)?.speedup
     }
 
+    /// Whether `found` is nearer to the regression than to no change.
+    pub fn is_nearer(&self, found: Speedup) -> bool {
+        found.estimate < self.speedup.sqrt()
+    }
+
     /// Whether `found` has most of the regression. `None` while that is unclear.
-    fn is_in(&self, found: Speedup) -> Option<bool> {
+    pub fn is_in(&self, found: Speedup) -> Option<bool> {
         // A commit is judged by the far side of its interval, with some room for the error in the whole.
         let part = |fraction: f64| self.speedup.powf(fraction);
-        match found.estimate < part(0.5) {
+        match self.is_nearer(found) {
             true => (found.high < part(0.15)).then_some(true),
             false => (found.low > part(0.7)).then_some(false),
         }
@@ -101,7 +106,7 @@ impl Bisection<'_> {
             }
             Err(why) => Err(why),
         };
-        let is_bad = found.as_ref().map(|found| found.estimate < regression.speedup.sqrt());
+        let is_bad = found.as_ref().map(|found| regression.is_nearer(*found));
         self.steps.push(Step {
             commit: Verbatim(commit.short_id().into()),
             found: is_bad
@@ -109,23 +114,6 @@ impl Bisection<'_> {
             speedup: found.as_ref().ok().map(|found| Gain(significant(found.estimate, 3))),
         });
         Ok(is_bad.ok())
-    }
-
-    /// `line` starts with a good version and ends with a bad one. Returns the last good and the first bad.
-    fn narrow(&mut self, line: &[Option<Commit>], regression: &Regression) -> Result<(usize, usize)> {
-        let (mut good, mut bad, mut skipped) = (0, line.len() - 1, Vec::new());
-        loop {
-            let open = (good + 1..bad).filter(|at| !skipped.contains(at));
-            let middle = open.min_by_key(|at| (2 * at).abs_diff(good + bad));
-            let Some((at, commit)) = middle.and_then(|at| Some((at, line[at].as_ref()?))) else {
-                return Ok((good, bad));
-            };
-            match self.judge(commit, regression)? {
-                Some(true) => bad = at,
-                Some(false) => good = at,
-                None => skipped.push(at),
-            }
-        }
     }
 
     /// Sets `after` against `before`, and leaves the old side as it was.
@@ -192,7 +180,7 @@ impl Bisection<'_> {
         line: &[Option<Commit>],
         regression: &Regression,
     ) -> Result<Option<FirstBad>> {
-        let (good, bad) = self.narrow(line, regression)?;
+        let (good, bad) = narrow(line, |commit| self.judge(commit, regression))?;
         let Some(found) = self.confirm(line[good].as_ref(), line[bad].as_ref(), regression)? else { return Ok(None) };
         if let Some((merge, before)) =
             line[bad].as_ref().filter(|it| it.is_merge && bad == good + 1).zip(line[good].as_ref())
@@ -209,6 +197,21 @@ impl Bisection<'_> {
         let or_skipped = line[good + 1..bad].iter().flatten().map(|it| it.short_id().into()).collect();
         let speedup = Gain(significant(found.estimate, 3));
         Ok(Some(FirstBad { commit: Verbatim(commit), subject, speedup, or_skipped }))
+    }
+}
+
+/// `line` starts with a good version and ends with a bad one. Returns the last good and the first bad.
+pub fn narrow<T>(line: &[Option<T>], mut is_bad: impl FnMut(&T) -> Result<Option<bool>>) -> Result<(usize, usize)> {
+    let (mut good, mut bad, mut skipped) = (0, line.len() - 1, Vec::new());
+    loop {
+        let open = (good + 1..bad).filter(|at| !skipped.contains(at));
+        let middle = open.min_by_key(|at| (2 * at).abs_diff(good + bad));
+        let Some((at, commit)) = middle.and_then(|at| Some((at, line[at].as_ref()?))) else { return Ok((good, bad)) };
+        match is_bad(commit)? {
+            Some(true) => bad = at,
+            Some(false) => good = at,
+            None => skipped.push(at),
+        }
     }
 }
 

@@ -22,6 +22,8 @@ mod requests;
 mod sameness;
 mod shared_state;
 mod side;
+#[cfg(test)]
+mod tests;
 mod views;
 mod warm_up;
 

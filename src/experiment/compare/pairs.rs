@@ -21,14 +21,14 @@ pub fn has_verdicts(outcome: &Outcome) -> bool {
 }
 
 impl Goal<'_> {
-    fn is_reached(&self, outcome: &Outcome, started: Instant) -> bool {
+    pub fn is_reached(&self, outcome: &Outcome, spent_s: f64) -> bool {
         let pairs = outcome.pairs();
         if let Some(asked) = self.pairs {
             return pairs >= asked;
         }
         (LOOKS.contains(&pairs) && (self.is_settled)(outcome))
             || pairs >= LOOKS[LOOKS.len() - 1]
-            || (started.elapsed().as_secs_f64() > self.budget_s && outcome.overall().is_some())
+            || (spent_s > self.budget_s && outcome.overall().is_some())
     }
 }
 
@@ -37,7 +37,7 @@ impl Comparison {
         // The untimed runs may have left something in a folder that no reset has met yet.
         [&mut self.old, &mut self.new].into_iter().try_for_each(|side| side.view.start.reset())?;
         let started = Instant::now();
-        while !goal.is_reached(&self.outcome, started) {
+        while !goal.is_reached(&self.outcome, started.elapsed().as_secs_f64()) {
             self.control.enter(format!("timing pair {}", self.outcome.pairs() + 1));
             for (index, input) in inputs.iter_mut().enumerate() {
                 let old_first = fastrand::bool().then(|| self.run_old(input)).transpose()?;
