@@ -158,3 +158,32 @@ build_release() {
     cargo build --release --locked
     export FERMISCOPE="$TARGET/release/fermiscope"
 }
+
+need_test_tools() {
+    need cc venv npm
+    # These mostly wait for downloads, so other work goes on meanwhile.
+    (
+        cargo fetch --locked --quiet
+        need_python_tools
+        need_typescript_client
+        need_graal
+        need_runtimes
+        need_rust_for_aarch64
+    ) &
+    installing=$!
+    need c++ clang objcopy gprof google-pprof go perf valgrind hyperfine shellcheck git javac perl make benchmark heaptrack jemalloc \
+        clang-sanitizers clang-openmp dwz mold xz debuginfod-find musl-gcc qemu-aarch64 aarch64-linux-gnu-gcc \
+        wrk hey ab redis-server redis-benchmark cmake
+    is_present google-chrome || need chromium
+    scripts/tracy-clients &
+    building_clients=$!
+    wait "$installing"
+    wait "$building_clients"
+    need_python_tools
+}
+
+# run_suite ARGUMENT...: the black-box tests. They keep our binary busy, so for them it is optimised a little.
+run_suite() {
+    local ours=profile.dev.package.fermiscope
+    cargo test --locked --test suite --config "$ours.opt-level=1" --config "$ours.debug-assertions=false" -- "$@"
+}

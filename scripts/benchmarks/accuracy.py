@@ -2,9 +2,10 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
-from harness import AS_NOBODY, output, session
+from harness import AS_NOBODY, ROOT, output, require, session
 
 WORKLOADS = {
     "SQLite": (["./sqlite-bench", "300000"], "sqlite3VdbeExec"),
@@ -32,3 +33,14 @@ async def accuracy(folder: Path) -> None:
                     f"{name} as {user}: {ours['stacks_complete_percent']}% of {ours['samples']} stacks complete; "
                     f"top five within {gap:.2f} points of perf report; result {len(json.dumps(ours))} B"
                 )
+                require(gap <= 1, f"{name}'s shares are within a point of perf report's")
+                require(ours["stacks_complete_percent"] >= 95, f"95% of {name}'s stacks are complete")
+
+
+async def shares(_: Path) -> None:
+    """The test suite, one test at a time, with nothing replayed and its bounds on times and shares in force."""
+    script = "source scripts/setup.sh && need_test_tools && run_suite --test-threads=1 --include-ignored"
+    ran = subprocess.run(
+        ["bash", "-ec", script], cwd=ROOT, env={**os.environ, "FERMISCOPE_TESTS": "accuracy"}, check=False
+    )
+    require(ran.returncode == 0, "the suite's times and shares")

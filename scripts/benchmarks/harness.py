@@ -64,5 +64,15 @@ def cost(argv: Sequence[str], folder: Path) -> tuple[float, float]:
     return time.perf_counter() - start, int((folder / "peak.txt").read_text().split()[-1]) / 1024
 
 
+OUT_OF_BOUNDS: list[str] = []
+
+
+def require(holds: bool, bound: str) -> None:
+    """A bound that does not hold fails the whole run, once the other benchmarks have had their turn."""
+    if not holds:
+        print(f"OUT OF BOUNDS: {bound}")
+        OUT_OF_BOUNDS.append(bound)
+
+
 def spread(values: Sequence[float], unit: str = "s") -> str:
     return f"{statistics.median(values):.3g} {unit} (median of {len(values)}; {min(values):.3g} to {max(values):.3g})"

@@ -3,9 +3,9 @@
 import asyncio
 import sys
 
-from accuracy import accuracy
+from accuracy import accuracy, shares
 from fixes import fixes, script_fixes
-from harness import project
+from harness import OUT_OF_BOUNDS, project
 from languages import languages
 from memory import allocations, checkers, memory
 from pausing import pausing
@@ -28,6 +28,7 @@ BENCHMARKS = {
         long_run,
         servers,
         accuracy,
+        shares,
         fixes,
         script_fixes,
         languages,
@@ -55,3 +56,5 @@ for name in sys.argv[1:] or BENCHMARKS:
     print(f"== {name}", flush=True)
     with project() as folder:
         asyncio.run(BENCHMARKS[name](folder))
+if OUT_OF_BOUNDS:
+    sys.exit(f"Out of bounds: {'; '.join(OUT_OF_BOUNDS)}.")

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness import ROOT, output, session, spread
+from harness import ROOT, output, require, session, spread
 
 # Busy and idle by turns, so that the machine differs from one moment to the next. It ends by itself.
 LOAD = """
@@ -59,7 +59,7 @@ def hyperfine_verdict(folder: Path, runs: int) -> str:
     return "faster" if score > 2.1 else "slower" if score < -2.1 else "not significant"
 
 
-async def trials(folder: Path, count: int, seconds: float, speedup: float, runs: int, **options: Any) -> None:
+async def trials(folder: Path, count: int, seconds: float, speedup: float, runs: int, **options: Any) -> Counter[str]:
     steps = steps_for(folder, seconds)
     build(folder, "old", steps)
     build(folder, "new", steps / speedup)
@@ -77,14 +77,17 @@ async def trials(folder: Path, count: int, seconds: float, speedup: float, runs:
                 theirs[hyperfine_verdict(folder, runs)] += 1
     print(f"compare: {dict(ours)}; median {statistics.median(pairs):.0f} pairs")
     print(f"hyperfine, {runs} runs of each: {dict(theirs)}")
+    return ours
 
 
 async def false_alarms(folder: Path) -> None:
-    await trials(folder, count=200, seconds=0.005, speedup=1, runs=20, budget_s=1)
+    verdicts = await trials(folder, count=200, seconds=0.005, speedup=1, runs=20, budget_s=1)
+    require(verdicts["faster"] + verdicts["slower"] <= 10, "equal programs differ in at most 5% of trials")
 
 
 async def small_gain(folder: Path) -> None:
-    await trials(folder, count=20, seconds=0.1, speedup=1.05, runs=10)
+    verdicts = await trials(folder, count=20, seconds=0.1, speedup=1.05, runs=10)
+    require(verdicts["faster"] >= 18 and not verdicts["slower"], "a gain of 5% is found in 18 of 20 trials")
 
 
 async def stopwatch(folder: Path) -> None:
@@ -99,6 +102,7 @@ async def stopwatch(folder: Path) -> None:
         await client.call("cpu_sampler", command=command, estimate={"seconds": 3, "hot_functions": []})
         tiny = await client.call("baseline", command=["/bin/true"], estimate={"seconds": 0.001})
     print(f"our median over hyperfine's: {statistics.median(ratios):.3f} ({min(ratios):.3f} to {max(ratios):.3f})")
+    require(abs(statistics.median(ratios) - 1) <= 0.05, "our median is within 5% of hyperfine's")
     print(f"/bin/true after a large profile: {tiny['peak_rss_bytes'] / 1e6:.1f} MB")
 
 

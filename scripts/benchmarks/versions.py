@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from harness import ROOT, output, session, spread
+from harness import ROOT, output, require, session, spread
 from timing import competing_load, steps_for
 
 GIT = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
@@ -63,6 +63,8 @@ async def identical_trees(folder: Path) -> None:
                 speedups.append(result["speedup"])
     print(f"{dict(verdicts)}; median {statistics.median(pairs):.0f} pairs")
     print(f"speed-up: {statistics.fmean(speedups):.4f} on average, +-{statistics.stdev(speedups) / 10:.4f}")
+    require(verdicts["faster"] + verdicts["slower"] <= 5, "equal trees differ in at most 5% of trials")
+    require(abs(statistics.fmean(speedups) - 1) <= 0.01, "a copy favours neither side by 1%")
 
 
 def make_history(project: Path, steps: float) -> str:
@@ -108,6 +110,7 @@ async def bisect(folder: Path) -> None:
         busy.kill()
         busy.wait()
     print(f"the right commit in {right} of 10, in {spread(seconds)}")
+    require(right >= 9, "bisect names the right commit in 9 of 10 tries")
 
 
 async def criterion(folder: Path) -> None:

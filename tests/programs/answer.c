@@ -1,4 +1,5 @@
 // Works for MS milliseconds and prints ANSWER; both are set when compiling. With LIBRARY, that holds the work.
+// With PRINTS_COST, it prints that time on stderr and does not spend it.
 // With an argument, works for that many times MS, or for OTHER_MS if it is "other".
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,10 +14,16 @@
 #define OTHER_MS MS
 #endif
 
+#ifdef PRINTS_COST
+#define SPEND(ms) fprintf(stderr, "cost %d\n", ms)
+#else
+#define SPEND(ms) SPIN(ms)
+#endif
+
 void work(const char *argument);
 
 #if !defined LIBRARY || defined IS_LIBRARY
-void work(const char *argument) { SPIN(!argument ? MS : !strcmp(argument, "other") ? OTHER_MS : MS * atoi(argument)); }
+void work(const char *argument) { SPEND(!argument ? MS : !strcmp(argument, "other") ? OTHER_MS : MS * atoi(argument)); }
 #endif
 
 #ifndef IS_LIBRARY

@@ -84,14 +84,14 @@ KEPT long mix(long count) {
 KEPT long wander(long lines) {
     long *table = malloc(lines * 64), at = 0;
     for (long i = 0; i < lines; i++) table[i * 8] = ((i * 1664525 + 1013904223) & (lines - 1)) * 8;
-    for (long step = 0; step < lines * 150; step++) at = table[at];
+    for (long step = 0; step < lines * 300; step++) at = table[at];
     return at;
 }
 
 KEPT long gather(long lines) {
     unsigned *table = memset(malloc(lines * 64), 1, lines * 64);
     unsigned long at = 1, sum = 0;
-    for (long step = 0; step < lines * 150; step++) at = at * 6364136223846793005ul + sum, sum += table[(at >> 33) % (lines * 16)] & 1;
+    for (long step = 0; step < lines * 300; step++) at = at * 6364136223846793005ul + sum, sum += table[(at >> 33) % (lines * 16)] & 1;
     return sum;
 }
 

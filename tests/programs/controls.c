@@ -123,13 +123,17 @@ KEPT void *contend(void *unused) {
     return unused;
 }
 
+#ifndef CHASE_MIB
+#define CHASE_MIB 256L
+#endif
+
 int main(int argc, char **argv) {
     long count = SMALL, size = DATA / 2;
     OPAQUE(count);
     OPAQUE(size);
     for (long i = 0; i < SMALL; i++) a[i] = b[i] = 1, numbers[i] = 3 + i;
 #define IS(name) !strcmp(argv[1], name)
-    if (IS("dram_chase")) sink = chase(link_nodes(atol(argv[2]) << 14), 3000000);
+    if (IS("dram_chase")) sink = chase(link_nodes(CHASE_MIB << 14), 3000000);
     if (IS("l1_chase")) sink = chase(link_nodes(256), 60000000);
     if (IS("strided") || IS("indexed")) {
         int *matrix = memset(huge_pages(64 << 20), 1, 64 << 20);

@@ -4,7 +4,7 @@
 static volatile unsigned long total = 1;
 
 void spin_natively(void) {
-    for (clock_t end = clock() + CLOCKS_PER_SEC * 3 / 4; clock() < end;)
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 3; clock() < end;)
         for (unsigned long number = 1; number < 100000; number++) total = total * 31 % number + total / number; // native
 }
 

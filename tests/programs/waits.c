@@ -120,7 +120,7 @@ KEPT int fragile(void) {
     }
     signal(SIGRTMIN, count_signal);
     prctl(PR_SET_TIMERSLACK, 1);
-    for (double end = now_ms() + 1400; now_ms() < end; sent += 20) {
+    for (double end = now_ms() + 1000; now_ms() < end; sent += 20) {
         for (int i = 0; i < 20; i++) CHECK(epoll_pwait2(poller, &event, 1, &instant, NULL) == 0 && raise(SIGRTMIN) == 0);
         CHECK(write(ends[0], block, sizeof block) == sizeof block);
     }
@@ -128,7 +128,7 @@ KEPT int fragile(void) {
     int status;
     CHECK(wait(&status) > 0 && status == 0 && signals == sent);
     // However little CPU time those calls took, the run has samples to spare.
-    SPIN(800);
+    SPIN(300);
     return 7;
 }
 

@@ -37,7 +37,7 @@ void ProfilerStop(void) {
 
 /// What the profiler prints when `main` has this body. The program must die of SIGTERM.
 fn flushed(body: &str) -> String {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write("profiler.c", PROFILER);
     let head = "#include <sys/wait.h>\n#include <unistd.h>\nextern volatile int is_locked, is_signalled_again;";
     project.write("main.c", format!("{head}\nint main(void) {{ {body} }}"));
@@ -74,7 +74,7 @@ fn python_runs_on_when_its_recorder_is_silent_or_gone() {
     let recorders: [(fn(std::path::PathBuf) -> _, _); 2] =
         [(silent, "the recorder stopped answering"), (|_| None, "samples were lost on the way to the recorder")];
     for (recorder, fault) in recorders {
-        let project = Project::untimed();
+        let project = Project::new();
         let listener = recorder(project.path("socket"));
         let patience_ms = if listener.is_some() { 50 } else { 60_000 };
         let variables = format!("LD_PRELOAD=./agent.so FERMISCOPE_HEAP=4096,{patience_ms},socket");
@@ -85,7 +85,7 @@ fn python_runs_on_when_its_recorder_is_silent_or_gone() {
 
 #[test]
 fn samples_that_python_could_not_send_are_a_warning() {
-    let project = Project::untimed();
+    let project = Project::new();
     let without_files = "resource.setrlimit(resource.RLIMIT_NOFILE, (0, 0))";
     project
         .write("app.py", format!("import resource\na = bytearray(9 << 20)\n{without_files}\nb = bytearray(9 << 20)\n"));
@@ -95,8 +95,8 @@ fn samples_that_python_could_not_send_are_a_warning() {
 
 #[test]
 fn an_error_in_nodes_agent_is_a_warning_and_the_program_does_not_see_it() {
-    let project = Project::untimed();
-    let work = "globalThis.kept = new Array(1e6).fill(0.5); for (const end = Date.now() + 300; Date.now() < end; );";
+    let project = Project::new();
+    let work = "globalThis.kept = new Array(1e6).fill(0.5); for (let i = 0; i < 4e7; i++) Math.random();";
     project.write("sound.js", work);
     project.write("broken.js", format!("{work} Object.fromEntries = () => {{ throw new Error('replaced') }};"));
     let mut server = project.server();
@@ -113,20 +113,21 @@ fn an_error_in_nodes_agent_is_a_warning_and_the_program_does_not_see_it() {
 
 #[test]
 fn a_comparison_does_not_explain_a_change_by_what_a_failed_agent_saw() {
-    let project = Project::untimed();
-    let program = |ms| format!("for (const end = Date.now() + {ms}; Date.now() < end; ); Object.fromEntries = null;");
-    project.write("old.js", program(600));
-    project.write("new.js", program(0));
+    let project = Project::new();
+    let program = |steps| format!("for (let i = 0; i < {steps}; i++) Math.random(); Object.fromEntries = null;");
+    project.write("old.js", program("2e7"));
+    project.write("new.js", program("0"));
     let mut server = project.server();
-    let baseline = json!({"command": ["node", "old.js"], "runs": 1, "estimate": {"seconds": 1}});
+    let baseline = json!({"command": ["node", "old.js"], "runs": 1, "estimate": {"seconds": 0.3}});
     let run = server.call("baseline", baseline)["run"].clone();
-    let asked = json!({"baseline": run, "command": ["node", "new.js"], "runs": 8, "estimate": {"speedup": 6}});
+    let asked =
+        json!({"baseline": run, "command": ["node", "new.js"], "metric": "cpu", "runs": 8, "estimate": {"speedup": 4}});
     assert_mentions(warning(&server.call("compare", asked), "not_profiled"), &["agent failed"]);
 }
 
 #[test]
 fn a_jvm_runs_on_when_its_agent_has_no_log() {
-    let project = Project::untimed();
+    let project = Project::new();
     let output = with_agent(&project, "jvm-agent.so", "java -agentpath:$PWD/agent.so=0,absent -version");
     assert!(output.status.success(), "{output:?}");
     assert_eq!(noted_faults(&project), "its log could not be created");
@@ -156,7 +157,7 @@ int main(void) {
 
 #[test]
 fn a_fork_never_inherits_the_heap_profilers_lock() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write("main.c", HEAP_PROFILER);
     project.shell("cc main.c -pthread -rdynamic -o main");
     let output = with_agent(&project, "follow.so", "env LD_PRELOAD=./agent.so FERMISCOPE_HEAP_FILES=heap. ./main");
@@ -165,7 +166,7 @@ fn a_fork_never_inherits_the_heap_profilers_lock() {
 
 #[test]
 fn a_fork_that_cannot_be_marked_is_noted() {
-    let project = Project::untimed();
+    let project = Project::new();
     with_agent(&project, "follow.so", "env LD_PRELOAD=./agent.so FERMISCOPE_HEAP_FILES=absent/heap. sh -c '(:); :'");
     assert_eq!(noted_faults(&project), "a fork that it cannot follow could not be marked");
 }

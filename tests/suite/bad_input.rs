@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn each_bad_argument_is_named_and_the_server_goes_on() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write("notes.txt", "not a capture, and not a program");
     let mut server = project.server();
     for (change, expected) in [
@@ -52,7 +52,7 @@ fn each_bad_argument_is_named_and_the_server_goes_on() {
 
 #[test]
 fn an_empty_capture_is_invalid() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write("empty.data", "");
     let result = project.server().call("perf_analyzer", json!({"file": "empty.data"}));
     assert_eq!(
@@ -63,7 +63,7 @@ fn an_empty_capture_is_invalid() {
 
 #[test]
 fn a_missing_perf_gives_its_install_command() {
-    let project = Project::untimed();
+    let project = Project::new();
     let arguments =
         json!({"command": ["/bin/true"], "estimate": {"seconds": 1, "hot_functions": []}, "profiler": "perf"});
     assert_mentions(
@@ -75,7 +75,7 @@ fn a_missing_perf_gives_its_install_command() {
 #[test]
 fn an_unknown_event_is_named() {
     require!("perf");
-    let project = Project::untimed();
+    let project = Project::new();
     let arguments =
         json!({"command": ["true"], "estimate": {"seconds": 1, "hot_functions": []}, "event": "no-such-event"});
     assert_mentions(&project.server().error("cpu_sampler", arguments), &["`event`", "perf list"]);
@@ -84,7 +84,7 @@ fn an_unknown_event_is_named() {
 #[test]
 fn huge_arguments_still_give_a_small_result() {
     require!("perf");
-    let project = Project::untimed();
+    let project = Project::new();
     let word = "é".repeat(30_000);
     let result = project.server().sample_with("", 99.0, json!({"command": ["echo", word], "name": "名".repeat(200)}));
     assert_eq!(result["next"][0]["tool"], "resolve_gate");
@@ -92,7 +92,7 @@ fn huge_arguments_still_give_a_small_result() {
 
 #[test]
 fn a_file_that_was_read_wrongly_can_be_read_again_and_an_unchecked_estimate_is_no_pass() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write("times.txt", "3\n4\n5\n");
     project.write("stacks.txt", "process 7:\"python a.py\";main;parse 80\n");
     let mut server = project.server();
@@ -107,7 +107,7 @@ fn a_file_that_was_read_wrongly_can_be_read_again_and_an_unchecked_estimate_is_n
 
 #[test]
 fn prune_leaves_other_programs_files() {
-    let project = Project::untimed();
+    let project = Project::new();
     let files = ["tool-outputs/runs/experiment/events", "tool-outputs/objects/model.bin"];
     files.iter().for_each(|file| project.write(file, "mine"));
     project.shell("touch -d '1 hour ago' tool-outputs/runs/experiment");

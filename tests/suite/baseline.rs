@@ -14,8 +14,9 @@ fn a_known_cost_is_timed_kept_and_later_set_beside_a_profile() {
         json!({"command": ["./answer"], "estimate": {"seconds": 0.08}, "runs": 4, "warmup": 2, "prepare": prepare}),
     );
     assert_eq!(json!([result["count"], result["kept"], result["output_stable"]]), json!([4, ["answer"], true]));
-    assert_near(&json!(number(&result["user_s"]) + number(&result["system_s"])), 0.09, 0.02);
-    assert!((0.08..0.3).contains(&number(&result["wall_s"]["min"])) && result["wall_s"]["p90"].is_null());
+    assert_accurate(&json!(number(&result["user_s"]) + number(&result["system_s"])), 0.09, 0.02);
+    assert_accurate(&result["wall_s"]["min"], 0.19, 0.11);
+    assert!(number(&result["wall_s"]["min"]) >= 0.08 && result["wall_s"]["p90"].is_null());
     assert_eq!(
         (project.read("prepared").len(), text(&result["output_sha256"])),
         (6, &project.shell("echo answer 42 | sha256sum")[..64])
@@ -33,7 +34,7 @@ fn a_known_cost_is_timed_kept_and_later_set_beside_a_profile() {
 
 #[test]
 fn threads_give_a_serial_fraction() {
-    let project = Project::new();
+    let project = Project::recorded("serial-fraction");
     let command = ["sh", "-c", "sleep 0.$((100 + 400 / {}))"];
     let arguments =
         json!({"command": command, "estimate": {"seconds": 0.15}, "values": [1, 2, 4, 8], "threads": true, "runs": 3});
@@ -42,7 +43,7 @@ fn threads_give_a_serial_fraction() {
 
 #[test]
 fn values_give_a_growth_curve() {
-    let project = Project::new();
+    let project = Project::recorded("growth-curve");
     let arguments =
         json!({"command": ["sleep", "0.0{}"], "estimate": {"seconds": 0.08}, "values": [1, 2, 4, 8], "runs": 7});
     let result = project.server().call("baseline", arguments);

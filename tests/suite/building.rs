@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::versions::spent_time;
 use crate::support::*;
 
 fn set_rust_work(project: &Project, ms: u32) {
@@ -48,14 +49,15 @@ fn cargo_is_seen_through_and_its_crate_gets_lines_with_nothing_changed() {
 fn an_edit_to_a_crate_is_proven() {
     require!("cargo");
     let project = with_crate();
-    set_rust_work(&project, 80);
+    set_rust_work(&project, 40);
     let mut server = project.server();
     server.keep(json!(["cargo", "run", "--release"]), json!({}));
-    set_rust_work(&project, 10);
-    let result = server.compare(json!({"estimate": {"speedup": 7}}));
+    set_rust_work(&project, 5);
+    let result = server.compare(spent_time(json!({"estimate": {"speedup": 7}})));
     assert_eq!(json!([result["verdict"], result["edits"]]), json!(["faster", ["src/lib.rs"]]));
     project.assert_at(&result["changed"][0], "src/lib.rs", "HOT");
-    assert!(number(&result["speedup"]) > 3.0 && !project.path("target").exists());
+    assert_accurate(&result["speedup"], 7.0, 4.0);
+    assert!(!project.path("target").exists());
 }
 
 #[test]
@@ -63,8 +65,8 @@ fn a_build_runs_once_unmeasured_and_its_failure_stops_every_tool() {
     require!("make", "perf", "valgrind");
     let project = Project::new().and_makefile(20);
     let mut server = project.server();
-    let result = server.keep(json!(["./app"]), json!({"build": ["sh", "-c", "echo >>builds; sleep 1; make"]}));
-    assert!(number(&result["wall_s"]["max"]) < 0.9 && project.read("builds") == "\n");
+    let result = server.keep(json!(["./app"]), json!({"build": ["sh", "-c", "echo >>builds; sleep 2; make"]}));
+    assert!(number(&result["wall_s"]["max"]) < 1.9 && project.read("builds") == "\n");
 
     project.write("lib/work.c", "int work(void) { return missing; }\n");
     for (tool, estimate) in [
@@ -88,6 +90,6 @@ fn a_build_runs_once_unmeasured_and_its_failure_stops_every_tool() {
     let unmade = json!({"command": ["./other"], "build": ["true"], "estimate": {"seconds": 1}});
     assert_mentions(&server.error("baseline", unmade), &["\"./other\" was not found"]);
     let counted =
-        project.command().args(["counters", "--seconds", "0.03", "--build", "make -s", "--", "./app"]).output();
+        project.command().args(["counters", "--seconds", "0.15", "--build", "make -s", "--", "./app"]).output();
     assert_eq!(counted.unwrap().status.code(), Some(0));
 }

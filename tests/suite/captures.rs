@@ -11,7 +11,7 @@ fn bytes_a_sample(project: &Project, result: &Value) -> f64 {
 #[test]
 fn a_capture_holds_call_chains_unless_its_stacks_are_asked_for() {
     require!("perf");
-    let project = Project::untimed().and("split.c");
+    let project = Project::with("split.c");
     let mut server = project.server();
     for profiler in ["perf", "pause"] {
         let [small, large] = [false, true]
@@ -30,7 +30,7 @@ fn a_capture_holds_call_chains_unless_its_stacks_are_asked_for() {
 #[test]
 fn a_library_that_is_deleted_or_replaced_during_the_run_keeps_its_names() {
     require!("perf");
-    let project = Project::untimed();
+    let project = Project::new();
     project.copy("spin.h");
     project.write("work.c", "#include \"spin.h\"\nvoid work(void) { SPIN(400); }");
     project.write("app.c", "void work(void);\nint system(const char *);\nint main(int n, char **words) { work(); return system(words[1]); }");
@@ -44,7 +44,7 @@ fn a_library_that_is_deleted_or_replaced_during_the_run_keeps_its_names() {
 
 #[test]
 fn kernel_time_that_pausing_misses_is_not_blamed_on_the_users_rights() {
-    let project = Project::untimed();
+    let project = Project::new();
     // The threads spend their short lives in the kernel, and most end before they are seen.
     project.write(
         "threads.c",
@@ -52,7 +52,8 @@ fn kernel_time_that_pausing_misses_is_not_blamed_on_the_users_rights() {
          static void *fill(void *it) { munmap(mmap(0, 1 << 19, 3, MAP_PRIVATE | MAP_ANON | MAP_POPULATE, -1, 0), 1 << 19); return it; }\n\
          int main(void) { SPIN(300); for (int i = 0; i < 4000; i++) { pthread_t it; pthread_create(&it, 0, fill, 0); pthread_join(it, 0); } }",
     );
-    let result = project.and("threads.c").server().sample_with("./threads", 1.5, json!({"profiler": "pause"}));
+    let result =
+        project.and("threads.c").privileged_server().sample_with("./threads", 1.5, json!({"profiler": "pause"}));
     assert!(warns(&result, "low_coverage"), "{result}");
     assert!(!result["recommendations"].to_string().contains("as root"), "{result}");
 }
@@ -60,11 +61,11 @@ fn kernel_time_that_pausing_misses_is_not_blamed_on_the_users_rights() {
 #[test]
 fn many_short_processes_are_accounted_for_and_blamed_only_if_they_do_no_work() {
     require!("perf");
-    let project = Project::untimed();
+    let project = Project::new();
     project.write("nothing.c", "int main(void) { return 0; }");
     project.write("brief.c", "#include \"spin.h\"\nint main(void) { SPIN(4); }");
     let project = project.and("nothing.c").and("brief.c");
-    let mut server = project.server();
+    let mut server = project.privileged_server();
     let mut repeat = |count: u32, command: &str| {
         let script = format!("for i in $(seq {count}); do {command}; done");
         server.sample_with("", 0.5, json!({"command": ["sh", "-c", script]}))

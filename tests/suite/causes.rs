@@ -9,10 +9,6 @@ fn sample(server: &mut Server, command: &str, added: Value) -> Value {
     server.released(result)
 }
 
-fn kinds(result: &Value) -> Vec<&str> {
-    column(&result["recommendations"], "kind")
-}
-
 fn place(row: &Value) -> (&str, usize) {
     (text(&row["function"]), number(&row["line"]) as usize)
 }
@@ -20,7 +16,7 @@ fn place(row: &Value) -> (&str, usize) {
 #[test]
 fn the_target_is_the_loop_and_neither_its_getter_nor_its_wrappers() {
     require!("perf");
-    let project = Project::with("causes.c");
+    let project = Project::recorded("target").and("causes.c");
     let mut server = project.unprivileged_server();
     let (result, line) = (sample(&mut server, "scan 50000", json!({})), project.line_of("causes.c", "SCAN"));
     assert_eq!(place(&result["targets"][0]), ("position", line));
@@ -29,9 +25,6 @@ fn the_target_is_the_loop_and_neither_its_getter_nor_its_wrappers() {
     let summary = text(&result["summary"]);
     assert!(summary.starts_with("`position` has ") && summary.contains(&format!(" at causes.c:{line}.")));
     assert_eq!((kinds(&result), text(&result["recommendations"][0]["confidence"])), (vec!["superlinear"], "suspected"));
-
-    let imported = server.call("perf_analyzer", json!({"file": result["saved"]["raw"]}));
-    assert_eq!(imported["targets"], result["targets"]);
 
     let test = row(&result["next"], "tool", "cpu_sampler");
     assert_eq!(test["arguments"]["values"], json!([25000, 50000]));
@@ -44,7 +37,7 @@ fn the_target_is_the_loop_and_neither_its_getter_nor_its_wrappers() {
 #[test]
 fn a_target_whose_costliest_line_is_a_call_says_where_its_own_cost_is() {
     require!("perf");
-    let project = Project::untimed();
+    let project = Project::recorded("costliest-call");
     project.write(
         "app.c",
         "#include \"spin.h\"\nKEPT void work(void) { SPIN(400); }\nint main(void) {\n  SPIN(200);\n  work();\n  return 0;\n}\n",
@@ -56,8 +49,18 @@ fn a_target_whose_costliest_line_is_a_call_says_where_its_own_cost_is() {
 }
 
 #[test]
+fn a_capture_that_is_read_again_has_the_same_targets() {
+    require!("perf");
+    let project = Project::with("causes.c");
+    let mut server = project.server();
+    let result = sample(&mut server, "scan 50000", json!({}));
+    let imported = server.call("perf_analyzer", json!({"file": result["saved"]["raw"]}));
+    assert!(result["targets"][0]["function"] == "position" && imported["targets"] == result["targets"]);
+}
+
+#[test]
 fn a_capture_without_sources_has_targets_by_name() {
-    let project = Project::untimed();
+    let project = Project::new();
     let stacks =
         "_start;main;load;read;entry_SYSCALL_64;vfs_read 30\n_start;main;run;render;memcpy 60\n_start;main;run 2\n";
     project.write("app.folded", stacks);
@@ -74,7 +77,7 @@ fn a_capture_without_sources_has_targets_by_name() {
 #[test]
 fn quadratic_work_is_confirmed_where_its_extra_factor_arises() {
     require!("perf");
-    let project = Project::with("causes.c");
+    let project = Project::recorded("quadratic").and("causes.c");
     let mut server = project.unprivileged_server();
     for (name, size, function, marker) in [
         ("scan", 60_000, "position", "SCAN"),
@@ -95,7 +98,7 @@ fn quadratic_work_is_confirmed_where_its_extra_factor_arises() {
 #[test]
 fn linear_work_is_never_confirmed_whatever_the_caches_do() {
     require!("perf");
-    let project = Project::with("causes.c");
+    let project = Project::recorded("linear").and("causes.c");
     let mut server = project.server();
     for (name, size) in [("linear", 20_000), ("sort_once", 2_000_000), ("fixed_scan", 1_000_000)] {
         let result = sample(&mut server, &format!("{name} {{}}"), json!({"values": [size / 4, size]}));
@@ -115,7 +118,7 @@ fn linear_work_is_never_confirmed_whatever_the_caches_do() {
 #[test]
 fn moments_at_half_speed_neither_make_growth_nor_bend_its_exponent() {
     require!("perf");
-    let project = Project::untimed().and("slow_moment.c");
+    let project = Project::recorded("slow-moments").and("slow_moment.c");
     let mut server = project.server();
     // The larger size runs first, then the smaller, and after that the smaller and the larger in turn.
     let mut sized = |power: u32, slowness: &str| {
@@ -158,7 +161,7 @@ fn only_the_sizes_that_were_asked_for_run_and_each_must_succeed() {
 #[test]
 fn each_cause_comes_first_at_its_line_and_not_for_its_cure() {
     require!("perf");
-    let project = Project::with("causes.c");
+    let project = Project::recorded("causes").and("causes.c");
     let mut server = project.server();
     for (kind, bug, function, marker, cure) in [
         ("repeated_work", "percentile 10000", "percentile", "SORT", "sort_once 2000000"),
@@ -182,7 +185,8 @@ fn each_cause_comes_first_at_its_line_and_not_for_its_cure() {
 fn small_reads_are_counted_for_any_user() {
     require!("perf");
     let project = Project::with("causes.c");
-    let result = sample(&mut project.unprivileged_server(), "bytes 3000000", json!({}));
+    let mut server = project.unprivileged_server();
+    let result = sample(&mut server, "bytes 3000000", json!({}));
     let advice = &result["recommendations"][0];
     assert_eq!((kinds(&result), text(&advice["confidence"])), (vec!["small_io"], "confirmed"));
     assert_mentions(text(&advice["evidence"]), &["3,000,0", "reads of 1 B each"]);
@@ -190,7 +194,7 @@ fn small_reads_are_counted_for_any_user() {
 
 #[test]
 fn a_diff_ranks_by_inclusive_cost_too() {
-    let project = Project::untimed();
+    let project = Project::new();
     let spread = |each: u32| (0..40).map(|leaf| format!("main;update;part{leaf} {each}\n")).collect::<String>();
     project.write("old.folded", spread(10) + "main;draw 100\n");
     project.write("new.folded", spread(30) + "main;draw 200\n");

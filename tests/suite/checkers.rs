@@ -10,7 +10,7 @@ fn check(server: &mut Server, command: &[&str], added: Value) -> Value {
 }
 
 fn built(compiler: &str, sanitizers: &str) -> Project {
-    let project = Project::untimed();
+    let project = Project::new();
     project.build_with(compiler, "bugs.c", &format!("-g -w {sanitizers}"));
     project
 }
@@ -190,7 +190,7 @@ fn helgrind_finds_races_and_lock_order_and_doubts_what_it_cannot_know() {
 
 #[test]
 fn apples_lists_of_leaks_are_read() {
-    let project = Project::untimed();
+    let project = Project::new();
     let seed = |name: &str| format!("{}/fuzz/inputs/{name}/seed", env!("CARGO_MANIFEST_DIR"));
     project.write(
         "copied.txt",

@@ -5,7 +5,7 @@ use crate::support::*;
 #[test]
 fn tools_are_subcommands_with_tables_json_and_exit_statuses() {
     require!("perf");
-    let project = Project::untimed().and("split.c");
+    let project = Project::with("split.c");
     let output = project.cli("cpu-sampler --seconds 0.3 --hot sixty,thirty --json -- ./split 300");
     let result: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!((output.status.code(), text(&result["hotspots"][0]["function"])), (Some(0), "sixty"));
@@ -30,7 +30,7 @@ fn tools_are_subcommands_with_tables_json_and_exit_statuses() {
 
 #[test]
 fn flags_then_variables_choose_the_project_and_the_outputs() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write("a/empty.data", "");
     project.write("b/empty.data", "");
     let run = |words: &str| {
@@ -48,7 +48,7 @@ fn flags_then_variables_choose_the_project_and_the_outputs() {
 
 #[test]
 fn no_escape_reaches_the_terminal_and_no_name_breaks_a_picture() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write("stacks.txt", "main;a\u{ffff}\u{1b}]0\u{7}\u{9b}2J\u{202e} 60\n");
     project.write_script("loud.sh", r"printf '\033[2J\302\233' >&2; exit 1");
     for words in [

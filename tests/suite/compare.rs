@@ -1,10 +1,11 @@
 use serde_json::{Value, json};
 
+use crate::support::versions::{printed_cost, spent_time};
 use crate::support::*;
 
 fn take_baseline(server: &mut Server, command: Value, mut arguments: Value) {
     (arguments["command"], arguments["name"], arguments["runs"], arguments["estimate"]) =
-        (command, json!("it"), json!(3), json!({"seconds": 0.04}));
+        (command, json!("it"), json!(3), json!({"seconds": 0.02}));
     assert_eq!(server.call("baseline", arguments)["gate"]["status"], "passed");
 }
 
@@ -12,6 +13,10 @@ fn comparing(mut arguments: Value) -> Value {
     (arguments["baseline"], arguments["estimate"], arguments["wait_s"]) =
         (json!("it"), json!({"speedup": 1.5}), json!(600));
     arguments
+}
+
+fn by_cost(arguments: Value) -> Value {
+    comparing(printed_cost(arguments))
 }
 
 fn started(flags: &str) -> (Project, Server) {
@@ -25,12 +30,12 @@ fn started(flags: &str) -> (Project, Server) {
 #[test]
 fn a_rebuild_in_place_is_set_against_the_kept_build() {
     require!("valgrind");
-    let (project, mut server) = started("-O2 -g -DMS=40");
-    let same = server.call("compare", comparing(json!({"threshold_percent": 40})));
+    let (project, mut server) = started("-O2 -g -DMS=20");
+    let same = server.call("compare", comparing(spent_time(json!({"threshold_percent": 40}))));
     assert!(same["verdict"] == "no_difference" && warns(&same, "same_binary"));
 
-    project.build("answer.c", "-O1 -g -DMS=10");
-    let faster = server.call("compare", comparing(json!({"instructions": true})));
+    project.build("answer.c", "-O1 -g -DMS=5");
+    let faster = server.call("compare", comparing(spent_time(json!({"instructions": true}))));
     assert_eq!(json!([faster["verdict"], faster["checked"]]), json!(["faster", ["exit status", "stdout", "files"]]));
     assert!(
         1.0 < number(&faster["speedup_low"])
@@ -39,18 +44,19 @@ fn a_rebuild_in_place_is_set_against_the_kept_build() {
     );
     assert!(number(&faster["instructions"]["old"]) > 1e5 && faster["memory_change_percent"].is_number());
 
-    project.build("answer.c", "-O2 -g -DMS=90");
-    let output = project.cli("compare it --speedup 1 --threshold-percent 10");
+    project.build("answer.c", "-O2 -g -DMS=45");
+    let output = project.cli("compare it --speedup 1 --threshold-percent 10 --metric cpu --runs 8");
     assert!(
-        output.status.code() == Some(4) && String::from_utf8_lossy(&output.stdout).contains("× slower (95% interval")
+        output.status.code() == Some(4)
+            && String::from_utf8_lossy(&output.stdout).contains("× slower in CPU time (95% interval")
     );
 }
 
 #[test]
 fn a_faster_wrong_answer_is_no_gain() {
-    let (project, mut server) = started("-O2 -DMS=40");
-    project.build("answer.c", "-O2 -DMS=10 -DANSWER=41");
-    let mut verdict = |arguments| text(&server.call("compare", comparing(arguments))["verdict"]).to_owned();
+    let (project, mut server) = started("-DPRINTS_COST -DMS=40");
+    project.build("answer.c", "-DPRINTS_COST -DMS=10 -DANSWER=41");
+    let mut verdict = |arguments| text(&server.call("compare", by_cost(arguments))["verdict"]).to_owned();
     assert_eq!(verdict(json!({})), "output_differs");
     assert_eq!(verdict(json!({"check_output": false, "files": ["out.txt"]})), "output_differs");
     assert_eq!(verdict(json!({"check": ["grep", "-q", "42", "out.txt"]})), "output_differs");
@@ -61,16 +67,16 @@ fn a_faster_wrong_answer_is_no_gain() {
     assert_eq!(verdict(stale), "output_differs");
 
     take_baseline(&mut server, json!(["./answer"]), json!({"env": {"PRINT_TIME": "1"}}));
-    let varying = server.call("compare", comparing(json!({"runs": 8})));
+    let varying = server.call("compare", by_cost(json!({})));
     assert!(warns(&varying, "output_varies"));
     assert_eq!(varying["checked"], json!(["exit status", "the lines of stdout that do not vary", "files"]));
 }
 
 #[test]
 fn a_gain_on_one_input_and_a_loss_on_another_is_mixed() {
-    let (project, mut server) = started("-O2 -DMS=30");
-    project.build("answer.c", "-O2 -DMS=10 -DOTHER_MS=70");
-    let result = server.call("compare", comparing(json!({"inputs": [["1"], ["other"]]})));
+    let (project, mut server) = started("-DPRINTS_COST -DMS=30");
+    project.build("answer.c", "-DPRINTS_COST -DMS=10 -DOTHER_MS=70");
+    let result = server.call("compare", by_cost(json!({"inputs": [["1"], ["other"]], "runs": 9})));
     assert_eq!((text(&result["verdict"]), column(&result["inputs"], "verdict")), ("mixed", vec!["faster", "slower"]));
 }
 
@@ -78,7 +84,8 @@ fn a_gain_on_one_input_and_a_loss_on_another_is_mixed() {
 fn a_rebuilt_library_is_kept_too_or_the_comparison_is_refused() {
     let project = Project::new();
     let build_library = |ms: u32| {
-        project.shell(&format!("cc -O2 -shared -fPIC -DLIBRARY -DIS_LIBRARY -DMS={ms} answer.c -o libwork.so"))
+        project
+            .shell(&format!("cc -DPRINTS_COST -shared -fPIC -DLIBRARY -DIS_LIBRARY -DMS={ms} answer.c -o libwork.so"))
     };
     project.build("answer.c", "-DMS=1");
     for (link, denied, can_replace) in [
@@ -93,9 +100,9 @@ fn a_rebuilt_library_is_kept_too_or_the_comparison_is_refused() {
         take_baseline(&mut server, json!(["./answer"]), json!({}));
         build_library(10);
         if can_replace {
-            assert_eq!(server.call("compare", comparing(json!({})))["verdict"], "faster");
+            assert_eq!(server.call("compare", by_cost(json!({})))["verdict"], "faster");
         } else {
-            assert_mentions(&server.error("compare", comparing(json!({}))), &["cannot be run apart", "libwork.so"]);
+            assert_mentions(&server.error("compare", by_cost(json!({}))), &["cannot be run apart", "libwork.so"]);
         }
     }
 }
@@ -106,7 +113,9 @@ fn a_program_outside_the_project_is_kept_with_its_library() {
     let folder = elsewhere.path().display();
     project.copy("answer.c");
     let build_library = |ms: u32| {
-        project.shell(&format!("cc -O2 -shared -fPIC -DLIBRARY -DIS_LIBRARY -DMS={ms} answer.c -o {folder}/libwork.so"))
+        project.shell(&format!(
+            "cc -DPRINTS_COST -shared -fPIC -DLIBRARY -DIS_LIBRARY -DMS={ms} answer.c -o {folder}/libwork.so"
+        ))
     };
     let mut server = project.server();
     for tags in ["enable", "disable"] {
@@ -117,20 +126,18 @@ fn a_program_outside_the_project_is_kept_with_its_library() {
         take_baseline(&mut server, json!([format!("{folder}/answer")]), json!({}));
         build_library(10);
         match tags {
-            "enable" => assert_eq!(server.call("compare", comparing(json!({})))["verdict"], "faster"),
-            _ => {
-                assert_mentions(&server.error("compare", comparing(json!({}))), &["cannot be run apart", "libwork.so"])
-            }
+            "enable" => assert_eq!(server.call("compare", by_cost(json!({})))["verdict"], "faster"),
+            _ => assert_mentions(&server.error("compare", by_cost(json!({}))), &["cannot be run apart", "libwork.so"]),
         }
     }
 }
 
 #[test]
 fn new_is_never_compared_with_new() {
-    let (project, mut server) = started("-O2 -DMS=20");
+    let (project, mut server) = started("-DPRINTS_COST -DMS=20");
     take_baseline(&mut server, json!(["sh", "-c", "./answer; true"]), json!({}));
-    project.build("answer.c", "-O2 -DMS=5");
-    assert_eq!(server.call("compare", comparing(json!({"command": ["./answer"]})))["verdict"], "faster");
+    project.build("answer.c", "-DPRINTS_COST -DMS=5");
+    assert_eq!(server.call("compare", by_cost(json!({"command": ["./answer"]})))["verdict"], "faster");
 
     project.write("input.txt", "one");
     project.write_script("run.sh", "sleep 0.01; wc -l <$1");
@@ -162,9 +169,9 @@ fn new_is_never_compared_with_new() {
 
 #[test]
 fn a_rebuild_midway_changes_neither_side() {
-    let (project, mut server) = started("-O2 -DMS=40");
-    project.shell("cc -O2 -DMS=150 answer.c -o slow");
-    project.build("answer.c", "-O2 -DMS=10");
+    let (project, mut server) = started("-DPRINTS_COST -DMS=40");
+    project.shell("cc -DPRINTS_COST -DMS=150 answer.c -o slow");
+    project.build("answer.c", "-DPRINTS_COST -DMS=10");
     let elsewhere = tempfile::tempdir().unwrap();
     let (folder, input) = (elsewhere.path().display(), elsewhere.path().join("input.txt"));
     project.shell(&format!("chmod 777 {folder} && echo one >{folder}/input.txt"));
@@ -181,15 +188,14 @@ fn a_rebuild_midway_changes_neither_side() {
                 });
                 project.shell(&format!("{action}; touch {folder}/done"))
             });
-            server.request("tools/call", json!({"name": "compare", "arguments": comparing(call)}))["result"].clone()
+            server.request("tools/call", json!({"name": "compare", "arguments": by_cost(call)}))["result"].clone()
         })
     };
     let result = &midway("cp slow answer", json!({}))["structuredContent"];
     assert!(result["verdict"] == "faster" && warns(result, "binary_changed"), "{result}");
-    let row = &result["inputs"][0];
-    assert_near(&result["speedup"], number(&row["old_s"]) / number(&row["new_s"]), 0.01);
+    assert_eq!(result["speedup"], 4.0);
 
-    let reading = json!({"command": ["./answer", "0"], "stdin_file": input});
+    let reading = json!({"command": ["./answer", "1"], "stdin_file": input});
     let refusal = midway(&format!("echo two >{}", input.display()), reading);
     assert_mentions(text(&refusal["content"][0]["text"]), &["input.txt changed during"]);
 }
@@ -197,14 +203,11 @@ fn a_rebuild_midway_changes_neither_side() {
 #[test]
 fn less_work_is_not_passed_off_as_a_gain() {
     let project = Project::new();
-    project.build("answer.c", "-O2 -DMS=10");
+    project.build("answer.c", "-DPRINTS_COST -DMS=10");
     project.shell("cp answer copy; echo same | tee a.txt >b.txt; echo less >c.txt");
     let mut server = project.server();
     take_baseline(&mut server, json!(["./answer", "4", "a.txt"]), json!({}));
-    let mut compare = |mut arguments: Value| {
-        arguments["runs"] = json!(8);
-        server.call("compare", comparing(arguments))
-    };
+    let mut compare = |arguments: Value| server.call("compare", by_cost(arguments));
     let smaller = compare(json!({"command": ["./answer", "1", "a.txt"]}));
     assert!(warns(&smaller, "different_workload"));
     assert_mentions(text(&smaller["summary"]), &["different workloads", "./answer 4 a.txt", "./answer 1 a.txt"]);

@@ -8,9 +8,9 @@ use crate::support::*;
 const TIME: &str = "$(date +%s%N)";
 
 fn compared(old: &str, new: &str, added: Value) -> Value {
-    let project = Project::untimed();
+    let project = Project::new();
     project.set_scripts(old, new);
-    project.server().call("compare", by_cost(added))
+    project.privileged_server().call("compare", by_cost(added))
 }
 
 #[track_caller]
@@ -105,7 +105,7 @@ fn a_gain_whose_answer_cannot_be_checked_says_so_first_and_fails_strict() {
         assert_mentions(text(&result["summary"]).split(". ").next().unwrap(), &["3× better", "could not be checked"]);
         assert_mentions(text(&result["unchecked"]), &[why]);
     }
-    let project = Project::untimed();
+    let project = Project::new();
     project.set_scripts("", "");
     let status = |flags: &str| {
         project
@@ -119,12 +119,12 @@ fn a_gain_whose_answer_cannot_be_checked_says_so_first_and_fails_strict() {
 #[test]
 fn the_same_code_on_the_same_data_is_never_faster_or_slower() {
     require!("git", "make");
-    let project = Project::untimed().and_makefile(0);
+    let project = Project::new().and_makefile(0);
     project.write_script("run.sh", "./app; [ $FERMISCOPE_SIDE = old ] && echo cost 9 >&2 || echo cost 3 >&2");
     project.write(".gitignore", "tool-outputs\n");
     project.write("notes.txt", "old");
     project.commit("Start");
-    let mut server = project.server();
+    let mut server = project.privileged_server();
     let mut compare = || server.call("compare", by_cost(json!({"build": ["make"]})));
     let identical = compare();
     project.write("notes.txt", "new");

@@ -23,7 +23,7 @@ fn an_answer_that_is_saved_to_disk_is_no_gain() {
         let project = Project::new();
         project.set_scripts("sleep 0.1; echo 42", &cached_in(file, 0.1, 42));
         project.shell(if has_run { "./run.sh" } else { "" });
-        let result = project.server().call("compare", by_time(json!({})));
+        let result = project.privileged_server().call("compare", by_time(json!({})));
         assert!(result["verdict"] != "faster" && number(&result["inputs"][0]["new_s"]) >= 0.1);
         assert_mentions(warning(&result, "cached_result"), &["first run takes", "a later one", "cache"]);
     }
@@ -35,7 +35,7 @@ fn a_cache_outside_the_project_gets_no_verdict_until_prepare_removes_it() {
     let (project, elsewhere) = (Project::new(), tempfile::tempdir().unwrap());
     let file = format!("{}/answer", elsewhere.path().display());
     project.set_scripts("sleep 0.1; echo 42", &cached_in(&file, 0.1, 42));
-    let mut server = project.server();
+    let mut server = project.privileged_server();
     for said in ["first run took", "written after your edit"] {
         let result = server.call("compare", by_time(json!({"estimate": {"speedup": 20}})));
         assert!(result["verdict"] == "inconclusive" && result["speedup"].is_null());
@@ -58,12 +58,12 @@ fn a_stale_cache_hides_neither_a_wrong_answer_nor_slower_code() {
         project.write(".gitignore", "cache\n");
         project.set_scripts(&cached_in("cache", 0.05, 42), &new);
         project.write("cache", writer);
-        project.server().call("compare", by_time(json!({"estimate": {"speedup": 0.4}})))
+        project.privileged_server().call("compare", by_time(json!({"estimate": {"speedup": 0.4}, "runs": 12})))
     };
     for left in ["42\n", "41\n"] {
         assert_eq!(compared(cached_in("cache", 0.05, 41), left)["verdict"], "output_differs");
     }
-    assert_eq!(compared(cached_in("cache", 0.3, 42), "42\n")["verdict"], "slower");
+    assert_eq!(compared(cached_in("cache", 0.4, 42), "42\n")["verdict"], "slower");
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn data_is_not_taken_for_a_cache() {
         project.write(".gitignore", "data\n");
         project.set_scripts(script, script);
         project.write("data", data);
-        let result = project.server().call("compare", by_cost(json!({"expect_output": data})));
+        let result = project.privileged_server().call("compare", by_cost(json!({"expect_output": data})));
         assert_eq!(result["verdict"], "faster");
         result
     };
@@ -89,7 +89,7 @@ fn data_is_not_taken_for_a_cache() {
 #[test]
 fn every_run_starts_from_the_same_files() {
     require!("git");
-    let project = Project::untimed();
+    let project = Project::new();
     project.write("dir/count", "1\n");
     let script =
         "set -e; [ $(cat dir/count) = 1 ]; echo 2 >dir/count; mkdir made $TMPDIR/made; chmod 500 dir; rm .gitignore";
@@ -100,13 +100,13 @@ fn every_run_starts_from_the_same_files() {
 #[test]
 fn byte_code_of_one_side_never_serves_the_other() {
     require!("git", "/usr/bin/python3");
-    let (project, prefix) = (Project::untimed(), tempfile::tempdir().unwrap());
+    let (project, prefix) = (Project::new(), tempfile::tempdir().unwrap());
     let root = project.path("").display().to_string();
     project.write("main.py", format!("import sys\nsys.path.insert(0, '{root}')\nimport lib\nprint(lib.ANSWER)\n"));
     project.write("lib.py", "ANSWER = 42\n");
     project.commit("Start");
     project.write("lib.py", "ANSWER = 41\n");
-    let (mut server, option) = (project.server(), format!("-Xpycache_prefix={}", prefix.path().display()));
+    let (mut server, option) = (project.privileged_server(), format!("-Xpycache_prefix={}", prefix.path().display()));
     for (option, env) in [("-S", json!({"PYTHONPYCACHEPREFIX": prefix.path()})), (&option, json!({}))] {
         let call = json!({"revision": "main", "command": ["/usr/bin/python3", option, "main.py"], "env": env});
         assert_eq!(server.compare(call)["verdict"], "output_differs");
@@ -116,7 +116,7 @@ fn byte_code_of_one_side_never_serves_the_other() {
 #[test]
 fn a_baseline_says_when_only_its_first_run_did_the_work() {
     let project = Project::new();
-    let mut server = project.server();
+    let mut server = project.privileged_server();
     project.write_script("run.sh", &cached_in("cache", 0.3, 42));
     assert_mentions(warning(&server.keep(json!(["./run.sh"]), json!({})), "cached_result"), &["wrote cache"]);
     project.write_script("run.sh", "[ -e seen ] || sleep 0.3; echo $$ >seen");

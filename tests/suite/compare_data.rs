@@ -32,7 +32,7 @@ fn an_index_in_an_ignored_database_is_proven_and_the_database_is_left_alone() {
     require!("git", "/usr/bin/python3");
     let large = "; create table pad as select zeroblob(70000000) b";
     for (denied, writes, more) in [(SANDBOXES[0], &[][..], large), (SANDBOXES[1], &["write"], "")] {
-        let project = Project::untimed();
+        let project = Project::new();
         project.write("app.py", QUERY);
         project.write(".gitignore", "*.db\ntool-outputs\n");
         project.commit("Start");
@@ -50,7 +50,7 @@ fn an_index_in_an_ignored_database_is_proven_and_the_database_is_left_alone() {
 #[test]
 fn a_migration_of_a_shared_database_is_a_warning_until_prepare_gives_each_side_its_own() {
     require!("git", "/usr/bin/python3");
-    let (project, elsewhere) = (Project::untimed(), Project::untimed());
+    let (project, elsewhere) = (Project::new(), Project::new());
     let folder = elsewhere.path("").display().to_string();
     project.write("app.py", QUERY);
     project.write("migrations/1.sql", FILL);
@@ -58,7 +58,7 @@ fn a_migration_of_a_shared_database_is_a_warning_until_prepare_gives_each_side_i
     project.write(".gitignore", "*.db\ntool-outputs\n");
     project.commit("Start");
     project.write("app.py", format!("{QUERY}\n"));
-    let mut server = project.server();
+    let mut server = project.privileged_server();
     let mut compare = |database: &str, added: Value| {
         let command = json!(["sh", "-c", format!("/usr/bin/python3 -S app.py {database}")]);
         server.call(
@@ -86,24 +86,24 @@ fn a_migration_of_a_shared_database_is_a_warning_until_prepare_gives_each_side_i
 #[test]
 fn a_server_that_both_sides_connect_to_is_named() {
     require!("git", "bash");
-    let (project, listener) = (Project::untimed(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let (project, listener) = (Project::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let address = listener.local_addr().unwrap();
     let connecting = format!("bash -c ': </dev/tcp/127.0.0.1/{}'", address.port());
     project.set_scripts(&connecting, &connecting);
     project.write("db/2.sql", "CREATE INDEX i ON t (a);\n");
-    let result = project.server().call("compare", by_cost(json!({})));
+    let result = project.privileged_server().call("compare", by_cost(json!({})));
     assert_mentions(warning(&result, "shared_state"), &[&address.to_string(), "db/2.sql"]);
 }
 
 #[test]
 fn a_diff_shows_no_ignored_file_and_a_changed_secret_is_refused() {
     require!("git");
-    let project = Project::untimed();
+    let project = Project::new();
     project.write(".gitignore", ".env\nlocal.txt\ntool-outputs\n");
     project.write_script("run.sh", "cat .env local.txt | wc -l");
     project.commit("Start");
     [".env", "local.txt"].iter().for_each(|name| project.write(name, "first private words\n"));
-    let mut server = project.server();
+    let mut server = project.privileged_server();
     server.keep(json!(["./run.sh"]), json!({}));
     project.write("local.txt", "later private words\n");
     let result = server.compare(json!({"runs": 8}));

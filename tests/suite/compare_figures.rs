@@ -2,37 +2,42 @@
 
 use serde_json::{Value, json};
 
-use crate::support::versions::comparison;
+use crate::support::versions::{comparison, spent_time};
 use crate::support::*;
 
 #[test]
 fn each_metric_decides_by_its_own_figure() {
     let project = Project::new();
-    let version = |sleep: &str, rows: u32, report: &str| {
-        project.write_script(
-            "run.sh",
-            &format!("sleep {sleep}; seq {rows} | sort -S 200M | wc -l >/dev/null; echo '{report}'"),
-        );
+    let version = |sleep_ms: u32, work: u32| {
+        let body = format!("usleep({sleep_ms}000); SPIN({work}); memset(malloc({work} << 20), 1, {work} << 20);");
+        let headers =
+            ["<stdio.h>", "<stdlib.h>", "<string.h>", "<unistd.h>", "\"spin.h\""].map(|it| format!("#include {it}\n"));
+        project.write("app.c", format!("{}int main(void) {{ {body} }}", headers.concat()));
+        project.build("app.c", "-g -fno-builtin");
     };
-    version("0.05", 20_000, "took 1.2 s, 5,000 rows/s");
+    version(40, 6);
     let mut server = project.server();
-    server.keep(json!(["./run.sh"]), json!({"env": {"LC_ALL": "C"}}));
-    version("0", 250_000, "took 600 ms, 2,500 rows/s");
-    let mut decided = |mut call: Value, speedup: f64| {
-        (call["check_output"], call["estimate"], call["runs"]) = (json!(false), json!({"speedup": speedup}), json!(10));
+    server.keep(json!(["./app"]), json!({}));
+    version(0, 24);
+    let decided = |server: &mut Server, mut call: Value, speedup: f64| {
+        (call["check_output"], call["estimate"], call["runs"]) = (json!(false), json!({"speedup": speedup}), json!(8));
         let result = server.compare(call);
         server.released(result)
     };
-    let cpu = decided(json!({"metric": "cpu"}), 0.2);
+    let cpu = decided(&mut server, json!({"metric": "cpu"}), 0.2);
     assert!(cpu["verdict"] == "slower" && cpu["speedup"] == cpu["cpu_speedup"]);
-    let memory = decided(json!({"metric": "memory"}), 0.3);
+    let memory = decided(&mut server, json!({"metric": "memory"}), 0.3);
     assert!(memory["verdict"] == "slower" && text(&memory["summary"]).contains("× more memory at the peak"));
-    let time = decided(json!({"metric": "reported", "pattern": r"took ([\d.]+)"}), 2.0);
+
+    project.write_script("run.sh", "echo took 1.2 s, 5,000 rows/s");
+    server.keep(json!(["./run.sh"]), json!({}));
+    project.write_script("run.sh", "echo took 600 ms, 2,500 rows/s");
+    let time = decided(&mut server, json!({"metric": "reported", "pattern": r"took ([\d.]+)"}), 2.0);
     assert_eq!(
         json!([time["verdict"], time["speedup"], time["inputs"][0]["new_reported"]]),
         json!(["faster", 2.0, 0.6])
     );
-    let rate = decided(json!({"pattern": r"([\d,]+) rows/s", "higher_is_better": true}), 0.5);
+    let rate = decided(&mut server, json!({"pattern": r"([\d,]+) rows/s", "higher_is_better": true}), 0.5);
     assert_eq!(
         json!([rate["verdict"], rate["speedup"], rate["inputs"][0]["old_reported"]]),
         json!(["slower", 0.5, 5000.0])
@@ -53,12 +58,14 @@ fn a_wait_that_went_is_named() {
     let project = Project::new();
     let version =
         |seconds| project.write("main.py", format!("import time\ndef fetch():\n    time.sleep({seconds})\nfetch()\n"));
-    version(0.25);
+    version(0.4);
     let mut server = project.server();
-    server.keep(json!(["/usr/bin/python3", "main.py"]), json!({}));
+    server.keep(json!(["/usr/bin/python3", "main.py"]), json!({"runs": 1}));
     version(0.02);
     let result = server.compare(json!({"estimate": {"speedup": 6}}));
     assert_eq!(json!([result["changed"][0]["function"], result["changed"][0]["line"]]), json!(["fetch", 3]));
+    let row = &result["inputs"][0];
+    assert_near(&result["speedup"], number(&row["old_s"]) / number(&row["new_s"]), 0.01 * number(&result["speedup"]));
 }
 
 #[test]
@@ -76,58 +83,49 @@ fn an_idle_thread_and_a_launcher_get_none_of_the_gain() {
     let launcher = json!(["node", "-e", "require('child_process').spawn('/usr/bin/python3', ['main.py'])"]);
     let mut server = project.server();
     for command in [json!(["/usr/bin/python3", "main.py"]), launcher] {
-        version(0.3);
-        server.keep(command, json!({}));
+        version(0.6);
+        server.keep(command, json!({"runs": 1}));
         version(0.02);
-        let result = server.compare(json!({"estimate": {"speedup": 4}, "runs": 8}));
-        assert_eq!(column(&result["changed"], "function"), ["fetch"]);
-        assert_near(&result["changed"][0]["old_s"], 0.3, 0.07);
+        let result = server.compare(json!({"estimate": {"speedup": 4}, "runs": 10}));
+        // On a busy machine, start-up takes longer in one profile than in the other.
+        let is_noise = |name: &&str| !checks_accuracy() && name.starts_with('[');
+        assert_eq!(
+            Vec::from_iter(column(&result["changed"], "function").into_iter().filter(|it| !is_noise(it))),
+            ["fetch"]
+        );
+        assert_accurate(&result["changed"][0]["old_s"], 0.6, 0.1);
     }
 }
 
 #[test]
-fn benchmarks_of_one_name_are_kept_apart_and_a_harness_start_gets_none_of_the_gain() {
-    let pytest = cached("venv/bin/pytest");
-    require!("go", "git", &pytest);
+fn benchmarks_of_one_name_are_kept_apart() {
+    require!("go", "git");
     let project = Project::new();
     project.write("go.mod", "module example.com/app\n\ngo 1.18\n");
     let version = |small: u32, large: u32| {
         for (name, ms) in [("small", small), ("large", large)] {
             project.write(&format!("{name}/it_test.go"), format!("package {name}\n\nimport (\n\t\"testing\"\n\t\"time\"\n)\n\nfunc BenchmarkIt(b *testing.B) {{ time.Sleep(time.Duration(b.N) * {ms} * time.Millisecond) }}\n"));
-            project.write(
-                &format!("test_{name}.py"),
-                format!(
-                    "def work():\n    return sum(range({ms}_0000))\ndef test_it(benchmark):\n    benchmark(work)\n"
-                ),
-            );
         }
     };
-    version(2, 60);
+    version(2, 200);
     project.commit("Start");
-    version(20, 10);
-    let mut server = project.server();
-    let mut compare = |command: String| {
-        let env = json!({"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"});
-        server
-            .compare(json!({"revision": "main", "command": Vec::from_iter(command.split(' ')), "env": env, "runs": 10}))
-    };
-    let pytest = format!("{pytest} -q -p pytest_benchmark.plugin --benchmark-max-time=0.03");
-    for result in ["go test -bench . -benchtime 1x ./...".into(), pytest.clone()].map(&mut compare) {
-        let of = |name: &str| &rows(&result["inputs"]).iter().find(|it| text(&it["input"]).contains(name)).unwrap()["verdict"];
-        assert_eq!([&result["verdict"], of("small"), of("large")], ["mixed", "slower", "faster"]);
-    }
-    assert_eq!(column(&compare(pytest + " test_large.py")["changed"], "function"), ["work"]);
+    version(100, 10);
+    let command = ["go", "test", "-bench", ".", "-benchtime", "1x", "./..."];
+    let result = project.server().compare(json!({"revision": "main", "command": command, "estimate": {"speedup": 1}}));
+    let of =
+        |name: &str| &rows(&result["inputs"]).iter().find(|it| text(&it["input"]).contains(name)).unwrap()["verdict"];
+    assert_eq!([&result["verdict"], of("small"), of("large")], ["mixed", "slower", "faster"]);
 }
 
 #[test]
 fn functions_that_either_side_folded_are_compared_together() {
     require!("perf");
-    let project = Project::untimed();
+    let project = Project::new();
     let version = |seed: u32, first_ms: u32| {
         let function = |name, seed| {
             format!("__attribute__((noinline)) static int {name}(int ms) {{ SPIN(ms); return ms * {seed}; }}\n")
         };
-        let main = format!("int main(int n, char **_) {{ return first(n * {first_ms}) + second(n * 40) < 0; }}");
+        let main = format!("int main(int n, char **_) {{ return first(n * {first_ms}) + second(n * 8) < 0; }}");
         project
             .write("app.c", format!("#include \"spin.h\"\n{}{}{main}", function("first", 7), function("second", seed)));
         project.build("app.c", "-O2 -g");
@@ -135,10 +133,10 @@ fn functions_that_either_side_folded_are_compared_together() {
     let mut server = project.server();
     // With the seed 7, the two are identical.
     for (old_seed, new_seed, name) in [(11, 7, "first + second"), (7, 11, "first + second"), (11, 13, "first")] {
-        version(old_seed, 200);
-        server.keep(json!(["./app"]), json!({}));
-        version(new_seed, 20);
-        let result = server.compare(json!({"estimate": {"speedup": 4}}));
+        version(old_seed, 40);
+        server.keep(json!(["./app"]), json!({"runs": 1}));
+        version(new_seed, 4);
+        let result = server.compare(spent_time(json!({"estimate": {"speedup": 4}})));
         assert_eq!(result["changed"][0]["function"], name, "{result}");
     }
 }
@@ -160,8 +158,10 @@ fn assert_harness(project: &Project, name: &str, command: &str, added: Value, ve
     let [edited, same] = ["edited", "same"].map(|name| {
         rows(&result["inputs"]).iter().find(|row| text(&row["input"]).to_lowercase().contains(name)).unwrap().clone()
     });
-    assert!((5.0..35.0).contains(&number(&edited["speedup"])) && (0.4..2.5).contains(&number(&same["speedup"])));
-    assert!(number(&edited["old_s"]) < 0.05 && !warns(&result, "estimate_off"));
+    assert_accurate(&edited["speedup"], 20.0, 15.0);
+    assert_accurate(&same["speedup"], 1.45, 1.05);
+    assert!(edited["verdict"] == "faster" && number(&edited["old_s"]) < 0.05);
+    assert!(!checks_accuracy() || !warns(&result, "estimate_off"));
 }
 
 #[test]
@@ -185,15 +185,27 @@ fn google_benchmarks_are_compared_by_their_own_figures() {
 }
 
 #[test]
-fn pytest_benchmarks_are_compared_by_their_own_figures() {
+fn pytest_benchmarks_are_compared_by_their_own_figures_and_its_start_gets_none_of_the_gain() {
     let pytest = cached("venv/bin/pytest");
     require!(&pytest);
     let project = Project::new();
-    let command = format!("{pytest} -q -p pytest_benchmark.plugin --benchmark-max-time=0.02");
+    let command = format!("{pytest} -q -p pytest_benchmark.plugin --assert=plain --benchmark-max-time=0.02");
     let quick = json!({"env": {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}});
-    assert_harness(&project, "pytest-benchmark", &command, quick, |steps| {
-        project.write("test_it.py", format!("def test_edited(benchmark):\n    benchmark(sum, range({steps}))\ndef test_same(benchmark):\n    benchmark(sum, range(10000))\n"));
-    });
+    // Both have one name, and only their files tell them apart.
+    let version = |file: &str, steps: u32| {
+        let test =
+            format!("def work():\n    return sum(range({steps}))\ndef test_it(benchmark):\n    benchmark(work)\n");
+        project.write(&format!("test_{file}.py"), test);
+    };
+    version("same", 10_000);
+    assert_harness(&project, "pytest-benchmark", &command, quick.clone(), |steps| version("edited", steps));
+
+    let mut server = project.server();
+    version("edited", 600_000);
+    server.keep(command.split(' ').chain(["test_edited.py"]).collect(), merged(quick, json!({"runs": 1})));
+    version("edited", 30_000);
+    let result = server.compare(json!({"estimate": {"speedup": 20}, "runs": 8}));
+    assert_eq!(column(&result["changed"], "function"), ["work"]);
 }
 
 #[test]
@@ -216,7 +228,7 @@ fn another_timed_harness_gets_no_verdict_from_its_running_time() {
 
 #[test]
 fn more_threads_than_cores_is_a_warning() {
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     let mut warns_at = |values: Value| {
         warns(&server.keep(json!(["true", "{}"]), json!({"values": values, "threads": true})), "too_many_threads")

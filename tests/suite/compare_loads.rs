@@ -5,25 +5,25 @@ use serde_json::{Value, json};
 use crate::support::versions::comparison;
 use crate::support::*;
 
-const SLOW: &str = "200 ok 0.03";
-const FAST: &str = "200 ok 0.001";
+const SLOW: &str = "200 ok 0.05";
+const FAST: &str = "200 ok 0.002";
 
-/// `{}` in `load` stands for the address. The settings are those of tests/programs/http_server.py.
+/// `{}` in `load` stands for the address. The settings are those of tests/programs/http_server.c.
 fn compared(old: &str, new: &str, load: &[&str], added: Value) -> Value {
     let (project, port) = (Project::new(), free_port());
-    project.copy("http_server.py");
+    project.build("http_server.c", "-g");
     project.write("settings", old);
     project.commit("Start");
     project.write("settings", new);
     let load: Vec<String> = load.iter().map(|word| word.replace("{}", &format!("http://127.0.0.1:{port}/"))).collect();
-    let command = json!(["/usr/bin/python3", "-S", "http_server.py", port.to_string()]);
-    let call = json!({"revision": "main", "command": command, "load": load, "ready_port": port, "runs": 8, "estimate": {"speedup": 8}});
+    let command = json!(["./http_server", port.to_string()]);
+    let call = json!({"revision": "main", "command": command, "load": load, "ready_output": "listening", "runs": 8, "estimate": {"speedup": 12}});
     project.server().call("compare", comparison(merged(call, added)))
 }
 
 #[test]
 fn a_load_tools_rate_decides_and_more_failures_are_another_answer() {
-    require!("git", "/usr/bin/python3", "wrk", "hey", "ab");
+    require!("git", "wrk", "hey", "ab");
     for load in ["wrk -t1 -c1 -d1s {}", "hey -c 1 -z 200ms {}", "ab -n 5 {}"] {
         let load: Vec<&str> = load.split(' ').collect();
         let result = compared(SLOW, FAST, &load, json!({}));
@@ -31,7 +31,8 @@ fn a_load_tools_rate_decides_and_more_failures_are_another_answer() {
             json!([result["verdict"], result["harness"], result["unchecked"]]),
             json!(["faster", load[0], null])
         );
-        assert!(number(&result["speedup"]) > 3.0 && result["checked"] == json!(["exit status", "failed requests"]));
+        assert_eq!(result["checked"], json!(["exit status", "failed requests"]));
+        assert!(!checks_accuracy() || number(&result["speedup"]) > 3.0);
         let with_pattern = json!({"pattern": r"Requests.\D*([\d.]+)", "higher_is_better": true});
         for added in [json!({}), with_pattern] {
             assert_mentions(
@@ -44,17 +45,18 @@ fn a_load_tools_rate_decides_and_more_failures_are_another_answer() {
 
 #[test]
 fn under_a_load_tool_time_counts_for_each_request() {
-    require!("git", "/usr/bin/python3", "hey");
+    require!("git", "hey");
     let result = compared(SLOW, FAST, &["hey", "-c", "1", "-z", "200ms", "{}"], json!({"metric": "wall"}));
-    assert!(result["verdict"] == "faster" && number(&result["speedup"]) > 3.0 && number(&result["cpu_speedup"]) > 0.5);
+    assert_eq!(result["verdict"], "faster");
+    assert!(!checks_accuracy() || number(&result["speedup"]) > 3.0 && number(&result["cpu_speedup"]) > 0.5);
     assert_mentions(text(&result["summary"]), &["for each request"]);
 }
 
 #[test]
 fn error_pages_and_shorter_responses_are_no_checked_answer() {
-    require!("git", "/usr/bin/python3", "ab");
+    require!("git", "ab");
     for (old, new, why) in
-        [("404 no 0.03", "404 no 0.001", "Most requests fail"), ("200 many-rows 0.03", FAST, "A response has")]
+        [("404 no 0.05", "404 no 0.002", "Most requests fail"), ("200 many-rows 0.05", FAST, "A response has")]
     {
         assert_mentions(text(&compared(old, new, &["ab", "-n", "5", "{}"], json!({}))["unchecked"]), &[why]);
     }
@@ -63,17 +65,17 @@ fn error_pages_and_shorter_responses_are_no_checked_answer() {
 #[test]
 fn another_load_that_runs_for_a_fixed_time_gets_no_verdict_until_it_has_a_pattern() {
     require!("git", "/usr/bin/python3");
-    let asking = "import time, urllib.request as it\nend, count = time.time() + 0.3, 0\nwhile time.time() < end:\n    count += len(it.build_opener(it.ProxyHandler(dict())).open('{}').read())\n";
+    let asking = "import socket, time\nend, count = time.time() + 0.3, 0\nwhile time.time() < end:\n    it = socket.create_connection(('127.0.0.1', '{}'[17:-1]))\n    it.send(b'GET /')\n    count += 2 * it.recv(99).endswith(b'ok')\n";
     let printing = format!("{asking}print('rate', count)");
     // Its count is the same in all of the old side's runs.
     let rounding = format!("{asking}print('fifties', count // 50)");
     for (script, added) in [(asking, json!({})), (&printing, json!({"metric": "cpu"})), (&rounding, json!({}))] {
-        let result = compared(SLOW, FAST, &["/usr/bin/python3", "-c", script], added);
+        let result = compared(SLOW, FAST, &["/usr/bin/python3", "-Sc", script], added);
         assert!(result["verdict"] == "inconclusive" && result["speedup"].is_null() && warns(&result, "timed_harness"));
         assert_eq!(result["next"][0]["needs"], json!(["estimate", "pattern"]));
     }
     let by_rate = json!({"pattern": r"rate (\d+)", "higher_is_better": true});
-    assert_eq!(compared(SLOW, FAST, &["/usr/bin/python3", "-c", &printing], by_rate)["verdict"], "faster");
+    assert_eq!(compared(SLOW, FAST, &["/usr/bin/python3", "-Sc", &printing], by_rate)["verdict"], "faster");
 }
 
 #[test]

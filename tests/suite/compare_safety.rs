@@ -7,7 +7,7 @@ use crate::support::*;
 
 /// It has one of each thing that is copied, linked or left apart. `shelf`, beyond it, is reached by a link.
 fn furnished() -> (Project, Project) {
-    let (project, shelf) = (Project::untimed(), Project::untimed());
+    let (project, shelf) = (Project::new(), Project::new());
     project.write(".gitignore", ".env\n*.key\n*.so\ndata\nnode_modules\nout\n");
     ["src/app.py", "dev.key", "data/app.db", "out/results.csv"].iter().for_each(|name| project.write(name, "mine\n"));
     (0..510).for_each(|at| project.write(&format!("node_modules/lib/{at}.js"), "mine\n"));
@@ -66,7 +66,7 @@ fn hostile_builds_and_programs_change_nothing() {
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, &script).unwrap();
             project.shell(&format!("chmod 644 {}", file.path().display()));
-            let call = by_cost(json!({step: ["sh", file.path()]}));
+            let call = by_cost(json!({step: ["sh", file.path()], "runs": 2}));
             let reply = server.request("tools/call", json!({"name": "compare", "arguments": call}));
             let said = text(&reply["result"]["content"][0]["text"]);
             assert!(!said.contains("Nothing was run") && !said.contains("Internal error"), "{said}");
@@ -96,9 +96,12 @@ fn each_side_can_write_all_that_the_project_holds() {
             json!({"build": ["./write.sh", "build"], "prepare": ["./write.sh", "prepare"], "check": ["./write.sh"]});
         let result = server.call(
             "compare",
-            by_cost(merged(steps, json!({"check_output": false, "expect_output": "mine build prepare run "}))),
+            by_cost(merged(
+                steps,
+                json!({"runs": 2, "check_output": false, "expect_output": "mine build prepare run "}),
+            )),
         );
-        assert!(result["verdict"] == "faster" && [project.state(), shelf.state()] == before);
+        assert!(result["pairs"] == 2 && result["difference"].is_null() && [project.state(), shelf.state()] == before);
     }
 }
 
@@ -118,7 +121,7 @@ fn a_project_that_was_entered_through_a_link_is_as_safe() {
 #[test]
 fn neighbouring_folders_are_there_and_paths_in_the_answer_are_the_projects() {
     require!("git");
-    let project = Project::untimed();
+    let project = Project::new();
     project.write("beside.txt", "beside\n");
     project.shell("mkdir app && cd app && git init -q");
     let script = "cat ../beside.txt; pwd | tee where.txt; echo $TMPDIR";
@@ -139,7 +142,7 @@ fn neighbouring_folders_are_there_and_paths_in_the_answer_are_the_projects() {
 #[test]
 fn what_cannot_be_guarded_or_mended_is_refused() {
     require!("git");
-    let (project, witness) = (Project::untimed(), Project::untimed());
+    let (project, witness) = (Project::new(), Project::new());
     let hidden = format!("$(echo {} | tr : /)", project.path("").display().to_string().replace('/', ":"));
     project.set_scripts(&format!("touch {}", witness.path("ran").display()), &format!("echo x >{hidden}/out.txt"));
     let error = |denied: &str, added: Value| project.server_in_sandbox(denied, false).error("compare", by_cost(added));
@@ -169,7 +172,7 @@ fn assert_compared(project: &Project, script: &str, added: Value) {
 #[test]
 fn a_copy_is_like_the_project_in_what_programs_notice() {
     require!("git");
-    let project = Project::untimed();
+    let project = Project::new();
     project.write(".gitignore", "data\ntarget\n");
     project.write("target/CACHEDIR.TAG", "");
     project.write("settings", project.path("moved").display().to_string());
@@ -192,7 +195,7 @@ fn a_package_that_is_linked_from_outside_is_as_safe() {
 #[test]
 fn a_build_may_ask_git_in_a_linked_worktree() {
     require!("git");
-    let project = Project::untimed();
+    let project = Project::new();
     project.set_scripts("", "");
     let added = tempfile::tempdir().unwrap();
     project.shell(&format!("git worktree add -q --detach {0} && cp run.sh {0}", added.path().display()));
@@ -207,7 +210,7 @@ fn a_build_may_ask_git_in_a_linked_worktree() {
 #[test]
 fn a_project_in_the_home_folder_shares_its_caches_and_nothing_else() {
     require!("git");
-    let project = Project::untimed();
+    let project = Project::new();
     project.write(".gitignore", ".cache\n.profile\n");
     [".cache/log", ".profile"].iter().for_each(|name| project.write(name, "mine\n"));
     let script = "echo more >>~/.profile; echo $FERMISCOPE_SIDE >~/.cache/last || exit 1";
@@ -222,7 +225,7 @@ fn a_project_in_the_home_folder_shares_its_caches_and_nothing_else() {
 fn a_build_folder_that_knows_the_projects_path_serves_each_side() {
     require!("cmake", "make");
     for denied in SANDBOXES {
-        let project = Project::untimed();
+        let project = Project::new();
         let version = |cost: u32| {
             project.write("app.c", format!("#include <stdio.h>\nint main(void) {{ puts(\"cost {cost}\"); }}\n"))
         };

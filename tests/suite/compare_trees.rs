@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::versions::{SANDBOXES, comparison, python_work};
+use crate::support::versions::{SANDBOXES, comparison, printed_cost, python_cost, python_work, spent_time};
 use crate::support::*;
 
 #[track_caller]
@@ -20,20 +20,20 @@ fn an_edit_to_a_python_package_is_proven_for_any_user_and_the_project_is_left_al
     let project = Project::new();
     project.write("main.py", "import os\nfrom pkg.slow import work\nprint(work(), os.getcwd())\n");
     project.write("pkg/__init__.py", "");
-    project.write("pkg/slow.py", python_work(150));
+    project.write("pkg/slow.py", python_work(70));
     let mut server = project.unprivileged_server();
     server.keep(json!(["/usr/bin/python3", "main.py"]), json!({}));
-    let same = server.compare(json!({"threshold_percent": 50}));
+    let same = server.compare(spent_time(json!({"threshold_percent": 50})));
     assert!(same["verdict"] == "no_difference" && warns(&same, "same_binary") && same["edits"] == json!([]));
 
-    project.write("pkg/slow.py", python_work(20));
+    project.write("pkg/slow.py", python_work(5));
     let before = project.state();
-    let result = server.compare(json!({}));
+    let result = server.compare(spent_time(json!({"estimate": {"speedup": 4}})));
     assert_gain(&result, "pkg/slow.py");
     assert_eq!(result["checked"], json!(["exit status", "stdout"]));
     assert_eq!(project.state(), before);
 
-    project.write("pkg/slow.py", python_work(20).replace("42", "41"));
+    project.write("pkg/slow.py", python_work(5).replace("42", "41"));
     assert_eq!(server.compare(json!({}))["verdict"], "output_differs");
 }
 
@@ -41,19 +41,19 @@ fn an_edit_to_a_python_package_is_proven_for_any_user_and_the_project_is_left_al
 fn an_edit_to_a_node_workspace_is_proven_and_a_changed_dependency_is_refused() {
     require!("node");
     let project = Project::new();
-    let work = |ms: u32| {
+    let work = |rounds: u32| {
         format!(
-            "exports.work = function work() {{\n  const used = () => process.cpuUsage().user / 1000;\n  let sum = 0;\n  for (const end = used() + {ms}; used() < end; ) for (let i = 1; i < 1e5; i++) sum += 7 % i;\n  return sum < 0 ? 0 : 42;\n}};\n"
+            "exports.work = function work() {{\n  let sum = 0;\n  for (let round = 0; round < {rounds}; round++) for (let i = 1; i < 1e5; i++) sum += 7 % i;\n  return sum < 0 ? 0 : 42;\n}};\n"
         )
     };
     project.write("app.js", "console.log(require('own').work(), require('other'));\n");
-    project.write("packages/own/index.js", work(200));
+    project.write("packages/own/index.js", work(800));
     project.write("node_modules/other/index.js", "module.exports = 1;\n");
     project.shell("ln -s ../packages/own node_modules/own");
     let mut server = project.server();
-    server.keep(json!(["node", "app.js"]), json!({}));
+    server.keep(json!(["node", "app.js"]), json!({"runs": 1}));
     project.write("packages/own/index.js", work(20));
-    assert_gain(&server.compare(json!({})), "packages/own/index.js");
+    assert_gain(&server.compare(spent_time(json!({"estimate": {"speedup": 4}}))), "packages/own/index.js");
     project.write("node_modules/other/index.js", "module.exports = 0 + 1;\n");
     assert_mentions(&server.error("compare", comparison(json!({}))), &["node_modules/other/index.js has changed"]);
 }
@@ -61,22 +61,23 @@ fn an_edit_to_a_node_workspace_is_proven_and_a_changed_dependency_is_refused() {
 #[test]
 fn an_edit_to_a_makefile_project_is_proven_with_a_build_or_behind_a_shell() {
     require!("make");
-    let project = Project::untimed().and_makefile(120);
+    let project = Project::new().and_makefile(40);
     let mut server = project.server();
     server.keep(json!(["./app"]), json!({"build": ["make"]}));
-    project.set_work(20);
-    assert_gain(&server.compare(json!({})), "lib/work.c");
+    project.set_work(8);
+    assert_gain(&server.compare(spent_time(json!({}))), "lib/work.c");
 
+    project.set_cost(20);
     server.keep(json!(["sh", "-c", "make -s && ./app"]), json!({}));
-    project.set_work(120);
-    assert_eq!(server.compare(json!({"estimate": {"speedup": 0.3}}))["verdict"], "slower");
+    project.set_cost(120);
+    assert_eq!(server.compare(printed_cost(json!({"estimate": {"speedup": 0.3}})))["verdict"], "slower");
 
     project.write_script("run.sh", &format!("cd {} && ./app", project.path("").display()));
     server.keep(json!(["./run.sh"]), json!({}));
-    project.set_work(60);
-    assert!(warns(&server.compare(json!({"runs": 8})), "same_binary"));
+    project.set_cost(60);
+    assert!(warns(&server.compare(printed_cost(json!({}))), "same_binary"));
     project.shell("make");
-    assert_eq!(server.compare(json!({"estimate": {"speedup": 0.4}}))["verdict"], "slower");
+    assert_eq!(server.compare(printed_cost(json!({"estimate": {"speedup": 0.4}})))["verdict"], "slower");
 }
 
 #[test]
@@ -86,19 +87,19 @@ fn the_old_side_never_loads_new_code() {
 }
 
 fn assert_old_code_is_run(denied: &str) {
-    let project = Project::untimed();
+    let project = Project::new();
     let elsewhere = tempfile::tempdir().unwrap();
     let (outside, root) = (elsewhere.path().display(), project.path("").display().to_string());
     project.write("main.py", "from pkg.slow import work\nprint(work())\n");
     project.write("src/pkg/__init__.py", "");
     let mut server = project.server_in_sandbox(denied, false);
     let mut edited = |command: Value, added: Value, file: &str| {
-        project.write(file, python_work(100));
-        server.keep(command, added);
-        project.write(file, python_work(5) + "\n");
+        project.write(file, python_cost(20));
+        server.keep(command, merged(added, json!({"runs": 1})));
+        project.write(file, python_cost(5) + "\n");
         server.request(
             "tools/call",
-            json!({"name": "compare", "arguments": comparison(json!({"estimate": {"speedup": 4}, "runs": 10}))}),
+            json!({"name": "compare", "arguments": comparison(printed_cost(json!({"estimate": {"speedup": 4}})))}),
         )["result"]
             .clone()
     };
@@ -126,7 +127,7 @@ fn assert_old_code_is_run(denied: &str) {
 
 #[test]
 fn only_sources_are_kept_and_only_once() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write_script("run.sh", "cat dist/used.txt");
     project.write("dist/used.txt", "first\n");
     project.write(".env", "WORD=open-sesame\n");
@@ -153,7 +154,7 @@ fn only_sources_are_kept_and_only_once() {
 
 #[test]
 fn a_project_past_the_limit_is_not_kept_and_says_so() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write_script("run.sh", "true");
     project.shell("for n in $(seq 17); do truncate -s 16M data$n; done");
     let mut server = project.server();
@@ -165,19 +166,20 @@ fn a_project_past_the_limit_is_not_kept_and_says_so() {
 #[test]
 fn a_program_that_was_built_by_hand_is_the_old_side_whatever_the_new_build_is() {
     let project = Project::new().and_makefile(0);
-    project.write("lib/work.c", project.read("lib/work.c").replace("SPIN(0)", "SPIN(MS)"));
-    let build = |ms: u32| format!("cc -O2 -g -I. -DMS={ms} main.c lib/work.c -o app");
+    project.set_cost(0);
+    project.write("lib/work.c", project.read("lib/work.c").replace("cost 0", "cost \" COST \""));
+    let build = |cost: u32| format!("cc -DCOST='\"{cost}\"' main.c lib/work.c -o app");
     project.shell(&build(40));
     let mut server = project.server();
     server.keep(json!(["./app"]), json!({}));
-    let result = server.compare(json!({"build": ["sh", "-c", build(10)], "estimate": {"speedup": 4}}));
+    let result = server.compare(printed_cost(json!({"build": ["sh", "-c", build(10)], "estimate": {"speedup": 4}})));
     assert_eq!(result["verdict"], "faster");
 }
 
 #[test]
 fn a_copy_has_its_history_and_sources_in_a_folder_named_build_are_kept() {
     require!("/usr/bin/python3", "git");
-    let project = Project::untimed();
+    let project = Project::new();
     project.write("pkg/build/__init__.py", python_work(1));
     project.write("old.py", "from pkg.build import work\nprint(work(), '3 12.5 ns/op')\n");
     project.write("git.py", "import subprocess\nsubprocess.run(['git', 'rev-parse'], check=True)\n");

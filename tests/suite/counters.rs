@@ -12,10 +12,11 @@ fn each_counter_has_its_known_value_or_is_unavailable() {
         format!("#include <sys/mman.h>\n#include <unistd.h>\n#include \"spin.h\"\nint main(void) {{ {body} }}"),
     );
     project.build("known.c", "-O2");
-    for mut server in [project.server(), project.unprivileged_server()] {
+    for mut server in [project.privileged_server(), project.unprivileged_server()] {
         let result =
             server.call("counters", json!({"command": ["sh", "-c", "./known; true"], "estimate": {"seconds": 0.2}}));
-        assert!((0.1..1.0).contains(&number(&result["task_clock_s"])));
+        assert!(number(&result["task_clock_s"]) >= 0.09);
+        assert_accurate(&result["task_clock_s"], 0.55, 0.45);
         assert_near(&row(&result["counters"], "name", "page-faults")["value"], 5200.0, 300.0);
         assert!(number(&row(&result["counters"], "name", "context-switches")["value"]) >= 100.0);
         if rows(&result["unavailable"]).contains(&json!("cache-misses")) {

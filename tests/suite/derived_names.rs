@@ -18,7 +18,7 @@ fn assert_counts_for(server: &mut Server, program: &str, function: &str) {
 #[test]
 fn coroutines_regions_versions_and_lambdas_of_gcc_and_clang() {
     require!("perf", "clang++");
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     for compiler in ["c++", "clang++"] {
         project.build_with(compiler, "derived.cpp", "-std=c++20 -O2 -g -fopenmp -w");
@@ -34,7 +34,7 @@ fn coroutines_regions_versions_and_lambdas_of_gcc_and_clang() {
 #[test]
 fn closures_and_async_bodies_under_either_rust_mangling() {
     require!("perf");
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     for flags in ["-O -C debuginfo=line-tables-only", "-O -g -C symbol-mangling-version=v0"] {
         project.build("closures.rs", flags);
@@ -46,7 +46,7 @@ fn closures_and_async_bodies_under_either_rust_mangling() {
 #[test]
 fn folded_functions_are_ambiguous_and_others_are_not() {
     require!("perf", "mold");
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     for (flags, is_folded) in
         [("-fuse-ld=gold -Wl,--icf=all", true), ("-fuse-ld=mold -Wl,--icf=all", true), ("", false)]

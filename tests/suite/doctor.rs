@@ -3,21 +3,27 @@ use serde_json::json;
 use crate::support::*;
 
 #[test]
-fn each_profiler_is_really_tried() {
-    require!("perf");
-    let project = Project::untimed();
-    let perf = |mut server: Server| row(&server.call("doctor", json!({}))["profilers"], "name", "perf").clone();
-    assert_eq!(perf(project.unprivileged_server())["works"], true);
-    assert_mentions(text(&perf(project.server_with_bin(false))["remedy"]), &["perf"]);
-    project.write_script("bin/perf", "exit 0");
-    assert_eq!(perf(project.server_with_bin(true))["works"], false);
+fn each_profiler_and_runtime_is_really_tried() {
+    require!("perf", "python3", "node", "java", "go");
+    let project = Project::new();
+    let profilers = |mut server: Server| server.call("doctor", json!({}))["profilers"].take();
+    let real = profilers(project.unprivileged_server());
+    for name in ["perf", "python", "node", "java", "go"] {
+        assert_eq!(row(&real, "name", name)["works"], true, "{real}");
+    }
+    let absent = profilers(project.server_with_bin(false));
+    assert_mentions(text(&row(&absent, "name", "perf")["remedy"]), &["perf"]);
+    assert!(row(&absent, "name", "graal")["works"].is_null());
+    ["bin/perf", "bin/node"].iter().for_each(|name| project.write_script(name, "exit 0"));
+    let broken = profilers(project.server_with_bin(false));
+    assert_eq!(["perf", "node"].map(|name| &row(&broken, "name", name)["works"]), [false; 2]);
 }
 
 #[test]
 fn a_binary_is_judged_with_the_flags_to_fix_it() {
     require!("clang");
-    let project = Project::untimed();
-    let mut server = project.server_with_bin(false);
+    let project = Project::new();
+    let mut server = project.busy_server();
     for (compiler, source, flags, frame_pointers, fixes) in [
         ("cc", "split.c", "-O2 -g -fomit-frame-pointer", Some(false), &[][..]),
         ("cc", "split.c", "-O2 -fno-omit-frame-pointer", Some(true), &["-g"]),

@@ -10,7 +10,7 @@ fn repository() -> &'static Path {
 
 #[test]
 fn the_tool_reference_is_current() {
-    let generated = String::from_utf8(Project::untimed().cli("reference").stdout).unwrap();
+    let generated = String::from_utf8(Project::new().cli("reference").stdout).unwrap();
     let saved = std::fs::read_to_string(repository().join("docs/tools.md")).unwrap();
     assert!(generated == saved, "run: cargo run -- reference > docs/tools.md");
 }
@@ -37,7 +37,7 @@ fn assert_known(arguments: &Value, schema: &Value) {
 
 #[test]
 fn each_measuring_tool_has_a_well_formed_skill_whose_calls_fit_the_schemas() {
-    let listing = Project::untimed().server().request("tools/list", json!({}));
+    let listing = Project::new().server().request("tools/list", json!({}));
     let tools = &listing["result"]["tools"];
     let mut called = Vec::new();
     for folder in std::fs::read_dir(repository().join("skills")).unwrap().flatten() {

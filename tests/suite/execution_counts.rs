@@ -5,7 +5,7 @@ use crate::support::*;
 #[test]
 fn calls_are_exact_over_threads_children_and_recursion() {
     require!("valgrind");
-    let project = Project::untimed().and("calls.c");
+    let project = Project::with("calls.c");
     let mut server = project.unprivileged_server();
     for command in [json!(["./calls"]), json!(["sh", "-c", "./calls; true"])] {
         let estimate = json!({"calls": [{"function": "leaf", "count": 7000}, {"function": "fib", "count": 200}]});
@@ -25,7 +25,7 @@ fn calls_are_exact_over_threads_children_and_recursion() {
 #[test]
 fn counts_are_gated() {
     require!("valgrind");
-    let project = Project::untimed().and("calls.c");
+    let project = Project::with("calls.c");
     let mut server = project.server();
     let stopped = server.call("execution_counts", json!({"command": ["./calls"], "estimate": {"instructions": 1e12}}));
     assert_eq!(reasons(&stopped), ["estimate_missed"]);

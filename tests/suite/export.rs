@@ -9,9 +9,9 @@ fn export(server: &mut Server, run: &Value, format: &str) -> String {
 #[test]
 fn other_viewers_read_the_exports_and_agree_on_the_costs() {
     require!("callgrind_annotate", "go");
-    let project = Project::untimed().and("split.c");
+    let project = Project::with("split.c");
     let mut server = project.server();
-    let run = server.sample_with("./split 1000", 1.0, json!({"profiler": "pause"}));
+    let run = server.sample_with("./split 600", 0.6, json!({"profiler": "pause"}));
     let (total, hottest) = (number(&run["total"]), number(&run["hotspots"][0]["self"]));
     let cost_on = |report: &str, mark: &str| -> f64 {
         let line = report.lines().find(|line| line.contains(mark)).unwrap_or_else(|| panic!("no {mark}: {report}"));
@@ -38,7 +38,7 @@ fn other_viewers_read_the_exports_and_agree_on_the_costs() {
 #[test]
 fn call_counts_survive_and_a_stopped_run_is_withheld() {
     require!("valgrind");
-    let project = Project::untimed().and("calls.c");
+    let project = Project::with("calls.c");
     let mut server = project.server();
     let count =
         |calls: u64| json!({"command": ["./calls"], "estimate": {"calls": [{"function": "leaf", "count": calls}]}});

@@ -52,7 +52,7 @@ fn a_stop_is_withheld_everywhere_until_it_is_explained() {
 #[test]
 fn hot_functions_are_weighed_and_a_miss_retests_the_profiler() {
     require!("perf");
-    let project = Project::untimed().and("split.c");
+    let project = Project::with("split.c");
     let mut server = Server::start(project.command());
     let by_caller = server.sample("./split 300", 0.3, &["ninety"]);
     assert_eq!((text(&by_caller["gate"]["status"]), text(&by_caller["gate"]["smoke"])), ("passed", "passed"));
@@ -125,7 +125,7 @@ mod mistakes {
     #[test]
     fn an_unoptimised_build_from_any_compiler() {
         require!("perf", "clang++");
-        let project = Project::untimed();
+        let project = Project::new();
         let mut server = project.server();
         for (compiler, flags, is_optimised) in [
             ("c++", "-O0 -g", false),
@@ -164,7 +164,7 @@ mod mistakes {
             output.unwrap().status.success()
         };
         project.write_script("asks", "perf stat -e cpu-clock:k true");
-        for (user, mut server) in [("nobody", project.unprivileged_server()), ("us", project.server())] {
+        for (user, mut server) in [("nobody", project.unprivileged_server()), ("us", project.privileged_server())] {
             let is_blind = !perf_counts_the_kernel(user);
             let result = server.sample("./shapes syscalls", 0.5, &[]);
             assert_eq!(warns(&result, "low_coverage"), is_blind);

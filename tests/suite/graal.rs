@@ -9,16 +9,6 @@ fn jvm(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(".cache/graal/lib/jvm").join(path)
 }
 
-/// GraalVM can be installed only where micromamba is, and conda-forge builds it for x86-64.
-macro_rules! require_graal {
-    () => {
-        if !jvm("bin/lli").exists() && (which::which("micromamba").is_err() || !cfg!(target_arch = "x86_64")) {
-            return eprintln!("skipped: GraalVM is not installed");
-        }
-        require!(jvm("bin/lli").to_str().unwrap());
-    };
-}
-
 fn with_guest() -> Project {
     let project = Project::new();
     project.write("guest.c", include_str!("../programs/guest.c"));
@@ -27,14 +17,13 @@ fn with_guest() -> Project {
     project
 }
 
-/// GraalVM 23.0's sampler now and then stalls for a whole run. The result says so, and to run it again.
+/// A race in GraalVM 23.0 can end its sampler for the rest of a run, mostly at its first sample on a busy machine.
 fn sample(server: &mut Server, call: Value) -> Value {
-    let first = server.call("cpu_sampler", call.clone());
-    if reasons(&first) != ["no_samples"] {
-        return first;
-    }
-    assert_mentions(text(&first["gate"]["reasons"][0]["message"]), &["stalled", "run it again"]);
-    server.call("cpu_sampler", call)
+    let has_stalled = |result: &Value| match reasons(result)[..] {
+        ["no_samples"] => text(&result["gate"]["reasons"][0]["message"]).ends_with("run it again."),
+        ref all => all.contains(&"too_few_samples"),
+    };
+    (0..8).map(|_| server.call("cpu_sampler", call.clone())).find(|result| !has_stalled(result)).unwrap()
 }
 
 fn interpreted(rounds: &str) -> Value {
@@ -43,16 +32,15 @@ fn interpreted(rounds: &str) -> Value {
 
 #[test]
 fn interpreted_code_is_found_counted_and_traced() {
-    require_graal!();
+    require!(jvm("bin/lli").to_str().unwrap());
     let project = with_guest();
     let mut server = project.server();
-    let estimate = json!({"seconds": 6, "hot_functions": ["heavy"], "tiers": {"t0": 5, "t2": 90}});
-    let call = json!({"command": interpreted("20000"), "estimate": estimate, "frequency": 500, "wait_s": 600});
-    let stopped = sample(&mut server, call);
-    assert_eq!(reasons(&stopped), ["estimate_missed"; 2]);
-    assert_mentions(text(&stopped["gate"]["reasons"][1]["message"]), &["tiers.t2"]);
-
-    let sampled = server.call("resolve_gate", json!({"run": stopped["run"], "explanation": "The compiler is off."}));
+    let estimate = json!({"seconds": 6, "hot_functions": ["heavy"], "tiers": {"t0": 90}});
+    let call = json!({"command": interpreted("10000"), "estimate": estimate, "frequency": 100, "wait_s": 600});
+    let sampled = sample(&mut server, call);
+    assert!(
+        sampled["gate"]["status"] == "passed" && row(&sampled["gate"]["checks"], "name", "tiers.t0")["actual"] == 100
+    );
     let hot = &sampled["hotspots"][0];
     assert_eq!(
         (text(&sampled["profiler"]), text(&hot["function"]), number(&hot["t0_percent"])),
@@ -70,20 +58,21 @@ fn interpreted_code_is_found_counted_and_traced() {
         .follow(row(&sampled["next"], "tool", "jit_trace"), json!({"estimate": {"compilations": 0}, "wait_s": 600}));
     assert!(traced["gate"]["status"] == "passed" && traced["compilations"] == 0);
 
-    let estimate = json!({"calls": [{"function": "heavy", "count": 20000}]});
+    let estimate = json!({"calls": [{"function": "heavy", "count": 10000}]});
     let call =
-        json!({"command": interpreted("20000"), "estimate": estimate, "sampled_run": sampled["run"], "wait_s": 600});
+        json!({"command": interpreted("10000"), "estimate": estimate, "sampled_run": sampled["run"], "wait_s": 600});
     let counted = server.call("execution_counts", call.clone());
     let [heavy, light] = ["heavy", "light"].map(|name| row(&counted["hotspots"], "function", name));
-    assert_eq!([&heavy["calls"], &heavy["interpreted"], &heavy["compiled"], &light["calls"]], [20000, 20000, 0, 200]);
+    assert_eq!([&heavy["calls"], &heavy["interpreted"], &heavy["compiled"], &light["calls"]], [10000, 10000, 0, 100]);
     assert!(heavy["ns_per_call"].is_number());
     project.write("guest.bc", "rebuilt");
     assert_mentions(&server.error("execution_counts", call), &["guest.bc has changed"]);
 }
 
 #[test]
+#[ignore = "tiers are shares of time: scripts/bench shares"]
 fn compiled_code_shows_its_tiers_and_a_long_delay_is_invalid() {
-    require_graal!();
+    require!(jvm("bin/lli").to_str().unwrap());
     let project = with_guest();
     let is_reachable = project.unprivileged(jvm("bin/java").to_str().unwrap()).arg("-version").output().is_ok();
     let mut server = if is_reachable { project.unprivileged_server() } else { project.server() };
@@ -100,6 +89,11 @@ fn compiled_code_shows_its_tiers_and_a_long_delay_is_invalid() {
         sample(&mut server, json!({"command": command, "estimate": estimate, "frequency": 500, "wait_s": 600}));
     assert!(number(&row(&sampled["hotspots"], "function", "heavy")["t2_percent"]) > 0.0);
 
+    let wrong = json!({"seconds": 6, "hot_functions": ["heavy"], "tiers": {"t0": 5, "t2": 90}});
+    let stopped = sample(&mut server, json!({"command": interpreted("20000"), "estimate": wrong, "wait_s": 600}));
+    assert_eq!(reasons(&stopped), ["estimate_missed"; 2]);
+    assert_mentions(text(&stopped["gate"]["reasons"][1]["message"]), &["tiers.t2"]);
+
     let call = json!({"command": interpreted("1"), "estimate": estimate, "delay_ms": 60000, "wait_s": 600});
     let late = server.call("cpu_sampler", call);
     assert_eq!((text(&late["gate"]["status"]), reasons(&late)), ("invalid", vec!["no_samples"]));
@@ -107,8 +101,8 @@ fn compiled_code_shows_its_tiers_and_a_long_delay_is_invalid() {
 
 #[test]
 fn a_real_warning_and_a_real_deoptimisation_loop_are_found() {
-    require_graal!();
-    let project = Project::untimed();
+    require!(jvm("bin/lli").to_str().unwrap());
+    let project = Project::new();
     project.write("Unstable.java", include_str!("../programs/Unstable.java"));
     let exports = ["", ".frame", ".nodes"]
         .map(|it| format!("--add-exports org.graalvm.truffle/com.oracle.truffle.api{it}=ALL-UNNAMED"));
@@ -138,7 +132,7 @@ fn a_real_warning_and_a_real_deoptimisation_loop_are_found() {
 
 #[test]
 fn each_tier_rule_has_its_case() {
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     for (ms, [t0, t1, t2], expected, next) in [
         (9000, [35, 5, 60], &["interpreter_bound"][..], &["jit_trace"][..]),
@@ -164,7 +158,7 @@ fn each_tier_rule_has_its_case() {
 
 #[test]
 fn a_launcher_that_is_missing_or_not_truffle_is_explained() {
-    let project = Project::untimed();
+    let project = Project::new();
     ["java", "lli", "python3", "lox"]
         .iter()
         .for_each(|name| project.write_script(&format!("bin/{name}"), "echo no such option; exit 2"));
@@ -185,6 +179,4 @@ fn a_launcher_that_is_missing_or_not_truffle_is_explained() {
     assert_eq!(reasons(&refused), ["smoke_failed"]);
     assert_mentions(text(&refused["gate"]["reasons"][0]["message"]), &["no such option"]);
     assert_eq!(reasons(&server.sample("lli", 0.01, &[]))[0], "workload_failed");
-    let absent = server.call("doctor", json!({}));
-    assert!(row(&absent["profilers"], "name", "graal")["works"].is_null());
 }

@@ -47,7 +47,7 @@ fn heaptrack_gives_the_peak_the_growth_and_the_churn_in_one_run() {
 #[test]
 fn several_processes_are_reported_each() {
     require!("heaptrack", "valgrind", "google-pprof");
-    let project = Project::untimed();
+    let project = Project::new();
     project.build("workers.c", "-g");
     let mut server = project.server();
     for profiler in ["valgrind", "heaptrack", "gperftools"] {
@@ -75,7 +75,7 @@ fn several_processes_are_reported_each() {
 #[test]
 fn gperftools_records_and_the_files_of_three_profilers_are_read() {
     require!("heaptrack", "google-pprof");
-    let project = Project::untimed();
+    let project = Project::new();
     project.build("heap.cpp", "-O2 -g -w");
     project.build("workers.c", "-g");
     let mut server = project.unprivileged_server();

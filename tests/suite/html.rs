@@ -29,7 +29,7 @@ fn frame(name: &str) -> String {
 #[test]
 fn zoom_search_and_sort_work_by_mouse_and_by_keyboard() {
     require!(browser::program());
-    let project = Project::untimed();
+    let project = Project::new();
     let stacks = format!(
         "main;parse;lex 500\nmain;parse;lex;lex 100\nmain;parse 90\nmain;draw;{MARKUP} 230\nmain;draw 20\nmain 60\n"
     );
@@ -77,9 +77,9 @@ fn zoom_search_and_sort_work_by_mouse_and_by_keyboard() {
 #[test]
 fn a_stop_is_all_that_shows_until_it_is_explained_and_markup_stays_text() {
     require!(browser::program());
-    let project = Project::untimed();
+    let project = Project::new();
     let (file, line) =
-        ("<img src=x>.c", format!("for (volatile long i = 0; clock() < 1000000;) while (++i % 1000000); // {MARKUP}"));
+        ("<img src=x>.c", format!("for (volatile long i = 0; clock() < 500000;) while (++i % 1000000); // {MARKUP}"));
     let source = format!(
         "#include <stdio.h>\n#include <time.h>\nint main(int n, char **words) {{\n{line}\nputs(words[1]);\n}}\n"
     );
@@ -119,7 +119,7 @@ fn a_stop_is_all_that_shows_until_it_is_explained_and_markup_stays_text() {
 #[test]
 fn timings_and_latencies_are_drawn() {
     require!(browser::program());
-    let project = Project::untimed();
+    let project = Project::recorded("timings");
     let times: String = (0..200).map(|at| if at < 197 { "1.5\n" } else { "70\n" }).collect();
     project.write("times.csv", format!("time_ms\n{times}"));
     let mut server = project.server();
@@ -147,9 +147,9 @@ fn timings_and_latencies_are_drawn() {
 #[test]
 fn the_index_links_to_every_run_saved_in_format_1_despite_damage() {
     require!(browser::program());
-    let project = Project::untimed();
+    let project = Project::new();
     assert_mentions(&String::from_utf8_lossy(&project.cli("report").stderr), &["no runs"]);
-    project.shell(concat!("cp -r '", env!("CARGO_MANIFEST_DIR"), "/tests/saved-v1' tool-outputs"));
+    project.shell(concat!("cp -rT '", env!("CARGO_MANIFEST_DIR"), "/tests/saved-v1' tool-outputs"));
     project.write("tool-outputs/runs/0-damaged/run.json", "{");
     let (mut server, mut browser) = (project.server(), Browser::start());
     for name in ["checked", "heap"] {
@@ -186,7 +186,7 @@ fn the_index_links_to_every_run_saved_in_format_1_despite_damage() {
 #[test]
 fn a_deep_and_wide_profile_makes_a_small_page() {
     require!(browser::program());
-    let project = Project::untimed();
+    let project = Project::new();
     let wide =
         |at: usize| format!("main;{} 1\n", (0..12).map(|depth| format!("f{at}_{depth}")).collect::<Vec<_>>().join(";"));
     let deep = format!("main;{}leaf 2000\n", "ping;pong;".repeat(50_000));
@@ -203,7 +203,7 @@ fn a_deep_and_wide_profile_makes_a_small_page() {
 #[test]
 fn memory_errors_and_another_metric_show() {
     require!(browser::program(), "valgrind");
-    let project = Project::untimed();
+    let project = Project::new();
     project.build("faults.c", "-O0 -g");
     let mut server = project.server();
     let checked = server
@@ -235,7 +235,7 @@ fn line_shown(browser: &mut Browser, row: &str) -> String {
 #[test]
 fn a_regression_is_told_from_the_index_down_to_its_edit() {
     require!(browser::program(), "perf", "git");
-    let project = Project::untimed();
+    let project = Project::new();
     let source = |rounds: u32| {
         format!(
             "#include <time.h>\n#define WORK __attribute__((noipa)) void\n\
@@ -252,11 +252,14 @@ fn a_regression_is_told_from_the_index_down_to_its_edit() {
     let mut server = project.server();
     let call = json!({"command": ["./app", "a  b"], "name": "story", "runs": 5, "estimate": {"seconds": 0.03}});
     let baseline = server.call("baseline", call);
-    project.write("app.c", source(150));
+    project.write("app.c", source(80));
     project.write(".env", "TOKEN=after-1234");
     project.build("app.c", "-O1 -g");
     server.sample_with("./app", 900.0, json!({"name": "story"}));
-    let compared = server.call("compare", json!({"baseline": "story", "estimate": {"speedup": 0.2}, "wait_s": 300}));
+    let compared = server.call(
+        "compare",
+        json!({"baseline": "story", "estimate": {"speedup": 0.2}, "metric": "cpu", "runs": 8, "wait_s": 300}),
+    );
     server.call("baseline", json!({"command": ["true"], "name": "other", "runs": 1, "estimate": {"seconds": 0.01}}));
     assert!(project.cli("report").status.success());
 
@@ -288,7 +291,7 @@ fn a_regression_is_told_from_the_index_down_to_its_edit() {
     browser.follow("#used-by a");
     assert!(browser.sees("#verdict.bad") && browser.texts(".good").is_empty());
     let verdict = browser.text("#verdict");
-    assert!(verdict.ends_with("× slower") && text(&compared["summary"]).starts_with(&verdict), "{verdict}");
+    assert!(verdict.ends_with("× slower in CPU time") && text(&compared["summary"]).starts_with(&verdict), "{verdict}");
     let commit = project.shell("git rev-parse --short=12 HEAD");
     assert_mentions(
         &browser.text("#sides article:first-child"),
@@ -296,7 +299,7 @@ fn a_regression_is_told_from_the_index_down_to_its_edit() {
     );
     assert_mentions(&browser.text("#sides article:last-child"), &["with uncommitted edits"]);
     let edited = browser.texts("#edits :is(.removed, .added) td:nth-child(3)");
-    assert_eq!(edited, [10, 150].map(|rounds| source(rounds).lines().nth(3).unwrap().to_owned()));
+    assert_eq!(edited, [10, 80].map(|rounds| source(rounds).lines().nth(3).unwrap().to_owned()));
     assert_eq!(project.shell("grep -rl -e before-1234 -e after-1234 tool-outputs || true"), "");
     assert!(
         browser.texts("#frames .more").contains(&"parse".into())
@@ -318,7 +321,7 @@ fn a_regression_is_told_from_the_index_down_to_its_edit() {
 #[test]
 fn targets_frames_and_lines_open_the_source_and_commands_can_be_pasted() {
     require!(browser::program(), "perf", "valgrind");
-    let project = Project::untimed();
+    let project = Project::new();
     project
         .write("my lib.c", "void fill(volatile long *cell) {\n  for (long i = 0; i < 3000000; i++) *cell += i;\n}\n");
     let main = "#include <stdlib.h>\nvoid fill(volatile long *);\nint main(int n, char **words) {\n  long cell = 0;\n\
@@ -326,7 +329,7 @@ fn targets_frames_and_lines_open_the_source_and_commands_can_be_pasted() {
     project.write("main.c", main);
     project.shell("cc -O1 -g main.c 'my lib.c' -o app");
     let (mut server, mut browser) = (project.server(), Browser::start());
-    let sampled = server.sample("./app 300", 1.0, &[]);
+    let sampled = server.sample("./app 200", 0.5, &[]);
     let sampled = server.released(sampled);
     show(&mut browser, &project, &mut server, &sampled);
     assert_eq!(browser.texts("nav a")[..2], ["Where to change it", "Hot path"]);
@@ -360,7 +363,7 @@ fn targets_frames_and_lines_open_the_source_and_commands_can_be_pasted() {
 #[test]
 fn a_search_brings_a_narrow_and_deep_match_into_view() {
     require!(browser::program());
-    let project = Project::untimed();
+    let project = Project::new();
     let deep: String = (0..80).map(|depth| format!("level{depth};")).collect();
     project.write("stacks.folded", format!("main;wide 3000\nmain;{deep}needle 2\nmain;wide;needle_too 1\n"));
     let (mut server, mut browser) = (project.server(), Browser::start());
@@ -375,7 +378,7 @@ fn a_search_brings_a_narrow_and_deep_match_into_view() {
 
 #[test]
 fn a_run_of_every_tool_has_a_short_summary_in_markdown() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.shell(concat!("cp -r '", env!("CARGO_MANIFEST_DIR"), "/tests/saved-v1' tool-outputs"));
     let (mut server, mut summaries) = (project.server(), String::new());
     for id in project.shell("ls tool-outputs/runs").lines() {

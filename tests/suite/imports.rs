@@ -20,7 +20,7 @@ fn own_cost(result: &Value, function: &str) -> Value {
 #[test]
 fn perf_script_agrees_with_its_perf_data_whichever_fields_it_prints() {
     require!("perf");
-    let project = Project::untimed();
+    let project = Project::new();
     project.build("split.c", "-O2 -g -fno-omit-frame-pointer");
     project.shell("mv split 'my app 2'");
     let mut server = project.server();
@@ -100,13 +100,13 @@ fn a_text_capture_reads_the_same_however_it_was_saved() {
 "#;
     let seeds = ["perf-script", "folded-stacks", "dtrace", "vtune", "macos-sample", "opreport"].map(seed);
     let captures: Vec<_> = seeds.into_iter().chain([xctrace.into()]).map(|text| ("perf_analyzer", text)).collect();
-    assert_same_in_every_guise(&Project::untimed(), &captures);
+    assert_same_in_every_guise(&Project::new(), &captures);
 }
 
 #[test]
 fn so_does_the_output_of_valgrind_and_gprof() {
     require!("valgrind", "gprof");
-    let project = Project::untimed();
+    let project = Project::new();
     project.write(
         "leak.c",
         "#include <stdlib.h>
@@ -130,7 +130,7 @@ fn so_does_the_output_of_valgrind_and_gprof() {
 
 #[test]
 fn a_stack_may_be_100_000_frames_deep() {
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     for capture in [
         format!("{}leaf 1\n", "down;".repeat(100_000)),
@@ -144,7 +144,7 @@ fn a_stack_may_be_100_000_frames_deep() {
 
 #[test]
 fn an_empty_capture_is_invalid_and_one_without_main_is_not_incomplete() {
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     let mut read = |capture: &str| {
         project.write("capture", capture);
@@ -166,7 +166,7 @@ fn an_empty_capture_is_invalid_and_one_without_main_is_not_incomplete() {
 
 #[test]
 fn bare_addresses_in_pprof_are_named_only_by_the_build_that_ran() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.build("split.c", "-O2 -g -Wl,--build-id=0x00112233445566778899aabbccddeeff00112233");
     let offset = project.shell("objdump -dF split | sed -n 's/.*<sixty> (File Offset: 0x\\(.*\\)):$/\\1/p'");
     let mut server = project.server();

@@ -13,10 +13,10 @@ fn viewer(project: &Project, run: Value) -> impl FnMut(Value) -> Value + use<> {
 #[test]
 fn each_view_shows_the_planted_structure_even_once_the_binary_is_gone() {
     require!("perf");
-    let project = Project::with("split.c");
+    let project = Project::recorded("views").and("split.c");
     let mut server = project.server();
     let sampled = server.sample_with("./split 600", 0.6, json!({"top": 1}));
-    project.shell("rm split split.c");
+    project.shell("rm -f split split.c");
     let mut view = viewer(&project, sampled["run"].clone());
 
     assert_eq!(column(&view(json!({"view": "callers", "function": "six"}))["callers"], "function"), ["ninety"]);
@@ -47,7 +47,7 @@ fn each_view_shows_the_planted_structure_even_once_the_binary_is_gone() {
 #[test]
 fn threads_processes_and_time_windows_are_picked() {
     require!("perf");
-    let project = Project::with("shapes.c");
+    let project = Project::recorded("threads-and-windows").and("shapes.c");
     let mut view = viewer(&project, project.server().sample("./shapes family", 0.4, &[])["run"].clone());
     let threads = view(json!({"view": "threads"}))["threads"].clone();
     let by_thread = view(json!({"thread": row(&threads, "function", "in_thread")["tid"].to_string()}));
@@ -68,11 +68,11 @@ fn threads_processes_and_time_windows_are_picked() {
 #[test]
 fn a_diff_is_in_absolute_cost_with_what_vanished_and_appeared() {
     require!("perf");
-    let project = Project::with("split.c");
+    let project = Project::recorded("diff").and("split.c");
     // Without kernel samples, of which a few come and go.
     let mut server = project.unprivileged_server();
     let before = server.sample("./split 600", 0.6, &[]);
-    project.shell("sed -i 's/^    sixty(ms);//; s/\\bten(/other(/' split.c");
+    project.set_up("sed -i 's/^    sixty(ms);//; s/\\bten(/other(/' split.c");
     project.build("split.c", "-O2 -g");
     let after = server.sample("./split 600", 0.3, &[]);
     let diff = server.call("inspect", json!({"run": after["run"], "view": "diff", "against": before["run"]}));
@@ -87,7 +87,9 @@ fn a_diff_is_in_absolute_cost_with_what_vanished_and_appeared() {
     );
     assert_mentions(&project.read(text(&diff["saved"]["flamegraph"])), &["thirty ("]);
 
-    let stopped = server.sample("./split 600", 99.0, &[]);
+    project.write("held.folded", "main;parse 600\n");
+    let stopped =
+        server.call("perf_analyzer", json!({"file": "held.folded", "estimate": {"hot_functions": ["absent"]}}));
     assert_mentions(
         &server.error("inspect", json!({"run": after["run"], "against": stopped["run"]})),
         &["`against`", "withheld"],

@@ -20,7 +20,7 @@ fn install(project: &Project, words: &str) -> Value {
 
 #[test]
 fn each_client_gets_a_server_that_starts_and_a_second_install_changes_nothing() {
-    let project = Project::untimed();
+    let project = Project::new();
     for (words, settings, table, skills) in [
         ("claude-code", ".mcp.json", "mcpServers", ".claude/skills"),
         ("claude-code --scope user", "home/.claude.json", "mcpServers", "home/.claude/skills"),
@@ -55,7 +55,7 @@ fn each_client_gets_a_server_that_starts_and_a_second_install_changes_nothing() 
 
 #[test]
 fn other_settings_comments_and_the_users_own_skills_are_kept() {
-    let project = Project::untimed();
+    let project = Project::new();
     let (head, tail) =
         ("{\n  // mine\n  \"servers\": {\n    \"other\": {\"command\": \"x\"}, /* kept */\n", "\n  },\n}\n");
     project.write(
@@ -85,7 +85,7 @@ fn other_settings_comments_and_the_users_own_skills_are_kept() {
 
 #[test]
 fn the_entry_goes_where_this_users_client_reads_it() {
-    let project = Project::untimed();
+    let project = Project::new();
     let settings = |words| text(&install(&project, words)["changed"][0]["file"]).to_owned();
     project.shell("mkdir -p home/.vscode-server home/.config/Code");
     assert_eq!(settings("vscode --scope user --dry-run"), "home/.config/Code/User/mcp.json");
@@ -104,13 +104,13 @@ fn the_entry_goes_where_this_users_client_reads_it() {
 
 #[test]
 fn completions_know_each_tools_flags() {
-    let script = String::from_utf8(Project::untimed().cli("completions bash").stdout).unwrap();
+    let script = String::from_utf8(Project::new().cli("completions bash").stdout).unwrap();
     assert_mentions(&script, &["cpu-sampler", "--hot-functions", "--dry-run"]);
 }
 
 #[test]
 fn the_plugin_starts_the_installed_binary_and_has_its_version() {
-    let (project, root) = (Project::untimed(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")));
+    let (project, root) = (Project::new(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")));
     let plugin = project.read_json(&root.join(".claude-plugin/plugin.json").to_str().into());
     assert_eq!(plugin["version"], env!("CARGO_PKG_VERSION"));
     project.shell(&format!("mkdir -p .local/bin && ln -s '{}' .local/bin", env!("CARGO_BIN_EXE_fermiscope")));

@@ -19,7 +19,7 @@ fn figures(result: &Value) -> [f64; 6] {
 
 #[test]
 fn a_file_gives_its_known_distribution_however_it_was_saved() {
-    let project = Project::untimed();
+    let project = Project::new();
     let clean = requests(|time| time);
     project.write("clean.csv", &clean);
     let european = clean.replace(',', ";").replace('.', ",").replace("latency_ms", "Latency (ms)");
@@ -48,7 +48,7 @@ fn a_file_gives_its_known_distribution_however_it_was_saved() {
 
 #[test]
 fn failures_without_a_time_are_counted_and_nothing_is_invented() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write(
         "log.jsonl",
         "{\"ms\":4}\n{\"ms\":\"timeout\"}\n{\"error\":\"refused\"}\n{\"ms\":null}\n{\"ms\":8,\"ok\":true}\n",
@@ -65,7 +65,7 @@ fn failures_without_a_time_are_counted_and_nothing_is_invented() {
 
 #[test]
 fn the_gate_catches_a_wrong_unit_and_the_wrong_tool_names_the_right_one() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write("times.txt", "0.012\n0.015\n0.011\n");
     project.write("heap.out", "desc: (none)\ncmd: ./app\ntime_unit: i\n#-----------\nsnapshot=0\n");
     let mut server = project.server();
@@ -84,7 +84,7 @@ fn the_gate_catches_a_wrong_unit_and_the_wrong_tool_names_the_right_one() {
 
 #[test]
 fn a_diff_tells_a_worse_tail_from_noise() {
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     project.write("load.csv", requests(|time| time));
     server.call("latency", json!({"file": "load.csv"}));
@@ -127,8 +127,8 @@ fn processes_that_share_a_core_show_the_delay_that_the_kernel_told_them() {
     assert_eq!(told.lines().count(), 2);
     for (name, waited) in told.lines().filter_map(|line| line.split_once(' ')) {
         let (thread, waited) = (row(&result["by_thread"], "name", name), waited.parse::<f64>().unwrap());
-        assert_near(&thread["waiting_ms"], waited, 30.0 + 0.1 * waited);
-        assert_near(&thread["running_ms"], 200.0, 40.0);
+        assert_accurate(&thread["waiting_ms"], waited, 30.0 + 0.1 * waited);
+        assert_accurate(&thread["running_ms"], 200.0, 40.0);
     }
     assert!(number(&result["waiting_percent"]) > 35.0 && number(&result["max_ms"]) > 0.5);
     assert_eq!(figures_of_raw(&mut server, &result), (result["count"].clone(), result["p99_ms"].clone()));
@@ -152,6 +152,6 @@ fn a_running_process_is_watched_from_now_on_and_left_running() {
     project.shell(&format!("kill {} {} {}", child["pid"], rivals.id(), sleeper.id()));
     assert!(rivals.wait().is_ok() && sleeper.wait().is_ok());
     assert!(number(&child["waiting_percent"]) > 40.0);
-    assert_near(&json!(number(&child["waiting_ms"]) + number(&child["running_ms"])), 500.0, 200.0);
+    assert_accurate(&json!(number(&child["waiting_ms"]) + number(&child["running_ms"])), 500.0, 200.0);
     assert!(idle["count"] == 0 && idle["p50_ms"].is_null());
 }

@@ -26,7 +26,7 @@ fn read(project: &Project, server: &mut Server, content: &str, mut arguments: Va
 
 #[test]
 fn logs_and_files_without_a_header_give_their_times_and_failures() {
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     let keyed = access_log(|ms| format!("rt=0.0{ms} uct=\"0.001\" urt=0.002, 0.003"));
     let vegeta =
@@ -75,7 +75,7 @@ fn logs_and_files_without_a_header_give_their_times_and_failures() {
 
 #[test]
 fn no_count_of_failures_is_claimed_where_outcomes_were_not_read() {
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     let ab = requests(|at, ms, _| format!("Tue Mar 03 10:00:{at:02} 2026\t17725320{at:02}\t1\t{}\t{ms}\t8", ms - 1));
     for (content, arguments) in [
@@ -93,7 +93,7 @@ fn no_count_of_failures_is_claimed_where_outcomes_were_not_read() {
 
 #[test]
 fn histograms_and_percentiles_are_refused_whatever_column_is_asked_for() {
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     for (content, column, cause) in [
         ("latency_ms,count\n10,100\n19,9000\n100,50\n", "latency_ms", "a histogram"),
@@ -134,7 +134,7 @@ fn histograms_and_percentiles_are_refused_whatever_column_is_asked_for() {
 
 #[test]
 fn a_number_on_the_command_line_needs_no_digit_before_its_point() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write("times.txt", ".1\n.2\n.3\n");
     let output = project.cli("latency times.txt --unit ms --p50-ms .2 --budget-ms .25 --json");
     let result: Value = serde_json::from_slice(&output.stdout).unwrap();
@@ -143,7 +143,7 @@ fn a_number_on_the_command_line_needs_no_digit_before_its_point() {
 
 #[test]
 fn any_line_end_gives_the_same_profile() {
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     for end in ["\n", "\r", "\r\n", "\r\r\n"] {
         project.write("stacks", ["main;parse 70", "main;scan 30", ""].join(end));
@@ -155,8 +155,8 @@ fn any_line_end_gives_the_same_profile() {
 #[test]
 fn a_row_takes_under_32_bytes_of_memory() {
     type Form = (&'static str, fn(u64) -> String, &'static str);
-    const ROWS: u64 = 60_000;
-    let project = Project::untimed();
+    const ROWS: u64 = 30_000;
+    let project = Project::new();
     // glibc counts the heap exactly. Resident memory varies by megabytes with what the allocator keeps for each thread.
     let result_and_peak = |words: &str| {
         let output = project.command().args(words.split(' ')).env("LD_PRELOAD", "libmemusage.so").output().unwrap();
@@ -168,7 +168,7 @@ fn a_row_takes_under_32_bytes_of_memory() {
         project.write("times", format!("{start}{}{end}", (0..rows).map(line).collect::<String>()));
         let (result, reading) = result_and_peak("latency times --unit ms --json");
         assert!(number(&result["count"]) >= rows as f64 && result["max_ms"] == 999.0);
-        let (page, inspecting) = result_and_peak(&format!("inspect {} --offset 50 --json", text(&result["run"])));
+        let (page, inspecting) = result_and_peak(&format!("inspect {} --offset 20 --json", text(&result["run"])));
         assert_eq!(page["slowest"][0]["time_ms"], 999.0);
         [reading, inspecting]
     };
@@ -188,7 +188,7 @@ fn a_row_takes_under_32_bytes_of_memory() {
 
 #[test]
 fn a_file_past_a_limit_is_refused_before_it_is_parsed() {
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     project.write("rows", "1\n".repeat(50_000_001));
     assert_mentions(&server.error("latency", json!({"file": "rows"})), &["50,000,000 rows", "Pass a part"]);

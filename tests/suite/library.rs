@@ -32,10 +32,10 @@ fn skills_are_served_as_skills_resources_and_prompts() {
 
 #[test]
 fn runs_shows_the_track_record_and_a_stopped_report_holds_no_analysis() {
-    let project = Project::untimed().and("split.c");
+    require!("perf");
+    let project = Project::with("split.c");
     let mut server = project.server();
-    let pause = json!({"profiler": "pause"});
-    let runs = [1.0, 6.0, 100.0, 200.0].map(|seconds| server.sample_with("./split 1000", seconds, pause.clone()));
+    let runs = [0.6, 1.5, 100.0, 200.0].map(|seconds| server.sample("./split 200", seconds, &[]));
     server.call(
         "resolve_gate",
         json!({"run": runs[2]["run"], "explanation": "I took the argument for seconds, and it is milliseconds."}),

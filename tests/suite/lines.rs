@@ -5,7 +5,7 @@ use crate::support::*;
 #[test]
 fn time_inside_a_library_goes_to_the_users_line() {
     require!("perf");
-    let project = Project::untimed().and("hash_map.rs");
+    let project = Project::with("hash_map.rs");
     project.build("containers.cpp", "-O2 -g");
     let mut server = project.server();
     for (command, source, marker) in
@@ -22,7 +22,7 @@ fn time_inside_a_library_goes_to_the_users_line() {
 #[test]
 fn an_import_reads_source_only_from_the_project_or_its_roots() {
     require!("perf");
-    let project = Project::untimed().and("split.c");
+    let project = Project::with("split.c");
     project
         .shell("mkdir inner && perf record -q --no-bpf-event -N -e cpu-clock:u -F 999 -o inner/perf.data ./split 200");
     let mut command = project.command();
@@ -44,7 +44,7 @@ fn an_import_reads_source_only_from_the_project_or_its_roots() {
 #[test]
 fn source_edited_after_the_build_is_flagged() {
     require!("perf");
-    let project = Project::untimed().and("split.c");
+    let project = Project::with("split.c");
     project.shell("sleep 0.05; sed -i '1i // new' split.c");
     assert!(warns(&project.server().sample("./split 200", 0.2, &[]), "source_changed"));
 }
@@ -52,7 +52,7 @@ fn source_edited_after_the_build_is_flagged() {
 #[test]
 fn without_debug_information_there_are_still_functions_instructions_and_the_flags() {
     require!("perf");
-    let project = Project::untimed();
+    let project = Project::new();
     project.build("controls.c", "-O2");
     let result = project.unprivileged_server().sample("./controls strided", 0.2, &[]);
     assert_eq!((text(&result["hotspots"][0]["function"]), &result["lines"]), ("strided", &json!([])));

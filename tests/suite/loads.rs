@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::versions::spent_time;
 use crate::support::*;
 
 fn served(mode: &str, requests: u32, added: Value) -> Value {
@@ -30,7 +31,7 @@ fn assert_is_of_the_server_alone(result: &Value) {
 #[test]
 fn only_the_server_is_sampled_and_only_under_its_load() {
     require!("perf");
-    let project = Project::untimed().and("server.c");
+    let project = Project::with("server.c");
     let mut server = project.unprivileged_server();
     for (mode, profiler) in [("warm", "perf"), ("warm", "pause"), ("background", "perf")] {
         let result = server.call("cpu_sampler", served(mode, 30, json!({"profiler": profiler})));
@@ -45,7 +46,7 @@ fn only_the_server_is_sampled_and_only_under_its_load() {
 #[test]
 fn a_running_server_is_sampled_and_counted_under_a_load_and_runs_on() {
     require!("perf");
-    let project = Project::untimed().and("server.c");
+    let project = Project::with("server.c");
     let (mut server, call) = (project.server(), served("plain", 30, json!({})));
     let mut child = project.unprivileged("server").args([text(&call["command"][1]), "plain"]).spawn().unwrap();
     let attached = merged(without(call.clone(), "command"), json!({"pid": child.id()}));
@@ -54,14 +55,15 @@ fn a_running_server_is_sampled_and_counted_under_a_load_and_runs_on() {
     let (refusal, runs_on) = (server.error("cpu_sampler", call), child.try_wait().unwrap().is_none());
     child.kill().and_then(|()| child.wait()).unwrap();
     assert_is_of_the_server_alone(&sampled);
-    assert!(runs_on && (0.29..0.6).contains(&number(&counted["task_clock_s"])));
+    assert!(runs_on && number(&counted["task_clock_s"]) > 0.25);
+    assert_accurate(&counted["task_clock_s"], 0.445, 0.155);
     assert_mentions(&refusal, &["another process listens"]);
 }
 
 #[test]
 fn each_way_to_fail_stops_with_the_output_of_both_and_leaves_nothing() {
     require!("perf");
-    let project = Project::untimed().and("server.c");
+    let project = Project::with("server.c");
     let mut server = project.server();
     let failing = json!({"load": ["sh", "-c", "echo no answer >&2; exit 7"]});
     for (mode, added, code) in [
@@ -92,7 +94,7 @@ fn each_way_to_fail_stops_with_the_output_of_both_and_leaves_nothing() {
 #[test]
 fn the_memory_tools_find_a_servers_leak() {
     require!("valgrind", "heaptrack");
-    let project = Project::untimed();
+    let project = Project::new();
     project.build("server.c", "-O1 -g -DCOST=0");
     let mut server = project.server();
     let checked = server.call("memcheck", served("plain", 20, json!({"estimate": {"leaked_bytes": 190_000}})));
@@ -112,21 +114,19 @@ fn a_servers_gain_is_proven_by_its_loads_time_or_its_own_and_the_loads_figure_is
     let baseline = server.call("baseline", served("plain", 3, json!({"estimate": {"seconds": 0.04}, "runs": 3})));
     project.build("server.c", "-O2 -g -DCOST=2");
     let mut compare = |added| {
-        server.call(
-            "compare",
-            merged(json!({"baseline": baseline["run"], "estimate": {"speedup": 3}, "runs": 10}), added),
-        )
+        server
+            .call("compare", merged(json!({"baseline": baseline["run"], "estimate": {"speedup": 3}, "runs": 8}), added))
     };
-    let by_time = compare(json!({}));
+    let by_time = compare(spent_time(json!({"runs": 10})));
     assert!(by_time["verdict"] == "faster" && by_time["changed"][0]["function"] == "answer");
-    assert_near(&by_time["cpu_speedup"], 4.5, 1.0);
+    assert_accurate(&by_time["cpu_speedup"], 4.5, 1.0);
     assert_eq!(compare(json!({"pattern": "score ([0-9]+)", "higher_is_better": true}))["verdict"], "no_difference");
 }
 
 #[test]
 fn a_server_that_closes_its_connections_and_then_dies_is_blamed_whatever_its_load_says() {
     require!("perf");
-    let project = Project::untimed().and("server.c");
+    let project = Project::with("server.c");
     let mut server = project.server();
     for (mode, ending) in [("linger", "exit"), ("unwind", "exit"), ("unwind", "true"), ("crash", "true")] {
         let mut call = served(mode, 30, json!({}));

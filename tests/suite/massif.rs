@@ -13,7 +13,7 @@ fn profile(server: &mut Server, command: Value, mut arguments: Value) -> Value {
 #[test]
 fn the_table_leads_the_sites_the_container_the_growth_and_the_loop_the_churn() {
     require!("valgrind");
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.unprivileged_server();
     for (source, flags, churned) in
         [("heap.cpp", "-O2 -g -w", 64), ("heap.cpp", "-g -w", 64), ("heap_rs.rs", "-O -g -A warnings", 64)]
@@ -45,7 +45,7 @@ fn the_table_leads_the_sites_the_container_the_growth_and_the_loop_the_churn() {
 #[test]
 fn a_fallen_peak_shows_in_a_diff_and_a_file_reads_the_same() {
     require!("valgrind");
-    let project = Project::untimed();
+    let project = Project::new();
     project.build("heap.cpp", "-O2 -g -w");
     let mut server = project.server();
     let (before, after) = (

@@ -15,7 +15,7 @@ fn check(server: &mut Server, command: &str) -> Value {
 }
 
 fn faults() -> Project {
-    let project = Project::untimed();
+    let project = Project::new();
     project.build("faults.c", "-g -w -fno-builtin");
     project
 }
@@ -76,7 +76,7 @@ fn c_faults_have_exact_counts_bytes_and_lines_directly_and_behind_a_shell() {
 #[test]
 fn cpp_and_rust_faults_are_at_the_users_line_and_a_static_is_labelled() {
     require!("valgrind");
-    let project = Project::untimed();
+    let project = Project::new();
     project.build("heap.cpp", "-O1 -g -w");
     project.build("heap_rs.rs", "-O -g -A warnings");
     let mut server = project.server();
@@ -207,7 +207,7 @@ fn descriptors_suppressions_servers_files_and_diffs() {
 #[test]
 fn ten_thousand_distinct_errors_still_give_a_small_result() {
     require!("valgrind");
-    let project = Project::untimed();
+    let project = Project::new();
     project.write(
         "many.c",
         format!(
@@ -239,7 +239,7 @@ fn a_users_library_counts_inside_a_system_program() {
 #[test]
 fn a_rust_allocator_of_the_programs_own_is_not_clean() {
     require!("valgrind");
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     for flags in ["-g", "-O -g"] {
         project.build("bump.rs", flags);

@@ -15,7 +15,7 @@ fn four_times_the_work_costs_four_times_as_much_in_each_language() {
             json!([result["gate"]["status"], result["variant_is"], result["optimized_away"]]),
             json!(["passed", "faster", false])
         );
-        assert_near(&result["speedup"], 4.0, 1.0);
+        assert_accurate(&result["speedup"], 4.0, 1.0);
         assert_near(
             &result["speedup"],
             number(&result["nanoseconds"]) / number(&result["variant"]["nanoseconds"]),

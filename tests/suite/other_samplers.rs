@@ -8,9 +8,9 @@ use crate::support::*;
 fn assert_planted_split(project: &Project, result: &Value) {
     assert_eq!(result["gate"]["status"], "passed", "{result:#}");
     for (function, share) in [("sixty", 60.0), ("thirty", 30.0), ("ten", 10.0)] {
-        assert_near(&row(&result["hotspots"], "function", function)["self_percent"], share, 10.0);
+        assert_accurate(&row(&result["hotspots"], "function", function)["self_percent"], share, 10.0);
     }
-    assert_near(&result["total"], 2e9, 5e8);
+    assert_accurate(&result["total"], 2e9, 5e8);
     assert_mentions(text(&result["lines"][0]["text"]), &["void sixty"]);
     assert!(project.path(text(&result["saved"]["raw"])).exists());
 }
@@ -21,7 +21,8 @@ fn gprof_measures_a_planted_split_with_its_calls() {
     let project = Project::new();
     project.build("split.c", "-O2 -g -pg");
     let mut server = project.unprivileged_server();
-    let result = server.sample_with("./split 2000", 2.0, json!({"profiler": "gprof"}));
+    let result =
+        server.sample_with(quick_or_accurate("./split 1000", "./split 2000"), 2.0, json!({"profiler": "gprof"}));
     assert_planted_split(&project, &result);
     assert!(result["hotspots"][0]["calls"] == 10 && !warns(&result, "blind_spot"));
     let callers = server.call("inspect", json!({"run": result["run"], "view": "callers", "function": "sixty"}));
@@ -53,8 +54,8 @@ fn gprof_says_how_much_time_it_cannot_see_and_names_split_functions() {
     project.write(
         "hidden.c",
         "#include <string.h>\n#include \"spin.h\"\nchar block[1 << 20];\nKEPT void before(void) { NO_TAIL_CALL; }\n\
-         static KEPT void part(void) __asm__(\"work.part.0\");\nstatic KEPT void part(void) { SPIN(1500); }\n\
-         int main(void) { before(); part(); for (long end = cpu_us() + 1500000; cpu_us() < end;) memset(block, end, sizeof block); }",
+         static KEPT void part(void) __asm__(\"work.part.0\");\nstatic KEPT void part(void) { SPIN(900); }\n\
+         int main(void) { before(); part(); for (long end = cpu_us() + 900000; cpu_us() < end;) memset(block, end, sizeof block); }",
     );
     project.build("hidden.c", "-O1 -g -pg -fno-builtin");
     let result = project.server().sample_with("./hidden", 3.0, json!({"profiler": "gprof"}));
@@ -67,7 +68,11 @@ fn gperftools_measures_a_planted_split_with_no_rebuild() {
     require!("google-pprof");
     let project = Project::with("split.c");
     let mut server = project.unprivileged_server();
-    let result = server.sample_with("./split 2000", 2.0, json!({"profiler": "gperftools", "frequency": 4000}));
+    let result = server.sample_with(
+        quick_or_accurate("./split 700", "./split 2000"),
+        2.0,
+        json!({"profiler": "gperftools", "frequency": 4000}),
+    );
     assert_planted_split(&project, &result);
     assert!(number(&result["stacks_complete_percent"]) >= 95.0);
     project.build("split.c", "-O2 -static");
@@ -83,7 +88,10 @@ fn both_write_their_capture_at_a_planned_end() {
     for (profiler, flags) in [("gperftools", "-O2 -g"), ("gprof", "-O2 -g -pg")] {
         project.build("waits.c", flags);
         let result = project.server().sample_with("./waits serve", 2.0, json!({"profiler": profiler, "duration_s": 2}));
-        assert!(result["hotspots"][0]["function"] == "compute" && !warns(&result, "partial"), "{result:#}");
+        // A busy machine leaves it too little time for a ranking, and the stop then names the function.
+        let first = result["hotspots"][0]["function"].as_str().or(result["top_functions"][0].as_str());
+        assert!(reasons(&result).iter().all(|&it| it == "too_few_samples" && !checks_accuracy()), "{result:#}");
+        assert!(first == Some("compute") && !warns(&result, "partial"), "{result:#}");
     }
 }
 

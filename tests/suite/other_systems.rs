@@ -11,7 +11,7 @@ fn wall(server: &mut Server, command: &str, added: Value) -> Value {
 #[test]
 fn without_its_debug_files_the_c_librarys_functions_have_their_names() {
     require!("perf");
-    let project = Project::untimed().and("borrowing.c");
+    let project = Project::with("borrowing.c");
     // With another build id, no debug file is its own.
     let mut library = std::fs::read(project.shell("cc -print-file-name=libc.so.6").trim()).unwrap();
     let note = library.windows(12).position(|it| it == b"\x14\0\0\0\x03\0\0\0GNU\0").unwrap();
@@ -31,7 +31,7 @@ fn without_its_debug_files_the_c_librarys_functions_have_their_names() {
 #[test]
 fn stacks_go_through_musl_linked_either_way() {
     require!("perf", "musl-gcc");
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     for flags in ["-O2 -g", "-O2 -g -static"] {
         project.build_with("musl-gcc", "borrowing.c", flags);
@@ -48,7 +48,7 @@ fn stacks_go_through_musl_linked_either_way() {
 #[test]
 fn aarch64_stacks_are_unwound_with_all_registers_and_with_those_of_a_blocked_thread() {
     require!("aarch64-linux-gnu-gcc", "qemu-aarch64");
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     for (flags, argument, path) in [
         ("", "", &["main", "handing_over", "outer", "middle", "leaf"][..]),
@@ -66,7 +66,7 @@ fn aarch64_stacks_are_unwound_with_all_registers_and_with_those_of_a_blocked_thr
 
 #[test]
 fn a_process_whose_main_thread_has_exited_is_sampled_on_either_clock() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write(
         "orphan.c",
         "#include <pthread.h>\n#include \"spin.h\"\nKEPT void *serve(void *it) { SPIN(20000); return it; }\n\
@@ -88,7 +88,7 @@ fn a_process_whose_main_thread_has_exited_is_sampled_on_either_clock() {
 
 #[test]
 fn pausing_does_not_break_a_leak_check_and_nobody_is_told_to_rebuild_the_vdso() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write(
         "checked.c",
         "#include <sanitizer/lsan_interface.h>\n#include <time.h>\n\
@@ -128,7 +128,7 @@ fn piped(events: &[&str], records: &[(u32, u16, Vec<u64>)]) -> Vec<u8> {
 fn both_kinds_of_core_count_together_and_deferred_call_chains_are_joined() {
     const SAMPLE: u32 = 9;
     const DEFERRED: u32 = 22;
-    let project = Project::untimed();
+    let project = Project::new();
     project.build("split.c", "-O2 -g -fPIE -pie");
     let address =
         |name: &str| u64::from_str_radix(&project.shell(&format!("nm split | grep ' {name}$'"))[..16], 16).unwrap() + 4;
@@ -153,7 +153,7 @@ fn both_kinds_of_core_count_together_and_deferred_call_chains_are_joined() {
 fn a_perf_with_file_capabilities_is_not_taken_for_an_unprivileged_one() {
     const PERFMON_AND_SYSLOG: u32 = 1 << 6 | 1 << 2;
     require!("perf");
-    let project = Project::untimed().and("split.c");
+    let project = Project::with("split.c");
     project.shell("mkdir bin; cp $(command -v perf) bin");
     let granted = [0x0200_0001, 1 << 19, 0, PERFMON_AND_SYSLOG, 0].map(u32::to_le_bytes).concat();
     let set = rustix::fs::setxattr(
@@ -164,7 +164,7 @@ fn a_perf_with_file_capabilities_is_not_taken_for_an_unprivileged_one() {
     );
     let mut tried = project.unprivileged("bin/perf");
     if set.is_err() || !tried.args(["stat", "-e", "cpu-clock:k", "true"]).output().is_ok_and(|it| it.status.success()) {
-        return eprintln!("skipped: capabilities cannot be granted here");
+        return skip("capabilities cannot be granted here: run the tests as root");
     }
     let mut command = project.unprivileged_command();
     command.env("PATH", format!("{}:/usr/bin", project.path("bin").display()));

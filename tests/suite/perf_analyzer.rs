@@ -41,8 +41,8 @@ fn every_way_of_recording_gives_the_planted_split() {
     ] {
         record(&project, flags);
         let result = analyse(&project);
-        assert_eq!(result["gate"]["status"], "ungated");
-        assert_near(&row(&result["hotspots"], "function", "sixty")["self_percent"], 60.0, 10.0);
+        assert_eq!([&result["gate"]["status"], &result["hotspots"][0]["function"]], ["ungated", "sixty"]);
+        assert_accurate(&row(&result["hotspots"], "function", "sixty")["self_percent"], 60.0, 10.0);
         assert_eq!(result["stacks_complete_percent"].as_f64().is_some_and(|complete| complete > 95.0), has_stacks);
     }
     project.shell(&format!("{RECORD} -e cpu-clock --buildid-mmap -o - -- sh -c './split 300 >/dev/null' >perf.data"));
@@ -108,7 +108,7 @@ fn stripped_code_is_grouped_and_a_separate_debug_file_names_it() {
     record(&project, "-e cpu-clock");
     let stripped = analyse(&project);
     assert!(text(&stripped["hotspots"][0]["function"]).starts_with("split+0x") && warns(&stripped, "no_debug_info"));
-    assert_near(&stripped["hotspots"][0]["self_percent"], 60.0, 10.0);
+    assert_accurate(&stripped["hotspots"][0]["self_percent"], 60.0, 10.0);
 
     let id = text(&row(&project.read_json(&stripped["saved"]["record"])["binaries"], "path", "split")["build_id"])
         .to_owned();

@@ -18,8 +18,8 @@ fn a_folder_of_threads_and_a_gzipped_file_give_the_planted_split() {
     project.shell(&format!("{RECORD} -o plain -- ./split 400 && gzip plain"));
     for file in ["folder", "folder/data", "plain.gz"] {
         let result = analyse(&project, file);
-        assert_near(&row(&result["hotspots"], "function", "sixty")["self_percent"], 60.0, 10.0);
-        assert!(!warns(&result, "partial"));
+        assert_accurate(&row(&result["hotspots"], "function", "sixty")["self_percent"], 60.0, 10.0);
+        assert!(result["hotspots"][0]["function"] == "sixty" && !warns(&result, "partial"));
     }
     assert_mentions(&project.server().error("perf_analyzer", json!({"file": "index"})), &["--threads", "whole folder"]);
 }
@@ -42,9 +42,9 @@ fn a_jitdump_names_reused_memory_by_the_time_of_each_sample() {
     let sample = |profiler| project.unprivileged_server().sample_with("./jit_dump", 0.6, json!({"profiler": profiler}));
     for result in [imported, sample("perf"), sample("pause")] {
         for (function, share) in [("earlier", 25.0), ("later", 75.0)] {
-            assert_near(&row(&result["hotspots"], "function", function)["self_percent"], share, 10.0);
+            assert_accurate(&row(&result["hotspots"], "function", function)["self_percent"], share, 10.0);
         }
-        assert!(!warns(&result, "ambiguous_names"));
+        assert!(result["hotspots"][0]["function"] == "later" && !warns(&result, "ambiguous_names"));
     }
 }
 

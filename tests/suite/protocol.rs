@@ -6,7 +6,7 @@ use crate::support::*;
 
 #[test]
 fn every_revision_is_served() {
-    let project = Project::untimed();
+    let project = Project::new();
     for revision in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"] {
         let hello = Server::spawn(project.command()).initialize(revision);
         assert_eq!((text(&hello["protocolVersion"]), text(&hello["serverInfo"]["name"])), (revision, "fermiscope"));
@@ -36,7 +36,7 @@ fn assert_portable(schema: &Value) {
 
 #[test]
 fn schemas_are_portable_and_leave_room_for_every_planned_tool() {
-    let project = Project::untimed();
+    let project = Project::new();
     let listing = project.server().request("tools/list", json!({}));
     let tools = rows(&listing["result"]["tools"]);
     let mut size = 0;
@@ -63,8 +63,7 @@ fn a_long_call_reports_progress_and_another_server_fetches_its_result() {
     require!("perf");
     let project = Project::with("split.c");
     let mut server = project.server();
-    let arguments =
-        json!({"command": ["./split", "2500"], "estimate": {"seconds": 2, "hot_functions": []}, "wait_s": 1.2});
+    let arguments = json!({"command": ["sh", "-c", "./split 200; sleep 2"], "estimate": {"seconds": 2, "hot_functions": []}, "wait_s": 1.2});
     let reply = server
         .request("tools/call", json!({"name": "cpu_sampler", "arguments": arguments, "_meta": {"progressToken": "p"}}));
     let early = &reply["result"]["structuredContent"];
@@ -84,12 +83,12 @@ fn the_official_clients_call_every_tool_with_no_schema_warning() {
         format!("'{python}' '{root}/tests/clients/python.py'"),
         format!("NODE_PATH='{modules}' node '{root}/tests/clients/typescript.cjs'"),
     ] {
-        let project = Project::untimed().and("split.c");
+        let project = Project::with("split.c");
         project.write("stacks.txt", "main;parse 30\nmain;print 10\n");
         project.write("times.csv", "latency_ms\n3\n4\n50\n");
         project.write("compilations.log", "[engine] opt done   id=3  solve |Tier 1|Time   19( 17+2 )ms|Src p.py:2\n");
-        let said = project.shell(&format!("{client} '{}' 2>&1", env!("CARGO_BIN_EXE_fermiscope")));
         let listing = project.server().request("tools/list", json!({}));
+        let said = project.shell(&format!("{client} '{}' 2>&1", env!("CARGO_BIN_EXE_fermiscope")));
         let tools: BTreeSet<&str> = column(&listing["result"]["tools"], "name").into_iter().collect();
         assert_eq!(said.lines().collect::<BTreeSet<_>>(), tools);
     }
@@ -98,7 +97,7 @@ fn the_official_clients_call_every_tool_with_no_schema_warning() {
 #[test]
 fn a_line_that_is_not_json_gets_a_parse_error_and_harms_no_call() {
     use std::io::Write;
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     server.child.stdin.as_mut().unwrap().write_all(b"{\"jsonrpc\": \"2.0\", \"id\": 9,\n\r\n\"\xff\"\n").unwrap();
     assert_eq!(server.call("runs", json!({}))["runs"], json!([]));

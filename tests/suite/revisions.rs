@@ -2,15 +2,19 @@
 
 use serde_json::{Value, json};
 
-use crate::support::versions::{GIT, comparison, python_work};
+use crate::support::versions::{GIT, comparison, printed_cost, python_cost, spent_time};
 use crate::support::*;
 
 fn against(revision: &str) -> Value {
     json!({"revision": revision, "command": ["./app"], "build": ["make"], "estimate": {"speedup": 0.4}})
 }
 
-fn with_history() -> Project {
+/// Its program prints a cost of 15, or else works for that many milliseconds.
+fn with_history(prints_cost: bool) -> Project {
     let project = Project::new().and_makefile(15);
+    if prints_cost {
+        project.set_cost(15);
+    }
     project.write(".gitignore", "app\n*.o\ntool-outputs\n");
     project.commit("Start");
     project.shell("git tag start");
@@ -20,11 +24,11 @@ fn with_history() -> Project {
 #[test]
 fn the_working_tree_is_set_against_a_commit_and_nothing_of_the_users_changes() {
     require!("git", "make");
-    let project = with_history();
-    project.set_work(60);
+    let project = with_history(false);
+    project.set_work(40);
     project.shell(&format!("{GIT} stash -q && git stash apply -q && make && echo staged >note && git add note"));
     let (before, mut server) = (project.state(), project.server());
-    let result = server.compare(against("main"));
+    let result = server.compare(spent_time(against("main")));
     assert_eq!(json!([result["verdict"], result["edits"]]), json!(["slower", ["lib/work.c", "note"]]));
     assert_eq!(result["changed"][0]["function"], "work");
     let bisected = server.follow(row(&result["next"], "tool", "compare"), json!({"estimate": {"speedup": 0.3}}));
@@ -54,7 +58,7 @@ fn the_working_tree_is_set_against_a_commit_and_nothing_of_the_users_changes() {
 #[test]
 fn bisect_steps_over_a_broken_commit_and_into_a_merge() {
     require!("git", "make");
-    let project = with_history();
+    let project = with_history(true);
     project.commit("One");
     project.write("main.c", project.read("main.c") + "broken");
     project.commit("Break the build");
@@ -62,11 +66,11 @@ fn bisect_steps_over_a_broken_commit_and_into_a_merge() {
     project.commit("Mend the build");
     project.shell("git checkout -qb feature");
     project.commit("Prepare");
-    project.set_work(45);
+    project.set_cost(45);
     let culprit = project.commit("Do more");
     project.commit("Tidy");
     project.shell(&format!("git checkout -q main && {GIT} merge -q --no-ff feature -m Merge"));
-    let mut call = against("start");
+    let mut call = printed_cost(against("start"));
     call["bisect"] = json!(true);
     let result = project.server().compare(call);
     assert_eq!(json!([result["first_bad"]["commit"], result["first_bad"]["subject"]]), json!([culprit, "Do more"]));
@@ -79,18 +83,20 @@ fn bisect_steps_over_a_broken_commit_and_into_a_merge() {
 fn a_submodule_is_taken_at_its_old_commit_and_a_new_script_serves_both_sides() {
     require!("git", "/usr/bin/python3");
     let project = Project::new();
-    project.write("upstream/slow.py", python_work(100));
+    project.write("upstream/slow.py", python_cost(40));
     project.write(".gitignore", "upstream\ntool-outputs\n__pycache__\n");
     project.shell(&format!("git init -qb main . && cd upstream && git init -q && git add . && {GIT} commit -qm Slow"));
     project.shell(&format!("{GIT} submodule add -q \"$PWD/upstream\" lib"));
     project.commit("Start");
-    project.write("lib/slow.py", python_work(10));
+    project.write("lib/slow.py", python_cost(10));
     project.shell(&format!("cd lib && {GIT} commit -qam Fast"));
     project.commit("Update");
     project.write("bench.py", "from lib.slow import work\nprint(work(), open('rows.txt').read())\n");
     project.write("rows.txt", "1");
     let mut server = project.server();
-    let call = json!({"revision": "HEAD~", "command": ["/usr/bin/python3", "bench.py"], "estimate": {"speedup": 4}});
+    let call = printed_cost(
+        json!({"revision": "HEAD~", "command": ["/usr/bin/python3", "bench.py"], "estimate": {"speedup": 4}}),
+    );
     let result = server.compare(call.clone());
     assert_eq!(json!([result["verdict"], result["edits"]]), json!(["faster", ["lib/slow.py"]]));
 
@@ -101,11 +107,11 @@ fn a_submodule_is_taken_at_its_old_commit_and_a_new_script_serves_both_sides() {
 #[test]
 fn a_revision_that_is_ahead_and_faster_blames_no_commit() {
     require!("git", "make");
-    let project = with_history();
-    project.set_work(4);
+    let project = with_history(true);
+    project.set_cost(4);
     project.commit("Do less");
     project.shell("git checkout -q start");
-    let mut call = against("main");
+    let mut call = printed_cost(against("main"));
     call["bisect"] = json!(true);
     let result = project.server().compare(call);
     assert!(result["verdict"] == "slower" && result["first_bad"].is_null());
@@ -115,7 +121,7 @@ fn a_revision_that_is_ahead_and_faster_blames_no_commit() {
 #[test]
 fn a_build_neither_serves_both_sides_from_outside_nor_writes_into_the_users_files() {
     require!("git", "make");
-    let project = Project::untimed().and_makefile(1);
+    let project = Project::new().and_makefile(1);
     project.write(".gitignore", "app\n*.o\ntool-outputs\nindex.bin\nnode_modules\nscratch\n");
     project.write("node_modules/client/index.js", "mine");
     project.write_script("scratch/run.sh", "./app");

@@ -8,8 +8,9 @@ use crate::support::*;
 fn each_runtimes_own_capture_names_the_planted_place() {
     require!("python3", "node", "javac");
     let project = Project::new().and_scripts();
+    project.shell(JAVAC);
     project.shell(
-        "javac -d out App.java && python3 -m cProfile -o stats app.py backtrack
+        "python3 -m cProfile -o stats app.py backtrack
         node --cpu-prof --cpu-prof-name=time app.js && node --heap-prof --heap-prof-name=heap app.js serve
         java -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints -XX:StartFlightRecording=settings=profile,filename=flight -cp out shop.App",
     );
@@ -45,7 +46,7 @@ fn our_exports_of_a_script_read_back() {
 
 #[test]
 fn garbage_collection_is_named_though_no_sample_is_in_the_users_code() {
-    let project = Project::untimed();
+    let project = Project::new();
     let node = |id: u32, name: &str, children: &[u32]| {
         let frame = json!({"functionName": name, "scriptId": "0", "url": "", "lineNumber": -1, "columnNumber": -1});
         json!({"id": id, "callFrame": frame, "children": children})

@@ -16,8 +16,7 @@ fn assert_leak(project: &Project, server: &mut Server, command: &str, source: &s
     assert_eq!((&result["gate"]["status"], &result["method"]), (&json!("passed"), &json!("sampling")), "{result}");
     project.assert_at(&result["growth"][0], source, "leak");
     project.assert_at(&result["sites"][0], source, "leak");
-    // Java's blocks make 20.8 MB, and sampling scatters its figure by about 1 MB.
-    assert_near(&result["sites"][0]["bytes"], 21.5e6, 5.5e6);
+    assert_accurate(&result["sites"][0]["bytes"], 22e6, 5e6);
     assert!(column(&result["growth"], "function").iter().all(|name| !name.contains("churn")), "{result}");
     assert_mentions(text(&result["note"]), &["sampled"]);
     let output = |name: &str| project.read(&format!("tool-outputs/runs/{}/{name}", text(&result["run"])));
@@ -25,45 +24,32 @@ fn assert_leak(project: &Project, server: &mut Server, command: &str, source: &s
 }
 
 #[test]
-fn a_leak_is_found_in_each_language_for_any_user() {
+fn a_leak_is_found_in_each_language_for_an_ordinary_user() {
     require!("python3", "node", "javac", "go");
-    let project = Project::untimed().and_scripts();
-    project.shell("javac -d out App.java && mkdir tool-outputs && chmod -R a+rwX .");
-    for mut server in [project.unprivileged_server(), project.server()] {
-        assert_leak(&project, &mut server, "python3 app.py", "app.py");
-        assert_leak(&project, &mut server, "node app.js", "app.js");
-        assert_leak(&project, &mut server, "java -cp out shop.App", "App.java");
-        assert_leak(&project, &mut server, "go run .", "app.go");
+    let project = Project::new().and_scripts();
+    project.shell(JAVAC);
+    let mut server = project.unprivileged_server();
+    assert_leak(&project, &mut server, "python3 app.py", "app.py");
+    assert_leak(&project, &mut server, "node app.js", "app.js");
+    assert_leak(&project, &mut server, "java -cp out shop.App", "App.java");
+    assert_leak(&project, &mut server, "go run .", "app.go");
+}
+
+/// Sampling scatters each figure by about 1 MB.
+#[test]
+fn a_sampled_leak_has_its_size_a_steady_heap_does_not_grow_and_churn_names_who_allocates() {
+    require!("/usr/bin/python3", "node", "javac", "go");
+    let project = Project::recorded("runtime-heaps").and_scripts();
+    project.set_up(JAVAC);
+    let mut server = project.unprivileged_server();
+    for command in ["/usr/bin/python3 app.py", "node app.js", "java -cp out shop.App", "go run ."] {
+        assert_near(&heap(&mut server, &format!("{command} serve"), "heap")["sites"][0]["bytes"], 22e6, 5e6);
     }
-}
-
-#[test]
-fn a_leak_is_found_in_other_versions_and_behind_launchers() {
-    let [oldest, newest] = ["3.9", "3.13"].map(|version| cached(&format!("python{version}/bin/python")));
-    let [node, java, go] = ["node", "java", "go"].map(|name| cached(&format!("newest/bin/{name}")));
-    require!("npm", "javac", &oldest, &newest, &node, &java, &go);
-    let project = Project::untimed().and_scripts();
-    project.write("package.json", r#"{"scripts": {"start": "node app.js"}}"#);
-    project.write_script("run", &format!("{newest} -I app.py \"$@\""));
-    project.shell(&format!("javac -d out App.java && {go} build -ldflags='-s -w' -o stripped ."));
-    let mut server = project.server();
-    assert_leak(&project, &mut server, &format!("{oldest} app.py"), "app.py");
-    assert_leak(&project, &mut server, "./run", "app.py");
-    assert_leak(&project, &mut server, "npm start --silent --", "app.js");
-    assert_leak(&project, &mut server, &format!("{node} app.js"), "app.js");
-    assert_leak(&project, &mut server, &format!("{java} -cp out shop.App"), "App.java");
-    assert_leak(&project, &mut server, "./stripped", "app.go");
-}
-
-#[test]
-fn a_steady_heap_does_not_grow_and_churn_names_who_allocates() {
-    require!("python3", "node", "javac", "go");
-    let project = Project::untimed().and_scripts();
-    project.shell("javac -d out App.java");
-    let mut server = project.server();
-    let steady = heap(&mut server, "python3 app.py steady", "heap");
+    let steady = heap(&mut server, "/usr/bin/python3 app.py steady", "heap");
     assert_eq!((text(&steady["sites"][0]["function"]), rows(&steady["growth"])), ("steady", &[][..]), "{steady}");
-    for command in ["python3 app.py steady", "node app.js serve", "java -cp out shop.App serve", "go run . serve"] {
+    for command in
+        ["/usr/bin/python3 app.py steady", "node app.js serve", "java -cp out shop.App serve", "go run . serve"]
+    {
         let churn = heap(&mut server, command, "churn");
         assert!(text(&churn["sites"][0]["file"]).to_lowercase().starts_with("app."), "{command}: {churn}");
         assert!(
@@ -74,9 +60,27 @@ fn a_steady_heap_does_not_grow_and_churn_names_who_allocates() {
 }
 
 #[test]
+fn a_leak_is_found_in_other_versions_and_behind_launchers() {
+    let [oldest, newest] = ["3.9", "3.13"].map(|version| cached(&format!("python{version}/bin/python")));
+    let [node, java, go] = ["node", "java", "go"].map(|name| cached(&format!("newest/bin/{name}")));
+    require!("npm", "javac", &oldest, &newest, &node, &java, &go);
+    let project = Project::new().and_scripts();
+    project.write("package.json", r#"{"scripts": {"start": "node app.js"}}"#);
+    project.write_script("run", &format!("{newest} -I app.py \"$@\""));
+    project.shell(&format!("{JAVAC} && {go} build -ldflags='-s -w' -o stripped ."));
+    let mut server = project.server();
+    assert_leak(&project, &mut server, &format!("{oldest} app.py"), "app.py");
+    assert_leak(&project, &mut server, "./run", "app.py");
+    assert_leak(&project, &mut server, "npm start --silent --", "app.js");
+    assert_leak(&project, &mut server, &format!("{node} app.js"), "app.js");
+    assert_leak(&project, &mut server, &format!("{java} -cp out shop.App"), "App.java");
+    assert_leak(&project, &mut server, "./stripped", "app.go");
+}
+
+#[test]
 fn valgrind_gives_no_false_answer_of_a_runtime() {
     require!("valgrind", "/usr/bin/python3", "java", "go");
-    let project = Project::untimed().and_scripts();
+    let project = Project::new().and_scripts();
     let mut server = project.server();
     let check = |command: &[&str]| json!({"command": command, "estimate": {"errors": 0}, "wait_s": 300});
     assert_mentions(&server.error("memcheck", check(&["java", "App.java"])), &["Java", "`massif`"]);

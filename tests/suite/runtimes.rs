@@ -12,7 +12,7 @@ fn project() -> Project {
 
 fn with_classes(project: Project) -> Project {
     let project = project.and_scripts();
-    project.shell("javac -d out App.java");
+    project.set_up(JAVAC);
     project
 }
 
@@ -20,7 +20,7 @@ fn with_classes(project: Project) -> Project {
 #[track_caller]
 fn assert_finds(project: &Project, server: &mut Server, command: &str, (function, source): (&str, &str)) -> Value {
     let result = server.call("cpu_sampler", json!({
-        "command": command.split(' ').collect::<Vec<_>>(), "estimate": {"seconds": 4, "hot_functions": [function]}, "wait_s": 300,
+        "command": command.split(' ').collect::<Vec<_>>(), "estimate": {"seconds": 1, "hot_functions": [function]}, "wait_s": 300,
     }));
     assert_eq!(result["gate"]["status"], "passed", "{command}: {result}");
     project.assert_at(&result["lines"][0], source, "hot");
@@ -31,31 +31,24 @@ fn assert_finds(project: &Project, server: &mut Server, command: &str, (function
     result
 }
 
-fn kinds(result: &Value) -> Vec<&str> {
-    column(&result["recommendations"], "kind")
-}
-
 #[test]
-fn the_hot_line_is_found_for_any_user_and_nothing_is_left_or_printed() {
+fn the_hot_line_is_found_for_an_ordinary_user_and_nothing_is_left_or_printed() {
     require!("perf", "python3", "node", "javac", "go");
-    let project = with_classes(Project::untimed());
+    let project = project();
     let files = || project.shell("ls");
-    let (mut root, mut ordinary) = (project.server(), project.unprivileged_server());
-    project.shell("mkdir -p tool-outputs && chmod -R a+rwX .");
+    let mut server = project.unprivileged_server();
     let before = files();
-    for server in [&mut ordinary, &mut root] {
-        for (command, place, language) in [
-            ("python3 app.py", ("Summer.hot", "app.py"), Some("python")),
-            ("node app.js", ("hot", "app.js"), Some("javascript")),
-            (JAVA, ("App.step", "App.java"), Some("java")),
-            ("go run .", ("step", "app.go"), None),
-        ] {
-            let result = assert_finds(&project, server, command, place);
-            let first = rows(&result["hotspots"]).iter().find(|row| row["file"] == place.1).unwrap();
-            assert_eq!(first["language"].as_str(), language);
-            let output = |name: &str| project.read(&format!("tool-outputs/runs/{}/{name}", text(&result["run"])));
-            assert_eq!([output("stdout.txt"), output("stderr.txt")], ["done\n", ""], "{command}");
-        }
+    for (command, place, language) in [
+        ("python3 app.py", ("Summer.hot", "app.py"), Some("python")),
+        ("node app.js", ("hot", "app.js"), Some("javascript")),
+        (JAVA, ("App.step", "App.java"), Some("java")),
+        ("go run .", ("step", "app.go"), None),
+    ] {
+        let result = assert_finds(&project, &mut server, command, place);
+        let first = rows(&result["hotspots"]).iter().find(|row| row["file"] == place.1).unwrap();
+        assert_eq!(first["language"].as_str(), language);
+        let output = |name: &str| project.read(&format!("tool-outputs/runs/{}/{name}", text(&result["run"])));
+        assert_eq!([output("stdout.txt"), output("stderr.txt")], ["done\n", ""], "{command}");
     }
     assert_eq!(files(), before);
 }
@@ -65,7 +58,7 @@ fn every_supported_version_gives_the_same_line() {
     let pythons = ["3.9", "3.10", "3.12", "3.13"].map(|version| cached(&format!("python{version}/bin/python")));
     let [node, java, go] = ["node", "java", "go"].map(|name| cached(&format!("newest/bin/{name}")));
     require!("perf", "javac", &pythons[0], &pythons[3], &node, &java, &go);
-    let project = with_classes(Project::untimed());
+    let project = project();
     let mut server = project.server();
     for python in pythons {
         assert_finds(&project, &mut server, &format!("{python} app.py"), ("Summer.hot", "app.py"));
@@ -80,7 +73,7 @@ fn every_supported_version_gives_the_same_line() {
 fn the_runtime_is_found_behind_whatever_starts_it() {
     let pytest = cached("venv/bin/pytest");
     require!("perf", "npm", "javac", "go", &pytest);
-    let project = with_classes(Project::untimed());
+    let project = project();
     let mut server = project.server();
     project.write("package.json", r#"{"scripts": {"test": "node app.js"}}"#);
     project.write_script("run", "python3 -m app && true");
@@ -101,13 +94,13 @@ fn threads_workers_children_and_built_ins_go_to_their_lines() {
     let project = project();
     let mut server = project.server();
     for (command, source) in [("python3 app.py family", "app.py"), ("node app.js family", "app.js")] {
-        let result = server.sample(command, 2.0, &[]);
+        let result = server.sample(command, 1.0, &[]);
         let mut found: Vec<f64> = rows(&result["lines"])[..2].iter().map(|row| number(&row["line"])).collect();
         found.sort_by(f64::total_cmp);
         assert_eq!(found, ["hot", "built-in"].map(|marker| project.line_of(source, marker) as f64), "{result}");
     }
     // JFR does not see this copy at all.
-    let shifted = server.sample(&format!("{JAVA} shift"), 2.0, &["shift"]);
+    let shifted = server.sample(&format!("{JAVA} shift"), 1.0, &["shift"]);
     project.assert_at(&shifted["lines"][0], "App.java", "built-in");
     assert_eq!((kinds(&shifted)[0], text(&shifted["hotspots"][0]["function"])), ("superlinear", "System.arraycopy"));
 }
@@ -120,7 +113,7 @@ fn the_users_native_code_shows_under_the_line_that_calls_it() {
     project.shell("cp native native.node");
     let mut server = project.server();
     for (command, source) in [("python3 app.py", "app.py"), ("node app.js", "app.js"), (JAVA, "App.java")] {
-        let result = server.sample(&format!("{command} native"), 2.0, &["spin_natively"]);
+        let result = server.sample(&format!("{command} native"), 1.0, &["spin_natively"]);
         project.assert_at(&result["lines"][0], "native.c", "native");
         let caller = rows(&result["hot_path"]).iter().rfind(|row| row["file"] == source).unwrap();
         project.assert_at(caller, source, "native");
@@ -131,14 +124,14 @@ fn the_users_native_code_shows_under_the_line_that_calls_it() {
 fn typescript_and_bundles_go_through_their_source_maps() {
     let [esbuild, tsx] = ["esbuild", "tsx"].map(|name| cached(&format!("node/node_modules/.bin/{name}")));
     require!("perf", &esbuild, &tsx);
-    let project = Project::untimed().and_scripts();
+    let project = Project::new().and_scripts();
     let mut server = project.server();
     project.shell(&format!("{esbuild} typed.ts --bundle --sourcemap --outfile=dist/out.js"));
     assert_finds(&project, &mut server, "node dist/out.js", ("accumulate", "typed.ts"));
     // All on one line, where V8 can tell only the function.
     project.shell(&format!("{esbuild} typed.ts --bundle --minify --sourcemap=inline --outfile=dist/small.js"));
     for command in ["node dist/small.js".into(), format!("{tsx} typed.ts")] {
-        let target = &server.sample(&command, 2.0, &["accumulate"])["targets"][0];
+        let target = &server.sample(&command, 1.0, &["accumulate"])["targets"][0];
         assert_eq!((text(&target["function"]), text(&target["file"])), ("accumulate", "typed.ts"), "{command}");
         assert!((8.0..=13.0).contains(&number(&target["line"])), "{target}");
     }
@@ -147,17 +140,14 @@ fn typescript_and_bundles_go_through_their_source_maps() {
 #[test]
 fn each_cause_is_named_in_its_languages_terms_and_a_plain_loop_has_none_of_them() {
     require!("perf", "python3", "node", "javac", "go");
-    let project = project();
-    let mut server = project.server();
-    let mut advised = |command: &str| {
-        let result = server.sample_with(command, 2.0, json!({"wait_s": 300}));
-        server.released(result)
-    };
+    let project = with_classes(Project::recorded("languages"));
+    let mut server = project.unprivileged_server();
+    let mut advised = |command: &str| server.sample_with(command, 1.0, json!({"wait_s": 300}));
     for (command, kind, remedy, place) in [
-        ("python3 app.py garbage", "garbage_collection", "gc.freeze", Some(("app.py", "garbage"))),
-        ("python3 app.py backtrack", "regex", "backtracks", Some(("app.py", "regex"))),
-        ("python3 app.py scan 10000", "superlinear", "set or dict", Some(("app.py", "scan"))),
-        ("python3 app.py collide", "hashing", "__hash__", Some(("app.py", "collide"))),
+        ("/usr/bin/python3 app.py garbage", "garbage_collection", "gc.freeze", Some(("app.py", "garbage"))),
+        ("/usr/bin/python3 app.py backtrack", "regex", "backtracks", Some(("app.py", "regex"))),
+        ("/usr/bin/python3 app.py scan 10000", "superlinear", "set or dict", Some(("app.py", "scan"))),
+        ("/usr/bin/python3 app.py collide", "hashing", "__hash__", Some(("app.py", "collide"))),
         ("node app.js backtrack", "regex", "backtracks", Some(("app.js", "regex"))),
         ("node app.js scan 8000", "superlinear", "Set or Map", Some(("app.js", "scan"))),
         ("node app.js garbage", "garbage_collection", "semi-space", None),
@@ -174,9 +164,9 @@ fn each_cause_is_named_in_its_languages_terms_and_a_plain_loop_has_none_of_them(
         );
         assert!(kind != "regex" || !kinds(&result).contains(&"interpreter_bound"));
     }
-    assert_eq!(kinds(&advised("python3 app.py")), ["interpreter_bound"]);
+    assert_eq!(kinds(&advised("/usr/bin/python3 app.py")), ["interpreter_bound"]);
     assert_eq!(kinds(&advised("node app.js")), [""; 0]);
-    let sized = server.sample_with("python3 app.py scan {}", 2.0, json!({"values": [4000, 24000]}));
+    let sized = server.sample_with("/usr/bin/python3 app.py scan {}", 2.0, json!({"values": [4000, 24000]}));
     project.assert_at(&sized["growth"][0], "app.py", "scan");
 }
 
@@ -189,7 +179,7 @@ fn waits_and_endless_programs_show_their_lines() {
         let asleep = server.sample_with(&format!("{command} nap"), 1.5, json!({"clock": "wall"}));
         project.assert_at(&asleep["lines"][0], source, "sleep");
         assert_eq!(asleep["lines"][0]["reason"], if source == "app.js" { "condition" } else { "sleep" });
-        let endless = server.sample_with(&format!("{command} forever"), 2.0, json!({"duration_s": 2}));
+        let endless = server.sample_with(&format!("{command} forever"), 1.5, json!({"duration_s": 1.5}));
         project.assert_at(&endless["lines"][0], source, "hot");
         assert!(!warns(&endless, "blind_spot"), "{endless}");
     }
@@ -233,19 +223,4 @@ fn a_profile_that_lacks_the_programs_frames_says_so() {
     }
     let bare = server.sample("./bare", 1.0, &[]);
     assert_mentions(text(&row(&bare["warnings"], "code", "blind_spot")["message"]), &["NODE_OPTIONS"]);
-}
-
-#[test]
-fn doctor_tries_each_runtime() {
-    require!("python3", "node", "java", "go");
-    let project = Project::untimed();
-    let profilers = &project.server().call("doctor", json!({}))["profilers"];
-    for name in ["python", "node", "java", "go"] {
-        assert_eq!(row(profilers, "name", name)["works"], true, "{profilers}");
-    }
-    project.write_script("bin/node", "exit 0");
-    assert_eq!(
-        row(&project.server_with_bin(false).call("doctor", json!({}))["profilers"], "name", "node")["works"],
-        false
-    );
 }

@@ -6,17 +6,18 @@ use crate::support::*;
 fn a_planted_split_is_measured_with_whole_stacks_as_any_user() {
     require!("perf");
     let project = Project::with("split.c");
-    for mut server in [project.server(), project.unprivileged_server()] {
-        let result = server.sample("./split 1000", 1.0, &["sixty"]);
+    for mut server in [project.privileged_server(), project.unprivileged_server()] {
+        let result = server.sample(quick_or_accurate("./split 300", "./split 1000"), 0.5, &["sixty"]);
         assert_eq!(result["gate"]["status"], "passed");
+        assert_eq!(column(&result["hotspots"], "function")[..3], ["sixty", "thirty", "ten"]);
         for (function, share) in [("sixty", 60.0), ("thirty", 30.0), ("ten", 10.0)] {
             let hotspot = row(&result["hotspots"], "function", function);
-            assert_near(&hotspot["self_percent"], share, 4.0);
+            assert_accurate(&hotspot["self_percent"], share, 4.0);
             assert_eq!(hotspot["file"], "split.c");
         }
         assert!(number(&result["stacks_complete_percent"]) >= 95.0);
         assert_eq!(result["metric"]["unit"], "nanoseconds");
-        assert_near(&result["total"], 1e9, 2.5e8);
+        assert_accurate(&result["total"], 1e9, 2.5e8);
         assert!(
             ["unoptimized_build", "no_debug_info", "wrapper_process", "low_coverage"]
                 .iter()
@@ -32,7 +33,7 @@ fn threads_and_children_are_sampled() {
     let project = Project::with("shapes.c");
     let result = project.unprivileged_server().sample("./shapes family", 0.4, &[]);
     for function in ["in_main", "in_thread", "in_child"] {
-        assert_near(&row(&result["hotspots"], "function", function)["total_percent"], 33.3, 6.0);
+        assert_accurate(&row(&result["hotspots"], "function", function)["total_percent"], 33.3, 6.0);
     }
     assert!(number(&result["stacks_complete_percent"]) >= 95.0);
     assert!(number(&result["running_percent"]) <= 100.0);
@@ -44,7 +45,7 @@ fn threads_and_children_are_sampled() {
 fn a_thread_that_starts_at_once_on_another_cpu_keeps_its_samples() {
     use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
     require!("perf");
-    let project = Project::untimed().and("early_thread.c");
+    let project = Project::with("early_thread.c");
     let (allowed, mut last) = (sched_getaffinity(None).unwrap(), CpuSet::new());
     last.set((0..CpuSet::MAX_CPU).rfind(|&cpu| allowed.is_set(cpu)).unwrap());
     sched_setaffinity(None, &last).unwrap();
@@ -66,8 +67,8 @@ fn stacks_pass_large_frames_and_signal_handlers_or_say_that_they_do_not() {
     }
     let cut = server.sample("./shapes frame 48000", 0.2, &[]);
     assert!(warns(&cut, "incomplete_stacks") && number(&cut["stacks_complete_percent"]) < 10.0);
-    let whole = server
-        .follow(row(&cut["next"], "tool", "cpu_sampler"), json!({"estimate": {"seconds": 0.2, "hot_functions": []}}));
+    let larger = rows(&cut["next"]).iter().find(|call| call["arguments"]["stack_bytes"].is_number()).unwrap();
+    let whole = server.follow(larger, json!({"estimate": {"seconds": 0.2, "hot_functions": []}}));
     assert!(number(&whole["stacks_complete_percent"]) >= 95.0);
 }
 
@@ -75,12 +76,15 @@ fn stacks_pass_large_frames_and_signal_handlers_or_say_that_they_do_not() {
 fn a_server_is_sampled_after_its_warm_up_until_a_planned_end() {
     require!("perf");
     let project = Project::with("shapes.c");
-    let result =
-        project.unprivileged_server().sample_with("./shapes server", 1.5, json!({"delay_ms": 1000, "duration_s": 1.5}));
+    let result = project.unprivileged_server().sample_with(
+        "./shapes server",
+        1.5,
+        json!({"delay_ms": 1500, "duration_s": 2.2, "frequency": 1999}),
+    );
     assert_eq!(result["gate"]["status"], "passed");
     assert_eq!(result["hotspots"][0]["function"], "serve");
     assert!(!column(&result["hotspots"], "function").contains(&"warm_up") && !warns(&result, "low_coverage"));
-    assert!(number(&result["samples"]) < 800.0);
+    assert!(number(&result["samples"]) < 2000.0);
 }
 
 #[test]
@@ -94,7 +98,7 @@ fn another_event_is_counted_in_its_own_unit() {
     project.build("touch.c", "-O2 -g");
     let result = project.server().sample_with("./touch", 0.15, json!({"event": "page-faults", "frequency": 5000}));
     assert_eq!(result["metric"]["unit"], "count");
-    assert_near(&result["total"], 60_000.0, 15_000.0);
+    assert_accurate(&result["total"], 60_000.0, 15_000.0);
 }
 
 #[test]
@@ -149,7 +153,24 @@ fn a_recording_that_fills_its_capture_says_so() {
     let cut = server.sample_with("./split 1500", 1.5, json!({"keep_stacks": true}));
     assert_mentions(text(&row(&cut["warnings"], "code", "partial")["message"]), &["8 GiB", "`frequency`"]);
     assert_mentions(text(&cut["summary"]), &["start only"]);
-    let whole = server
-        .follow(row(&cut["next"], "tool", "cpu_sampler"), json!({"estimate": {"seconds": 1.5, "hot_functions": []}}));
+    let sparser = rows(&cut["next"]).iter().find(|call| call["arguments"]["clock"].is_null()).unwrap();
+    let whole = server.follow(sparser, json!({"estimate": {"seconds": 1.5, "hot_functions": []}}));
     assert!(!warns(&whole, "partial") && whole["hotspots"][0]["function"] == "sixty");
+}
+
+#[test]
+fn a_planted_split_has_its_shares_under_each_sampler() {
+    require!("perf", "gprof", "google-pprof");
+    let project = Project::recorded("planted-split");
+    let mut server = project.unprivileged_server();
+    for (profiler, flags, tolerance) in
+        [("perf", "", 4.0), ("pause", "-DSPIN_STEPS=1000000", 6.0), ("gperftools", "", 10.0), ("gprof", "-pg", 10.0)]
+    {
+        project.build("split.c", &format!("-O2 -g {flags}"));
+        let result = server.sample_with("./split 3000", 3.0, json!({"profiler": profiler}));
+        for (function, share) in [("sixty", 60.0), ("thirty", 30.0), ("ten", 10.0)] {
+            assert_near(&row(&result["hotspots"], "function", function)["self_percent"], share, tolerance);
+        }
+        assert_near(&result["total"], 3e9, 7.5e8);
+    }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn saved() -> Project {
-    let project = Project::untimed();
+    let project = Project::new();
     project.shell(concat!("cp -r '", env!("CARGO_MANIFEST_DIR"), "/tests/saved-v1' tool-outputs"));
     project
 }
@@ -85,9 +85,9 @@ fn counts_are_released_though_their_sampled_run_is_gone() {
 #[cfg(all(target_arch = "x86_64", target_env = "gnu"))]
 fn a_baseline_is_run_again_and_never_with_its_mask() {
     let project = saved();
-    project.build("answer.c", "-O2 -DMS=120");
+    project.build("answer.c", "-O2 -DMS=70");
     let mut server = project.server();
-    let call = |baseline: &str| json!({"baseline": baseline, "runs": 12, "estimate": {"speedup": 0.3}});
+    let call = |baseline: &str| json!({"baseline": baseline, "metric": "cpu", "runs": 8, "estimate": {"speedup": 0.3}});
     assert_eq!(server.call("compare", call("timed"))["verdict"], "slower");
     let mut secret = call("secret");
     secret["env"] = json!({"API_TOKEN": "not-a-real-token"});

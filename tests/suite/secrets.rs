@@ -13,7 +13,7 @@ fn assert_kept_out(project: &Project, said: &[String], secret: &str) {
 
 #[test]
 fn compare_runs_the_real_secret_or_asks_for_it() {
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     let flagged = json!(["./login", format!("--password={KEY}")]);
     let [plain, env] = [json!(["./login", KEY]), json!({"API_TOKEN": KEY})];
@@ -26,15 +26,15 @@ fn compare_runs_the_real_secret_or_asks_for_it() {
             json!({"env": env, "prepare": ["true", "db://app:other-s3cret@host"]}),
         ),
     ] {
-        project.build("login.c", "-O2 -DMS=10");
+        project.build("login.c", "-O2 -DMS=5");
         let timing = json!({"runs": 3, "estimate": {"seconds": 0.02}});
         let baseline = server.follow(&json!({"tool": "baseline", "arguments": arguments}), timing);
         assert!(!baseline["next"].to_string().contains("***"));
         let next = row(&baseline["next"], "tool", "compare");
         assert!(rows(&next["needs"]).contains(&json!(need)), "{next}");
 
-        project.build("login.c", "-O2 -DMS=60");
-        let mut call = json!({"baseline": baseline["run"], "runs": 12, "estimate": {"speedup": 0.3}});
+        project.build("login.c", "-O2 -DMS=20");
+        let mut call = json!({"baseline": baseline["run"], "metric": "cpu", "runs": 8, "estimate": {"speedup": 0.3}});
         assert_mentions(&server.error("compare", call.clone()), &["was not saved", "again"]);
         call.as_object_mut().unwrap().extend(supplied.as_object().unwrap().clone());
         let result = server.call("compare", call);
@@ -46,7 +46,7 @@ fn compare_runs_the_real_secret_or_asks_for_it() {
 #[test]
 fn no_secret_of_a_call_reaches_a_file_or_a_result() {
     require!("perf");
-    let project = Project::untimed();
+    let project = Project::new();
     project.write_script("echo.sh", r#"echo "$* $MYSQL_PWD ${1##*=}" | tee /dev/stderr; exit 3"#);
     let mut server = project.server();
     for (words, env) in [
@@ -70,7 +70,7 @@ fn no_secret_of_a_call_reaches_a_file_or_a_result() {
 #[test]
 fn a_value_of_the_projects_files_reaches_no_result_report_or_summary() {
     require!("git", "/usr/bin/python3");
-    let project = Project::untimed();
+    let project = Project::new();
     project.write(".gitignore", ".env\nlocal.py\n");
     project.write("app.py", "values = [line.strip().split('=')[1] for line in open('.env')]\n");
     project.commit("Start");
@@ -94,7 +94,7 @@ fn a_value_of_the_projects_files_reaches_no_result_report_or_summary() {
 
 #[test]
 fn a_secret_in_a_file_of_times_is_masked_wherever_it_is_shown() {
-    let project = Project::untimed();
+    let project = Project::new();
     let urls = [format!("https://app:{KEY}@host/a"), format!("/b?page=2&access_token={KEY}")];
     project.write("times.csv", format!("url,latency_ms\n{}", format!("{},5\n{},90\n", urls[0], urls[1]).repeat(30)));
     let mut server = project.server();

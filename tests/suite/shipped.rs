@@ -7,7 +7,7 @@ use crate::support::*;
 const BUILD: &str = "c++ -O2 -g inlined.cpp";
 
 fn project() -> Project {
-    let project = Project::untimed();
+    let project = Project::new();
     project.copy("inlined.cpp");
     project
 }

@@ -5,7 +5,7 @@ use crate::support::*;
 #[test]
 fn the_record_is_full_and_no_file_holds_a_secret() {
     require!("perf", "git");
-    let project = Project::untimed().and("shapes.c");
+    let project = Project::with("shapes.c");
     project.write("input.txt", "abc");
     project.shell("git init -q && git add shapes.c && git -c user.name=t -c user.email=t@example.com commit -qm t");
     let env = json!({"API_TOKEN": "hunter2-hunter2", "MODE": "fast"});
@@ -48,7 +48,7 @@ fn the_record_is_full_and_no_file_holds_a_secret() {
 #[test]
 fn a_run_reads_right_after_a_rebuild_and_an_edit() {
     require!("perf");
-    let project = Project::untimed();
+    let project = Project::new();
     for flags in ["-O2 -g", "-O2 -g -Wl,--build-id=none"] {
         project.shell("rm -f split.c");
         project.build("split.c", flags);
@@ -81,7 +81,7 @@ fn two_users_share_a_folder_and_take_turns() {
 #[test]
 fn a_full_disk_is_a_clear_error() {
     require!("perf", "unshare");
-    let project = Project::untimed().and("split.c");
+    let project = Project::with("split.c");
     let in_private_mounts = |script: &str| {
         let script = format!("mkdir -p small && mount -t tmpfs -o size=20m tmpfs small && {script}");
         let mut command = std::process::Command::new("unshare");
@@ -89,7 +89,7 @@ fn a_full_disk_is_a_clear_error() {
         command.current_dir(project.path("")).output().unwrap()
     };
     if !in_private_mounts("true").status.success() {
-        return eprintln!("skipped: this user cannot make a private mount");
+        return skip("this user cannot make a private mount");
     }
     let output = in_private_mounts(
         r#""$0" --outputs small cpu-sampler --seconds 2 --keep-stacks -- ./split 2000; echo "exit $?"; "$0" --outputs small runs
@@ -102,7 +102,7 @@ fn a_full_disk_is_a_clear_error() {
 #[test]
 fn prune_keeps_the_newest_runs_and_what_they_need() {
     require!("perf");
-    let project = Project::untimed().and("split.c");
+    let project = Project::with("split.c");
     let mut server = project.server();
     let old = server.sample("./split 200", 0.2, &[]);
     project.build("split.c", "-O1 -g");
@@ -119,7 +119,7 @@ fn prune_keeps_the_newest_runs_and_what_they_need() {
 
 #[test]
 fn a_damaged_or_newer_run_harms_no_other() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write("tool-outputs/runs/torn/run.json", "{\"format_ver");
     project.write("tool-outputs/runs/newer/run.json", "{\"format_version\": 99}");
     let mut server = project.server();
@@ -131,7 +131,7 @@ fn a_damaged_or_newer_run_harms_no_other() {
 /// Never regenerate `tests/saved-v1`: it stands for what users already have.
 #[test]
 fn runs_saved_in_format_1_open_whole() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.shell(concat!("cp -r '", env!("CARGO_MANIFEST_DIR"), "/tests/saved-v1' tool-outputs"));
     let mut server = project.server();
     let mut reports = String::new();
@@ -147,7 +147,7 @@ fn runs_saved_in_format_1_open_whole() {
 
 #[test]
 fn a_later_stop_is_noted_in_the_last_good_report() {
-    let project = Project::untimed();
+    let project = Project::new();
     let mut server = project.server();
     let mut read = |stacks: &str, hot: &str| {
         project.write("stacks.txt", stacks);

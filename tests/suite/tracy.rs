@@ -40,13 +40,13 @@ fn each_protocol_gives_the_planted_hitches_and_the_zones_to_blame() {
         assert_eq!(result["over_budget"], own.iter().filter(|&&ms| ms > 100.0).count());
         let mut sorted = own.clone();
         sorted.sort_by(f64::total_cmp);
-        assert_near(&result["p50_ms"], sorted[299], 0.01 * sorted[299]);
+        assert_accurate(&result["p50_ms"], sorted[299], 0.01 * sorted[299]);
         // The first mark ends start-up, so the program's frame 200 ends at mark 201.
         for (index, zone, marker) in [(200, "load_texture", "TEXTURE"), (450, "physics", "PHYSICS")] {
             let hitch = frame(&result["worst_frames"], index + 1);
             assert_eq!([&hitch["zone"], &hitch["file"], &hitch["thread"]], [zone, "game.cpp", "Main thread"]);
             assert_eq!(hitch["line"], project.line_of("game.cpp", marker));
-            assert_near(&hitch["time_ms"], own[index as usize - 1], 0.01 * own[index as usize - 1]);
+            assert_accurate(&hitch["time_ms"], own[index as usize - 1], 0.01 * own[index as usize - 1]);
         }
         let unzoned = frame(&result["worst_frames"], 521);
         assert_eq!([&unzoned["zone"], &unzoned["cause"]], [&Value::Null, &json!("outside every zone")]);
@@ -151,7 +151,7 @@ entities,,,5,,,57.000000
 
 #[test]
 fn every_kind_of_export_is_read() {
-    let project = Project::untimed();
+    let project = Project::new();
     let summary = "name|src_file|src_line|total_ns|total_perc|counts|mean_ns|min_ns|max_ns|std_ns|percentile_ns|truncated_mean_ns\r
 a|b|a.cpp|9|6000000|40.2|3|2000000|1000000|4000000|-nan|1|1\r\n";
     let gpu = "name,src_file,Time from start of program,GPU execution time\nblur, wide,gl.cpp,10,2000000\n";
@@ -179,7 +179,7 @@ a|b|a.cpp|9|6000000|40.2|3|2000000|1000000|4000000|-nan|1|1\r\n";
 
 #[test]
 fn a_saved_trace_goes_through_the_exporter() {
-    let project = Project::untimed();
+    let project = Project::new();
     project.write("my $run.tracy", b"tr\xfdP\x01\x01");
     let call = json!({"file": "my $run.tracy"});
     assert_mentions(&project.server_with_bin(false).error("latency", call.clone()), &["tracy-csvexport", "cmake"]);

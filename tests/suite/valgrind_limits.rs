@@ -9,7 +9,7 @@ fn check(server: &mut Server, command: &[&str]) -> Value {
 }
 
 fn unusual(flags: &str) -> Project {
-    let project = Project::untimed();
+    let project = Project::new();
     project.build("unusual.c", &format!("-O1 -g -w -fno-stack-clash-protection {flags}"));
     project
 }
@@ -46,7 +46,7 @@ fn switched_stacks_make_reports_doubtful_but_not_a_true_overflow() {
 #[test]
 fn an_allocator_with_aliases_makes_a_mismatch_doubtful() {
     require!("valgrind");
-    let project = Project::untimed();
+    let project = Project::new();
     project.write(
         "app.cpp",
         "int main() { int *volatile one = new int, *volatile many = new int[4]; delete one; delete[] many; }",
@@ -89,7 +89,7 @@ fn an_unloaded_library_keeps_its_names_unless_another_takes_its_place() {
 #[test]
 fn counts_keep_namesakes_apart_and_mutual_recursion_once() {
     require!("valgrind");
-    let project = Project::untimed();
+    let project = Project::new();
     let step = |steps: u32| {
         format!(
             "static volatile long sink;\nstatic void step(void) {{ for (int i = 0; i < {steps}; i++) sink += i; }}\n"
@@ -131,7 +131,7 @@ fn counts_keep_namesakes_apart_and_mutual_recursion_once() {
 #[test]
 fn each_dialect_and_mode_of_dhat_is_read_for_what_it_is() {
     require!("valgrind");
-    let project = Project::untimed().and("borrowing.c");
+    let project = Project::with("borrowing.c");
     project.shell("valgrind -q --tool=dhat --mode=copy --dhat-out-file=copy.json ./borrowing copying");
     let mut server = project.server();
     assert_mentions(&server.error("massif", json!({"file": "copy.json"})), &["perf_analyzer"]);

@@ -12,14 +12,10 @@ fn at_marker<'a>(project: &Project, list: &'a Value, marker: &str) -> &'a Value 
     found.unwrap_or_else(|| panic!("no row is at the {marker} line: {list:#}"))
 }
 
-fn kinds(result: &Value) -> Vec<&str> {
-    column(&result["recommendations"], "kind")
-}
-
 fn server_without_perf(project: &Project) -> Server {
     let mut command = project.unprivileged_command();
     command.env("PATH", project.path("bin"));
-    Server::start(command)
+    project.server_from(command)
 }
 
 /// A process of the test's own, ended with it.
@@ -62,12 +58,11 @@ impl Drop for Running {
 
 #[test]
 fn each_wait_has_its_line_share_and_reason_whatever_idle_threads_there_are() {
-    let project = Project::new();
+    let project = Project::recorded("waits");
     for (flags, command) in [("-O2 -g", "./waits mixed 30"), ("-O0 -g", "./waits delegated 30")] {
         project.build("waits.c", flags);
         let result = server_without_perf(&project).sample_with(command, 1.0, json!({"clock": "wall"}));
-        assert_eq!(result["gate"]["status"], "passed");
-        let shares = project.read(text(&result["saved"]["stdout"]));
+        let shares = project.read(&format!("tool-outputs/runs/{}/stdout.txt", text(&result["run"])));
         let parts =
             [("computing", None), ("sleeping", Some("sleep")), ("locking", Some("lock")), ("polling", Some("poll_io"))];
         assert_eq!(shares.split_whitespace().count(), parts.len());
@@ -85,8 +80,19 @@ fn each_wait_has_its_line_share_and_reason_whatever_idle_threads_there_are() {
 }
 
 #[test]
+fn each_kind_of_wait_is_recorded_at_its_line_without_perf() {
+    let project = Project::new();
+    project.build("waits.c", "-O0 -g");
+    let result = server_without_perf(&project).sample_with("./waits delegated 30", 1.0, json!({"clock": "wall"}));
+    for (marker, reason) in [("sleeping", "sleep"), ("locking", "lock"), ("polling", "poll_io")] {
+        assert_eq!(at_marker(&project, &result["lines"], marker)["reason"], reason);
+    }
+    assert_eq!(at_marker(&project, &result["threads"], "idle")["count"], 30);
+}
+
+#[test]
 fn a_contended_lock_is_blamed_on_what_its_holder_does() {
-    let project = Project::with("waits.c");
+    let project = Project::recorded("contended-lock").and("waits.c");
     let result = project.server().sample_with("./waits contended", 0.8, json!({"clock": "wall"}));
     assert_eq!(kinds(&result), ["contention"]);
     let holder = format!("holder was at waits.c:{}", project.line_of("waits.c", "holding"));
@@ -104,7 +110,7 @@ fn a_cpu_profile_of_a_waiting_program_leads_to_its_socket_and_child() {
     for (marker, reason, share) in [("receiving", "socket_io", 60.0), ("reaping", "child", 40.0)] {
         let line = at_marker(&project, &result["lines"], marker);
         assert_eq!(line["reason"], reason);
-        assert_near(&line["percent"], share, 8.0);
+        assert_accurate(&line["percent"], share, 8.0);
     }
     assert_eq!(kinds(&result), ["blocking_io"]);
     let again = server.call("perf_analyzer", json!({"file": result["saved"]["raw"], "source_roots": ["."]}));
@@ -161,16 +167,17 @@ fn without_a_working_perf_the_built_in_sampler_takes_over_and_says_so() {
     let project = Project::new();
     project.build("split.c", "-O2 -g -DSPIN_STEPS=1000000");
     project.build("shapes.c", "-O2 -g -DSPIN_STEPS=1000000");
-    let result = server_without_perf(&project).sample("./split 3000", 3.0, &["sixty"]);
+    let result =
+        server_without_perf(&project).sample(quick_or_accurate("./split 600", "./split 3000"), 1.5, &["sixty"]);
     assert!(result["profiler"] == "pause" && warns(&result, "profiler_fallback") && !warns(&result, "low_coverage"));
     for (function, share) in [("sixty", 60.0), ("thirty", 30.0), ("ten", 10.0)] {
-        assert_near(&row(&result["hotspots"], "function", function)["total_percent"], share, 6.0);
+        assert_accurate(&row(&result["hotspots"], "function", function)["total_percent"], share, 6.0);
     }
     project.write_script("bin/perf", "echo 'Permission denied' >&2; exit 255");
     let family = server_without_perf(&project).sample("./shapes family", 0.4, &[]);
     assert_mentions(text(&row(&family["warnings"], "code", "profiler_fallback")["message"]), &["Permission denied"]);
     for function in ["in_main", "in_thread", "in_child"] {
-        assert_near(&row(&family["hotspots"], "function", function)["total_percent"], 33.3, 10.0);
+        assert_accurate(&row(&family["hotspots"], "function", function)["total_percent"], 33.3, 10.0);
     }
 }
 

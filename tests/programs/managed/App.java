@@ -13,8 +13,8 @@ public class App {
         return sum;
     }
 
-    static void hot(long milliseconds) {
-        for (long end = System.currentTimeMillis() + milliseconds; System.currentTimeMillis() < end; ) {
+    static void hot(long rounds) {
+        for (long round = 0; round < rounds; round++) {
             total = step(total);
         }
     }
@@ -59,8 +59,8 @@ public class App {
 
     public static void main(String[] arguments) throws InterruptedException {
         switch (arguments.length == 0 ? "hot" : arguments[0]) {
-            case "hot" -> hot(1200);
-            case "forever" -> hot(1000000000);
+            case "hot" -> hot(80000);
+            case "forever" -> hot(Long.MAX_VALUE);
             case "shift" -> shift();
             case "garbage" -> garbage();
             case "serve" -> serve();

@@ -4,7 +4,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"time"
 )
 
 type Summer struct{ total int }
@@ -17,8 +16,8 @@ func step(sum, number int) int {
 	return (sum*31+number)%(number|1) + sum/(number+7) // hot
 }
 
-func (summer *Summer) Hot(duration time.Duration) {
-	for end := time.Now().Add(duration); time.Now().Before(end); {
+func (summer *Summer) Hot(rounds int) {
+	for round := 0; round < rounds; round++ {
 		sum := summer.total
 		for number := 1; number < 50000; number++ {
 			sum = step(sum, number)
@@ -56,7 +55,7 @@ func main() {
 	case "serve":
 		serve()
 	default:
-		new(Summer).Hot(800 * time.Millisecond)
+		new(Summer).Hot(1000)
 	}
 	fmt.Println("done")
 }

@@ -5,9 +5,9 @@ const zlib = require("zlib");
 
 const kept = [];
 
-function hot(milliseconds) {
+function hot(rounds) {
   let total = 1;
-  for (const end = Date.now() + milliseconds; Date.now() < end; ) {
+  for (let round = 0; round < rounds; round++) {
     for (let number = 1; number < 50000; number++) {
       total = (total * 31 + Math.sqrt(total + number)) % 1000003; // hot
     }
@@ -17,7 +17,7 @@ function hot(milliseconds) {
 
 function compress() {
   const block = Buffer.from(Array.from({ length: 50000 }, (_, index) => (index * index) % 251));
-  for (const end = Date.now() + 500; Date.now() < end; ) {
+  for (let round = 0; round < 1000; round++) {
     zlib.gzipSync(block); // built-in
   }
 }
@@ -71,10 +71,10 @@ function nap() {
 
 if (isMainThread) {
   const [task = "hot", size] = process.argv.slice(2);
-  const tasks = { hot: () => hot(1000), forever: () => hot(1e9), scan: () => unique(Number(size)) };
+  const tasks = { hot: () => hot(500), forever: () => hot(1e9), scan: () => unique(Number(size)) };
   ({ ...tasks, compress, family, garbage, backtrack, serve, native, nap })[task]();
   console.log("done");
 } else {
-  parentPort.postMessage(hot(500));
+  parentPort.postMessage(hot(400));
   setInterval(() => {}, 1000);
 }

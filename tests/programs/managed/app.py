@@ -27,8 +27,8 @@ def in_built_in(seconds):
 
 
 def family():
-    child = multiprocessing.get_context("fork").Process(target=in_built_in, args=(0.5,))
-    thread = threading.Thread(target=Summer().hot, args=(0.5,))
+    child = multiprocessing.get_context("fork").Process(target=in_built_in, args=(0.25,))
+    thread = threading.Thread(target=Summer().hot, args=(0.25,))
     for worker in (child, thread):
         worker.start()
     for worker in (child, thread):
@@ -59,7 +59,7 @@ class Key:
         return 1
 
     def __eq__(self, other):
-        return isinstance(other, Key) and str(self.number) == str(other.number)
+        return self.number == other.number
 
 
 def collide():
@@ -114,7 +114,7 @@ def nap():
 
 
 def main(task="hot", size="0"):
-    tasks = {"hot": lambda: Summer().hot(0.8), "forever": lambda: Summer().hot(1e9), "scan": lambda: unique(int(size))}
+    tasks = {"hot": lambda: Summer().hot(0.3), "forever": lambda: Summer().hot(1e9), "scan": lambda: unique(int(size))}
     (tasks.get(task) or globals()[task])()
     print("done")
 

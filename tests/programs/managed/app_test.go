@@ -1,12 +1,9 @@
 package main
 
-import (
-	"testing"
-	"time"
-)
+import "testing"
 
 func BenchmarkHot(b *testing.B) {
 	for round := 0; round < b.N; round++ {
-		new(Summer).Hot(400 * time.Millisecond)
+		new(Summer).Hot(400)
 	}
 }

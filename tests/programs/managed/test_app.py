@@ -2,4 +2,4 @@ from app import Summer
 
 
 def test_sum():
-    assert Summer().hot(1.5)
+    assert Summer().hot(0.6)

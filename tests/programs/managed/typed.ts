@@ -3,15 +3,15 @@ interface Sum {
   total: number;
 }
 
-type Milliseconds = number;
+type Rounds = number;
 
-function accumulate(sum: Sum, milliseconds: Milliseconds): void {
-  for (const end = Date.now() + milliseconds; Date.now() < end; ) {
+function accumulate(sum: Sum, rounds: Rounds): void {
+  for (let round = 0; round < rounds; round++) {
     for (let number = 1; number < 50000; number++) {
       sum.total = (sum.total * 31 + Math.sqrt(sum.total + number)) % 1000003; // hot
     }
   }
 }
 
-accumulate({ total: 1 }, 600);
-accumulate({ total: 2 }, 400);
+accumulate({ total: 1 }, 300);
+accumulate({ total: 2 }, 200);

@@ -1,5 +1,6 @@
 pub mod browser;
 mod project;
+mod recording;
 mod server;
 pub mod versions;
 
@@ -10,16 +11,44 @@ pub use project::Project;
 use serde_json::Value;
 pub use server::{Server, merged};
 
-/// Ends the test if a program is missing: as a skip, or in CI as a failure.
+/// The one way to skip a test. In CI it fails.
+#[track_caller]
+pub fn skip(why: &str) {
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "{why}");
+    eprintln!("skipped: {why}");
+}
+
+/// Skips the test if a program is missing.
 macro_rules! require {
     ($($program:expr),+) => {$(
         if which::which($program).is_err() {
-            assert!(std::env::var("CI").as_deref() != Ok("true"), "{} is not installed", $program);
-            return eprintln!("skipped: {} is not installed", $program);
+            return skip(&format!("{} is not installed", $program));
         }
     )+};
 }
 pub(crate) use require;
+
+/// Whether the test has the machine to itself, and so may check what other work would move.
+pub fn checks_accuracy() -> bool {
+    recording::mode() != recording::Mode::Quick
+}
+
+/// Tight bounds need a longer run than the rest of a test does.
+pub fn quick_or_accurate<T>(quick: T, accurate: T) -> T {
+    if checks_accuracy() { accurate } else { quick }
+}
+
+/// For a time or a share of time that was measured just now. `scripts/bench shares` checks its bounds.
+#[track_caller]
+pub fn assert_accurate(value: &Value, expected: f64, tolerance: f64) {
+    assert!(number(value) > 0.0);
+    if checks_accuracy() {
+        assert_near(value, expected, tolerance);
+    }
+}
+
+/// With only its quick compiler, the JVM does a third less work here.
+pub const JAVAC: &str = "javac -J-XX:TieredStopAtLevel=1 -d out App.java";
 
 /// A program that `scripts/test` has installed under `.cache`.
 pub fn cached(path: &str) -> String {
@@ -56,6 +85,10 @@ pub fn column<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
 
 pub fn reasons(result: &Value) -> Vec<&str> {
     column(&result["gate"]["reasons"], "code")
+}
+
+pub fn kinds(result: &Value) -> Vec<&str> {
+    column(&result["recommendations"], "kind")
 }
 
 pub fn warns(result: &Value, code: &str) -> bool {

@@ -1,15 +1,15 @@
 //! A temporary project with test programs built in it.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::{Condvar, Mutex};
-use std::thread::ThreadId;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
+use super::recording::{Mode, Recording, mode};
 use super::{Server, is_root, text};
 
 const NOBODY: u32 = 65534;
@@ -17,35 +17,27 @@ const STATE: &str = "tool-outputs/.state";
 
 pub struct Project {
     folder: tempfile::TempDir,
-    /// A lock on a file, so that it holds under any test runner.
-    _turn: File,
-    _core: Core,
-}
-
-/// Tests that run side by side each have a core. With more threads than cores, they all get their turn together.
-struct Core;
-
-static BUSY: (Mutex<Vec<ThreadId>>, Condvar) = (Mutex::new(Vec::new()), Condvar::new());
-
-impl Core {
-    fn take() -> Self {
-        let (me, cores) = (std::thread::current().id(), std::thread::available_parallelism().unwrap().get());
-        let is_full = |busy: &mut Vec<ThreadId>| busy.len() >= cores && !busy.contains(&me);
-        BUSY.1.wait_while(BUSY.0.lock().unwrap(), is_full).unwrap().push(me);
-        Self
-    }
-}
-
-impl Drop for Core {
-    fn drop(&mut self) {
-        let mut busy = BUSY.0.lock().unwrap();
-        busy.iter().position(|it| *it == std::thread::current().id()).map(|at| busy.remove(at));
-        BUSY.1.notify_all();
-    }
+    recording: Option<Arc<Recording>>,
 }
 
 fn shared_folder() -> &'static Path {
     Path::new(env!("CARGO_TARGET_TMPDIR"))
+}
+
+/// Our binary, where `nobody` can reach it. All tests share the one copy, as each new link would look like an edit.
+fn for_any_user() -> &'static Path {
+    static COPY: OnceLock<PathBuf> = OnceLock::new();
+    let built = env!("CARGO_BIN_EXE_fermiscope");
+    COPY.get_or_init(|| {
+        if !is_root() {
+            return built.into();
+        }
+        let copy =
+            std::env::temp_dir().join(format!("fermiscope-tests-{:x}/fermiscope", crc32fast::hash(built.as_bytes())));
+        // Not `fs::copy`: a fork in another thread could keep the file open for writing, and so unfit to run.
+        assert!(Command::new("install").arg("-CD").arg(built).arg(&copy).status().unwrap().success());
+        copy
+    })
 }
 
 /// A pass stands for one build of fermiscope.
@@ -67,26 +59,37 @@ fn copy_passes(from: &Path, to: &Path) {
 impl Drop for Project {
     fn drop(&mut self) {
         copy_passes(&self.path(STATE), &passes_folder());
+        if let Some(recording) = self.recording.as_ref().filter(|_| mode() == Mode::Record && !std::thread::panicking())
+        {
+            recording.save();
+        }
     }
 }
 
 impl Project {
-    fn once_allowed(lock: fn(&File) -> std::io::Result<()>) -> Self {
-        let turn = File::create(shared_folder().join("turn.lock")).unwrap();
-        lock(&turn).unwrap();
+    pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         fs::set_permissions(&folder, Permissions::from_mode(0o777)).unwrap();
-        Self { folder, _turn: turn, _core: Core::take() }
+        Self { folder, recording: None }
     }
 
-    /// For a test whose answer is a time, or a share of time. It runs alone.
-    pub fn new() -> Self {
-        Self::once_allowed(File::lock)
+    /// Its servers answer each measurement from `tests/recordings/NAME.tar.gz`, and analyse it anew. Nothing is built.
+    pub fn recorded(name: &'static str) -> Self {
+        let mut project = Self::new();
+        project.recording = Some(Arc::new(Recording::open(name, project.folder.path())));
+        project
     }
 
-    /// For a test whose answer does not depend on time. It runs beside others like it.
-    pub fn untimed() -> Self {
-        Self::once_allowed(File::lock_shared)
+    fn is_replayed(&self) -> bool {
+        self.recording.is_some() && mode() == Mode::Quick
+    }
+
+    /// A script that only a real measurement needs.
+    #[track_caller]
+    pub fn set_up(&self, script: &str) {
+        if !self.is_replayed() {
+            self.shell(script);
+        }
     }
 
     pub fn with(source: &str) -> Self {
@@ -141,12 +144,12 @@ impl Project {
     pub fn build_with(&self, compiler: &str, source: &str, flags: &str) {
         self.copy(source);
         let threads = if source.ends_with(".rs") { "" } else { "-pthread" };
-        self.shell(&format!("{compiler} {source} {flags} {threads} -o {}", source.split('.').next().unwrap()));
+        self.set_up(&format!("{compiler} {source} {flags} {threads} -o {}", source.split('.').next().unwrap()));
     }
 
     /// With the programs of `tests/programs/managed`.
     pub fn and_scripts(self) -> Self {
-        self.shell(&format!("cp '{}'/tests/programs/managed/* .", env!("CARGO_MANIFEST_DIR")));
+        self.set_up(&format!("cp '{}'/tests/programs/managed/* .", env!("CARGO_MANIFEST_DIR")));
         self.write("go.mod", "module example.com/app\n\ngo 1.18\n");
         self
     }
@@ -185,15 +188,10 @@ impl Project {
 
     /// As `nobody` if the tests run as root.
     pub fn unprivileged_command(&self) -> Command {
-        if !is_root() {
+        if !is_root() || self.is_replayed() {
             return self.command();
         }
-        let (built, copy) = (env!("CARGO_BIN_EXE_fermiscope"), self.path(".fermiscope"));
-        if !copy.exists() && fs::hard_link(built, &copy).is_err() {
-            // Not `fs::copy`: a fork in another thread could keep the file open for writing, and so unfit to run.
-            self.shell(&format!("cp '{built}' .fermiscope"));
-        }
-        let mut command = self.command_at(&copy);
+        let mut command = self.command_at(for_any_user());
         command.uid(NOBODY).gid(NOBODY).env("HOME", self.folder.path());
         command
     }
@@ -208,18 +206,45 @@ impl Project {
     }
 
     pub fn cli(&self, words: &str) -> Output {
+        self.inherit_passes();
         self.command().args(words.split(' ')).output().unwrap()
     }
 
-    /// It knows the smoke tests that this build has passed in other projects.
+    /// It knows the smoke tests that this build has passed in other projects. Like most users it cannot sample the
+    /// kernel, whose symbols take longer to read than most test programs take to run. Root then also lacks mount
+    /// namespaces, as it does in a container.
     pub fn server(&self) -> Server {
-        self.inherit_passes();
-        Server::start(self.command())
+        if !is_root() {
+            return self.privileged_server();
+        }
+        let mut command = self.command_at("setpriv".as_ref());
+        command.args(["--bounding-set=-perfmon,-sys_admin,-syslog", env!("CARGO_BIN_EXE_fermiscope")]);
+        self.server_from(command)
+    }
+
+    /// With all the rights of the user who runs the tests.
+    pub fn privileged_server(&self) -> Server {
+        self.server_from(self.command())
     }
 
     pub fn unprivileged_server(&self) -> Server {
+        self.server_from(self.unprivileged_command())
+    }
+
+    pub fn server_from(&self, command: Command) -> Server {
         self.inherit_passes();
-        Server::start(self.unprivileged_command())
+        let mut server = Server::start(command);
+        server.recording = self.recording.clone();
+        server
+    }
+
+    /// A server that is in the middle of a measurement, and so tries no profiler. It ends with the server.
+    pub fn busy_server(&self) -> Server {
+        let mut server = self.server();
+        let command = ["sh", "-c", "touch measuring; sleep 600"];
+        server.call("baseline", serde_json::json!({"command": command, "estimate": {"seconds": 600}, "wait_s": 0}));
+        super::wait_until(60, "the measurement starts", || self.path("measuring").exists());
+        server
     }
 
     /// One that lacks what `denied` names, as tests/programs/deny.c takes it. As root, `is_ordinary` gives the project
@@ -228,17 +253,13 @@ impl Project {
         let tools = self.path("tool-outputs/.state");
         self.inherit_passes();
         if !tools.join("deny").exists() {
-            let (source, built) =
-                (concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/deny.c"), env!("CARGO_BIN_EXE_fermiscope"));
-            self.shell(&format!(
-                "cd {} && cc '{source}' -o deny && (ln '{built}' . || cp '{built}' .)",
-                tools.display()
-            ));
+            let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/deny.c");
+            self.shell(&format!("cc '{source}' -o {}/deny", tools.display()));
         }
         let mut command = self.command_at(&tools.join("deny"));
-        command.arg(denied).arg(tools.join("fermiscope"));
+        command.arg(denied).arg(for_any_user());
         if is_ordinary && is_root() {
-            self.shell(&format!("find . ! -name fermiscope -exec chown -h {NOBODY}:{NOBODY} {{}} +"));
+            self.shell(&format!("chown -hR {NOBODY}:{NOBODY} ."));
             command.uid(NOBODY).gid(NOBODY).env("HOME", "/nonexistent");
         }
         Server::start(command)
@@ -258,7 +279,7 @@ impl Project {
         let rest = if keeps_path { format!(":{}", std::env::var("PATH").unwrap()) } else { String::new() };
         let mut command = self.command();
         command.env("PATH", format!("{}{rest}", self.path("bin").display()));
-        Server::start(command)
+        self.server_from(command)
     }
 
     /// The live processes, other than fermiscope's own, whose working directory is this project.

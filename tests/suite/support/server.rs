@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{rows, text};
+use super::recording::{Mode, Recording, mode};
+use super::{number, reasons, rows, text};
 
 pub struct Server {
     pub child: Child,
@@ -14,6 +16,7 @@ pub struct Server {
     last_id: u64,
     pub notifications: Vec<Value>,
     output_schemas: HashMap<String, Value>,
+    pub(super) recording: Option<Arc<Recording>>,
 }
 
 impl Server {
@@ -21,7 +24,7 @@ impl Server {
     pub fn spawn(mut command: Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let replies = BufReader::new(child.stdout.take().unwrap());
-        Self { child, replies, last_id: 0, notifications: Vec::new(), output_schemas: HashMap::new() }
+        Self { child, replies, last_id: 0, notifications: Vec::new(), output_schemas: HashMap::new(), recording: None }
     }
 
     pub fn start(command: Command) -> Self {
@@ -69,9 +72,52 @@ impl Server {
         }
     }
 
-    /// The structured result, once checked against the size limit and the tool's output schema.
+    /// With a recording, a measurement is always released.
     #[track_caller]
     pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        let measures = arguments["estimate"].is_object() && arguments["file"].is_null();
+        match (self.recording.clone().filter(|_| measures), mode()) {
+            (Some(recording), Mode::Quick) => self.resolve(&recording.replay(tool, &arguments).into()),
+            (Some(recording), _) => {
+                let result = self.checked_call(tool, &arguments);
+                recording.note(tool, &arguments, &result);
+                self.released(result)
+            }
+            (None, Mode::Quick) => {
+                let result = self.checked_call(tool, &arguments);
+                self.as_if_idle(result)
+            }
+            (None, _) => self.checked_call(tool, &arguments),
+        }
+    }
+
+    /// Other work on the machine can make any run take longer than was estimated. What the gate says of that is left out.
+    #[track_caller]
+    fn as_if_idle(&mut self, mut result: Value) -> Value {
+        let is_over = |it: &Value| it["name"] == "seconds" && number(&it["actual"]) > number(&it["estimated"]);
+        if !rows(&result["gate"]["checks"]).iter().any(is_over) {
+            return result;
+        }
+        let is_of_seconds = |notice: &Value| text(&notice["message"]).starts_with("`seconds` was estimated");
+        let stops = rows(&result["gate"]["reasons"]);
+        if !stops.is_empty() && stops.iter().all(is_of_seconds) {
+            result = self.resolve(&result["run"]);
+            result["gate"]["status"] = json!("passed");
+        }
+        for notices in ["/gate/reasons", "/warnings"] {
+            result.pointer_mut(notices).unwrap().as_array_mut().unwrap().retain(|notice| !is_of_seconds(notice));
+        }
+        result
+    }
+
+    #[track_caller]
+    fn resolve(&mut self, run: &Value) -> Value {
+        self.checked_call("resolve_gate", &json!({"run": run, "explanation": "Machines differ in speed."}))
+    }
+
+    /// The structured result, once checked against the size limit and the tool's output schema.
+    #[track_caller]
+    fn checked_call(&mut self, tool: &str, arguments: &Value) -> Value {
         let reply = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
         let (result, words) = (&reply["result"]["structuredContent"], text(&reply["result"]["content"][0]["text"]));
         eprintln!("{tool} {arguments}\n{words}");
@@ -94,15 +140,13 @@ impl Server {
         self.call("cpu_sampler", sampling(command, seconds, hot))
     }
 
-    /// Whether or not this machine met the estimate.
+    /// Whether or not this machine met the estimate. Any other stop, like a crash or too few samples, fails the test.
     #[track_caller]
     pub fn released(&mut self, result: Value) -> Value {
         match text(&result["gate"]["status"]) {
-            "passed" => result,
-            "stopped" => {
-                self.call("resolve_gate", json!({"run": result["run"], "explanation": "Machines differ in speed."}))
-            }
-            _ => panic!("no explanation releases {result}"),
+            "passed" | "explained" => result,
+            "stopped" if reasons(&result).iter().all(|&it| it == "estimate_missed") => self.resolve(&result["run"]),
+            _ => panic!("more is wrong than the estimate: {result}"),
         }
     }
 

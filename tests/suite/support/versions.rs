@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::server::merged;
-use super::{Project, Server};
+use super::{Project, Server, checks_accuracy};
 
 pub const GIT: &str = "git -c user.name=test -c user.email=test@example.invalid -c protocol.file.allow=always";
 
@@ -15,6 +15,11 @@ pub fn python_work(ms: u32) -> String {
     format!(
         "import time\n\ndef work():\n    end = time.process_time() + {ms} / 1000\n    while time.process_time() < end:\n        sum(range(2000))\n    return 42\n"
     )
+}
+
+/// The same module, which only prints that cost.
+pub fn python_cost(cost: u32) -> String {
+    format!("import sys\n\ndef work():\n    print('cost {cost}', file=sys.stderr)\n    return 42\n")
 }
 
 impl Project {
@@ -32,6 +37,12 @@ impl Project {
             "lib/work.c",
             format!("#include \"spin.h\"\nint work(void) {{\n    SPIN({ms});\n    return 42;\n}}\n"),
         );
+    }
+
+    /// Like `set_work`, for [`printed_cost`].
+    pub fn set_cost(&self, cost: u32) {
+        let body = format!("fputs(\"cost {cost}\\n\", stderr); return 42;");
+        self.write("lib/work.c", format!("#include <stdio.h>\nint work(void) {{ {body} }}\n"));
     }
 
     pub fn commit(&self, subject: &str) -> String {
@@ -60,7 +71,7 @@ impl Project {
 impl Server {
     #[track_caller]
     pub fn keep(&mut self, command: Value, added: Value) -> Value {
-        let call = json!({"command": command, "name": "it", "runs": 3, "estimate": {"seconds": 0.2}, "wait_s": 600});
+        let call = json!({"command": command, "name": "it", "runs": 3, "estimate": {"seconds": 0.05}, "wait_s": 600});
         let result = self.call("baseline", merged(call, added));
         self.released(result)
     }
@@ -72,8 +83,18 @@ impl Server {
 }
 
 pub fn by_cost(added: Value) -> Value {
-    let call = json!({"revision": "HEAD", "command": ["./run.sh"], "pattern": "cost ([0-9]+)", "runs": 8});
-    comparison(merged(merged(call, json!({"estimate": {"speedup": 3}})), added))
+    let call = json!({"revision": "HEAD", "command": ["./run.sh"], "estimate": {"speedup": 3}});
+    comparison(printed_cost(merged(call, added)))
+}
+
+/// The cost that the program prints decides, which no noise can move.
+pub fn printed_cost(added: Value) -> Value {
+    merged(json!({"pattern": "cost ([0-9]+)", "runs": 8}), added)
+}
+
+/// For programs that spend a set CPU time. That decides, unless the test has the machine to itself.
+pub fn spent_time(added: Value) -> Value {
+    if checks_accuracy() { added } else { merged(json!({"metric": "cpu", "runs": 8}), added) }
 }
 
 /// Against the baseline `it`, unless `added` has a revision.
