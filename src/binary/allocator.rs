@@ -4,7 +4,7 @@ use object::{Object, ObjectSymbol};
 
 use super::elf::Elf;
 use super::shipped::Binary;
-use super::symbols::{Slot, Slots, SymbolTable, stub_around, stub_target};
+use super::symbols::{Slot, SymbolTable, slot_at, stub_target};
 use super::{decode, names};
 use crate::model::code::Flow;
 
@@ -59,7 +59,6 @@ fn has_self_contained_rust_allocator(binary: &Binary) -> bool {
     let Some(entry) = entries.find(|symbol| names::of_symbol(symbol.name).short.ends_with("__rust_alloc")) else {
         return false;
     };
-    let slots = Slots::of(elf);
     let mut functions = vec![entry];
     for next in 0..MOST_FUNCTIONS {
         let Some(function) = functions.get(next).copied() else { return true };
@@ -70,7 +69,7 @@ fn has_self_contained_rust_allocator(binary: &Binary) -> bool {
             let slot = instruction
                 .memory
                 .filter(|access| access.registers().next().is_none())
-                .and_then(|access| slots.get(access.displacement as u64));
+                .and_then(|access| slot_at(elf, access.displacement as u64));
             has_read_table |= slot.is_some();
             let callee = match (instruction.flow, slot) {
                 (_, Some(Slot::Import(name))) => Slot::Import(name),
@@ -85,12 +84,7 @@ fn has_self_contained_rust_allocator(binary: &Binary) -> bool {
                 Slot::Import(name) => (name, None),
                 Slot::Address(address) => match symbols.find(address) {
                     Some(symbol) => (symbol.name.into(), Some(symbol)),
-                    None => (
-                        stub_around(elf, address)
-                            .and_then(|stub| stub_target(elf, &stub, &symbols))
-                            .unwrap_or_default(),
-                        None,
-                    ),
+                    None => (stub_target(elf, address, &symbols).unwrap_or_default(), None),
                 },
             };
             if ["malloc", "calloc", "posix_memalign", "aligned_alloc", "memalign"].contains(&name.as_str()) {

@@ -1,7 +1,6 @@
 //! Finds the very binary that a capture ran. Another build would give plausible, wrong names, so doubt means no.
 
-use std::io::{Read, Seek, SeekFrom};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::elf::Elf;
@@ -68,11 +67,18 @@ impl Origin {
         Self { is_this_machine, recorded_at, folder: path.parent().unwrap_or(path).into(), ..Self::default() }
     }
 
-    /// Where a JIT's own file may be: beside the capture, or where it was written.
-    pub fn places_of(&self, recorded: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    /// A JIT's own file: beside the capture, or where it was written. Empty if it is gone.
+    pub fn jit_file(&self, recorded: &str) -> Vec<u8> {
         let beside = Path::new(recorded).file_name().map(|name| self.folder.join(name));
-        beside.into_iter().chain(self.is_this_machine.then(|| recorded.into()))
+        let mut places = beside.into_iter().chain(self.is_this_machine.then(|| recorded.into()));
+        places.find_map(|path| read_code_log(&path)).unwrap_or_default()
     }
+}
+
+/// Unless it is too large to be one, or is a FIFO, which would block.
+pub(super) fn read_code_log(path: &Path) -> Option<Vec<u8>> {
+    path.metadata().ok().filter(|file| file.is_file() && file.len() <= 1 << 30)?;
+    std::fs::read(path).ok()
 }
 
 impl Search {
@@ -141,8 +147,7 @@ fn is_unchanged(image: &Image, origin: &Origin) -> bool {
 fn own_vdso() -> Option<Elf> {
     let maps = std::fs::read_to_string("/proc/self/maps").ok()?;
     let MapsLine { start, end, .. } = maps.lines().filter_map(maps::parse).find(|line| line.path == VDSO)?;
-    let mut memory = std::fs::File::open("/proc/self/mem").ok()?;
     let mut bytes = vec![0; end.checked_sub(start)? as usize];
-    memory.seek(SeekFrom::Start(start)).and_then(|_| memory.read_exact(&mut bytes)).ok()?;
+    std::fs::File::open("/proc/self/mem").ok()?.read_exact_at(&mut bytes, start).ok()?;
     Elf::from_bytes(Path::new(VDSO), bytes).ok()
 }

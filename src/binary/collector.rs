@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::address_space::{History, ImageIndex, SpaceAt};
-use super::catalog::{Image, Origin, Search};
+use super::catalog::{Image, Origin, Search, read_code_log};
 use super::external_symbols::KernelSymbols;
 use super::hotspot;
 use super::register_samples::RegisterSamples;
@@ -46,7 +46,8 @@ impl<'a> Collector<'a> {
         ];
         images.extend(pseudo.map(|(path, kind)| Image { path: path.into(), kind, ..Image::default() }));
         let jvm_log = |(index, image): (ImageIndex, &Image)| {
-            Some((index, hotspot::Log::load(&origin.folder.join(hotspot::log_name(image.generating_process()?)))?))
+            let log = read_code_log(&origin.folder.join(hotspot::log_name(image.generating_process()?)))?;
+            Some((index, hotspot::Log::parse(&String::from_utf8_lossy(&log))))
         };
         let jvm_logs = images.iter().enumerate().filter_map(jvm_log).collect();
         let mut walker = Walker::new(search.clone(), origin);

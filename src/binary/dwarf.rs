@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use addr2line::{LookupContinuation, LookupResult, SplitDwarfLoad};
 use gimli::{Dwarf, DwarfPackage, DwarfSections, EndianSlice, RunTimeEndian, SectionId, UnitRef};
+use indexmap::IndexMap;
 use object::Object;
 
 use super::elf::Elf;
@@ -58,40 +59,30 @@ impl<'a> Sections<'a> {
     pub fn lines(&self) -> Option<Lines<'_>> {
         let (dwarf, missing) = self.dwarf();
         let (context, missing) = (addr2line::Context::from_dwarf(dwarf).ok()?, missing.map(Into::into));
-        let of_other = Box::new(|elf: &Elf, id: SectionId| self.of_other(elf, id.dwo_name()));
-        Some(Lines {
-            context,
-            binary: self.binary,
-            of_other,
-            package: OnceCell::new(),
-            missing: missing.unwrap_or_default(),
-        })
+        Some(Lines { context, sections: self, package: OnceCell::new(), missing: missing.unwrap_or_default() })
     }
 
     /// Whether some of it lies in `.dwo` files.
     pub fn is_split(&self) -> bool {
         let dwarf = self.sections.borrow(|section| EndianSlice::new(section, self.endian));
-        let mut headers = dwarf.units();
-        let mut units = std::iter::from_fn(|| headers.next().ok().flatten()).take(20);
-        units.any(|header| dwarf.unit(header).is_ok_and(|unit| unit.dwo_id.is_some()))
+        units(&dwarf, 20).any(|unit| unit.dwo_id.is_some())
     }
 
     /// Each distinct compiler and its flags, most used first.
     pub fn producers(&self) -> Vec<String> {
         let (dwarf, _) = self.dwarf();
-        let mut counts: Vec<(String, usize)> = Vec::new();
-        let mut headers = dwarf.units();
+        let mut counts: IndexMap<String, usize> = IndexMap::new();
         // A sample is enough for a binary of thousands of units.
-        for header in std::iter::from_fn(|| headers.next().ok().flatten()).take(200) {
-            let Some(name) = dwarf.unit(header).ok().and_then(|unit| producer(unit.unit_ref(&dwarf))) else { continue };
-            match counts.iter_mut().find(|(known, _)| *known == name) {
-                Some((_, count)) => *count += 1,
-                None => counts.push((name, 1)),
-            }
+        for name in units(&dwarf, 200).filter_map(|unit| producer(unit.unit_ref(&dwarf))) {
+            *counts.entry(name).or_default() += 1;
         }
-        counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-        counts.into_iter().map(|(name, _)| name).collect()
+        counts.sorted_by(|_, a, _, b| b.cmp(a)).map(|(name, _)| name).collect()
     }
+}
+
+/// Those of the first `most` that can be read.
+fn units<'a>(dwarf: &Dwarf<Slice<'a>>, most: usize) -> impl Iterator<Item = gimli::Unit<Slice<'a>>> {
+    dwarf.units().map_while(Result::ok).take(most).filter_map(|header| dwarf.unit(header).ok())
 }
 
 fn producer(unit: UnitRef<'_, Slice<'_>>) -> Option<String> {
@@ -106,12 +97,9 @@ pub struct Frame<'a> {
     pub source: Option<(&'a str, u32)>,
 }
 
-type SplitSection<'a> = Box<dyn Fn(&Elf, SectionId) -> gimli::Result<Slice<'a>> + 'a>;
-
 pub struct Lines<'a> {
     context: addr2line::Context<Slice<'a>>,
-    binary: &'a Binary,
-    of_other: SplitSection<'a>,
+    sections: &'a Sections<'a>,
     package: OnceCell<Option<DwarfPackage<Slice<'a>>>>,
     missing: OnceCell<PathBuf>,
 }
@@ -151,20 +139,21 @@ impl<'a> Lines<'a> {
     }
 
     fn split_unit(&self, wanted: &SplitDwarfLoad<Slice<'a>>) -> Option<Dwarf<Slice<'a>>> {
+        let (binary, section) =
+            (self.sections.binary, |elf: &Elf, id: SectionId| self.sections.of_other(elf, id.dwo_name()));
         let package = self.package.get_or_init(|| {
-            let (elf, empty) = (self.binary.dwarf_package()?, EndianSlice::new(&[], RunTimeEndian::default()));
-            DwarfPackage::load(|id| (self.of_other)(&elf, id), empty).ok()
+            let (elf, empty) = (binary.dwarf_package()?, EndianSlice::new(&[], RunTimeEndian::default()));
+            DwarfPackage::load(|id| section(&elf, id), empty).ok()
         });
         let read = |elf: Elf| {
-            let mut dwarf = Dwarf::load(|id| (self.of_other)(&elf, id)).ok()?;
+            let mut dwarf = Dwarf::load(|id| section(&elf, id)).ok()?;
             dwarf.make_dwo(&wanted.parent);
-            let mut headers = dwarf.units();
-            let mut units = std::iter::from_fn(|| headers.next().ok().flatten());
-            units.any(|it| dwarf.unit(it).is_ok_and(|unit| unit.dwo_id == Some(wanted.dwo_id))).then_some(dwarf)
+            let is_wanted = units(&dwarf, usize::MAX).any(|unit| unit.dwo_id == Some(wanted.dwo_id));
+            is_wanted.then_some(dwarf)
         };
         let [folder, name] = [wanted.comp_dir, wanted.path].map(|it| path_of(it.map_or(&[], |it| it.slice())));
         let packed = package.as_ref().and_then(|it| it.find_cu(wanted.dwo_id, &wanted.parent).ok().flatten());
-        let found = packed.or_else(|| self.binary.split_units(folder, name).find_map(read));
+        let found = packed.or_else(|| binary.split_units(folder, name).find_map(read));
         if found.is_none() {
             self.missing.get_or_init(|| name.into());
         }

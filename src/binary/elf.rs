@@ -101,10 +101,12 @@ impl Elf {
 
     /// Whether it takes a function of this C name, or a C++ one that contains it, from a shared library.
     pub fn imports(&self, name: &str) -> bool {
-        let is_it =
-            |found: &str| found == name || (found.starts_with("_Z") && name.starts_with('_') && found.contains(name));
+        self.imports_any(|it| it == name || (it.starts_with("_Z") && name.starts_with('_') && it.contains(name)))
+    }
+
+    pub(super) fn imports_any(&self, is_it: impl Fn(&str) -> bool) -> bool {
         self.object()
-            .is_some_and(|object| object.dynamic_symbols().any(|it| it.is_undefined() && it.name().is_ok_and(is_it)))
+            .is_some_and(|object| object.dynamic_symbols().any(|it| it.is_undefined() && it.name().is_ok_and(&is_it)))
     }
 
     /// Of a function or variable that it defines.

@@ -67,13 +67,7 @@ fn kallsyms_line(line: &str) -> Option<(u64, &str, &str)> {
     Some((u64::from_str_radix(words.next()?, 16).ok()?, words.next()?, words.next()?))
 }
 
-/// The text of `perf-PID.map`.
-pub fn read_jit_map(recorded_path: &str, origin: &Origin) -> String {
-    let bytes = origin.places_of(recorded_path).filter(|path| path.is_file()).find_map(|path| std::fs::read(path).ok());
-    String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
-}
-
-/// `7f3a10001000 1a0 LazyCompile:*render app.js:12`
+/// From `perf-PID.map`: `7f3a10001000 1a0 LazyCompile:*render app.js:12`
 pub fn jit_symbols(text: &str) -> Vec<Symbol<'_>> {
     let number = |word: &str| u64::from_str_radix(word.trim_start_matches("0x"), 16).ok();
     let symbols = text.lines().filter_map(|line| {

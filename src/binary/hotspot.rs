@@ -10,7 +10,6 @@
 //! ```
 
 use std::ops::Range;
-use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
@@ -18,7 +17,6 @@ use crate::model::builder::{Managed, ProfileBuilder};
 use crate::model::language::{Chore, Language};
 use crate::model::profile::Location;
 
-const LARGEST: u64 = 1 << 30;
 /// The JVM reports compiled code a little after it has begun to run.
 const REPORTING_DELAY: u64 = 200_000_000;
 /// In words below an interpreted frame's pointer. A wrong slot yields no known method or no place in it.
@@ -96,11 +94,6 @@ fn number(text: &str) -> Option<u64> {
 }
 
 impl Log {
-    pub fn load(path: &Path) -> Option<Self> {
-        path.metadata().ok().filter(|file| file.is_file() && file.len() <= LARGEST)?;
-        Some(Self::parse(&String::from_utf8_lossy(&std::fs::read(path).ok()?)))
-    }
-
     pub fn parse(text: &str) -> Self {
         let mut log = Self::default();
         text.lines().for_each(|line| _ = log.add(&line.split('\t').collect::<Vec<_>>()));

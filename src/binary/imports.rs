@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::elf::Elf;
 use super::shipped::Binary;
-use super::symbols::{Slot, Slots, SymbolTable, stub_around, stub_target};
+use super::symbols::{Slot, SymbolTable, slot_at, stub_target};
 use super::transfers::{Target, target_of};
 use crate::model::code::Arch;
 use crate::model::ownership::is_language_runtime;
@@ -46,8 +46,8 @@ pub fn name_inner_functions(profile: &mut Profile, binaries: &[(ModuleId, Binary
 fn import_at(profile: &Profile, binaries: &[(ModuleId, Binary)], location: &Location) -> Option<String> {
     let elf = &binaries.iter().find(|(module, _)| *module == profile[location.function].module)?.1.elf;
     match target_of(elf, location.address?)? {
-        Target::Address(address) => stub_target(elf, &stub_around(elf, address)?, &SymbolTable::default()),
-        Target::Slot(slot) => match Slots::of(elf).get(slot)? {
+        Target::Address(address) => stub_target(elf, address, &SymbolTable::default()),
+        Target::Slot(slot) => match slot_at(elf, slot)? {
             Slot::Import(name) => Some(name),
             Slot::Address(_) => None,
         },

@@ -1,13 +1,11 @@
 //! `jit-PID.dump`: a JIT's log of the code that it generated, with names and times.
 
 use std::ops::Range;
-use std::path::Path;
 
 use super::catalog::Origin;
 use super::symbols::Symbol;
 
 const MAGIC: u32 = 0x4a69_5444;
-const LARGEST: u64 = 1 << 30;
 const LOAD: u32 = 0;
 const MOVE: u32 = 1;
 const COUNTS_CYCLES: u8 = 1;
@@ -45,16 +43,6 @@ pub fn is_named_like_one(path: &str) -> bool {
         .next()
         .and_then(|name| name.strip_prefix("jit-")?.strip_suffix(".dump")?.parse::<u32>().ok())
         .is_some()
-}
-
-/// Beside the capture, or where this machine's JIT wrote it. Empty if it is gone.
-pub fn load(recorded_path: &str, origin: &Origin) -> Vec<u8> {
-    let is_fit = |path: &Path| path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST);
-    origin
-        .places_of(recorded_path)
-        .filter(|path| is_fit(path))
-        .find_map(|path| std::fs::read(path).ok())
-        .unwrap_or_default()
 }
 
 /// As many as the file holds: the JIT may have been killed in the middle of one.

@@ -98,13 +98,9 @@ impl Unwinder {
         for (&image, file) in &self.walker.opened {
             let (Ok(facts), held) = (file.metadata(), format!("/proc/self/fd/{}", file.as_raw_fd())) else { continue };
             let loaded = self.walker.loaded[image].as_ref().and_then(|loaded| loaded.binary.as_ref().ok());
-            let overwritten = loaded.filter(|binary| {
-                let is_same = |id: &Vec<u8>| Elf::build_id_of(held.as_ref()).as_ref() == Some(id);
-                !binary
-                    .elf
-                    .build_id
-                    .as_ref()
-                    .map_or_else(|| fs::read(&held).is_ok_and(|it| it == binary.elf.bytes()), is_same)
+            let overwritten = loaded.filter(|binary| match &binary.elf.build_id {
+                Some(id) => Elf::build_id_of(held.as_ref()).as_ref() != Some(id),
+                None => !fs::read(&held).is_ok_and(|it| it == binary.elf.bytes()),
             });
             let name = self.walker.images[image].build_id.as_deref().map_or(facts.ino().to_string(), hex);
             let copy = || fs::create_dir_all(&folder).map(|()| folder.join(&name));

@@ -1,5 +1,8 @@
 //! Keeps the registers of an even sample of the visits to one address.
 
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
 use crate::model::profile::{LocationId, RegisterEvidence};
 
 const SNAPSHOTS: usize = 16;
@@ -26,18 +29,15 @@ impl Reservoir {
 #[derive(Default)]
 pub struct RegisterSamples {
     all: Reservoir,
-    by_thread: Vec<(u32, Reservoir)>,
+    by_thread: IndexMap<u32, Reservoir, FxBuildHasher>,
     pub load_bias: u64,
 }
 
 impl RegisterSamples {
     pub fn offer(&mut self, registers: &[u64; 32], tid: u32, random: &mut fastrand::Rng) {
         self.all.offer(registers, SNAPSHOTS, random);
-        if self.by_thread.len() < MOST_THREADS && self.by_thread.iter().all(|(known, _)| *known != tid) {
-            self.by_thread.push((tid, Reservoir::default()));
-        }
-        if let Some((_, own)) = self.by_thread.iter_mut().find(|(known, _)| *known == tid) {
-            own.offer(registers, SNAPSHOTS_A_THREAD, random);
+        if self.by_thread.len() < MOST_THREADS || self.by_thread.contains_key(&tid) {
+            self.by_thread.entry(tid).or_default().offer(registers, SNAPSHOTS_A_THREAD, random);
         }
     }
 

@@ -29,10 +29,7 @@ pub fn of(elf: &Elf) -> Vec<Sanitizer> {
 
 /// The flag was given to the linker and not to the compiler. Only GCC's shared runtimes show that.
 pub fn is_only_linked(elf: &Elf) -> bool {
-    let Some(object) = elf.object() else { return false };
-    let imports = |start: &str| {
-        object.dynamic_symbols().any(|it| it.is_undefined() && it.name().is_ok_and(|name| name.starts_with(start)))
-    };
+    let imports = |start: &str| elf.imports_any(|name| name.starts_with(start));
     [("__asan_init", "__asan_version_mismatch_check"), ("__tsan_init", "__tsan_func_entry")]
         .iter()
         .any(|(by_linker, by_compiler)| imports(by_linker) && !imports(by_compiler))

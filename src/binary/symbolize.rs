@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::build_facts::OptimizationVote;
 use super::dwarf::{Lines, Sections};
-use super::external_symbols::{KernelSymbols, jit_symbols, read_jit_map, tenants};
+use super::external_symbols::{KernelSymbols, jit_symbols, tenants};
 use super::shipped::Binary;
 use super::source_frames::SourceFrame;
-use super::symbols::{self, Symbol, SymbolTable};
+use super::symbols::{Symbol, SymbolTable, stub_around, stub_target};
 use super::walker::{Loaded, Site, Walker};
 use super::{decode, folding, go, hotspot, imports, jitdump, names};
 use crate::model::builder::ProfileBuilder;
@@ -53,9 +53,11 @@ pub(super) fn symbolize(
         match (image.kind, loaded.take()) {
             (ModuleKind::Kernel, _) => in_kernel.push((module, ids)),
             (ModuleKind::Jit, _) if jitdump::is_named_like_one(&image.path) => {
-                namer.by_log(&ids, &jitdump::symbols(&jitdump::load(&image.path, &walker.origin), &walker.origin))
+                namer.by_log(&ids, &jitdump::symbols(&walker.origin.jit_file(&image.path), &walker.origin))
             }
-            (ModuleKind::Jit, _) => namer.by_log(&ids, &jit_symbols(&read_jit_map(&image.path, &walker.origin))),
+            (ModuleKind::Jit, _) => {
+                namer.by_log(&ids, &jit_symbols(&String::from_utf8_lossy(&walker.origin.jit_file(&image.path))))
+            }
             (_, Some(Loaded { binary: Ok(mut binary), frames, go, .. })) => {
                 let matters = !is_foreign(&image.path) || 100 * namer.hits(&ids) >= all_hits;
                 if matters && go.is_none() && !walker.search.names_only {
@@ -210,12 +212,7 @@ impl Namer<'_> {
                 vote.add(arch, &code, producer.as_deref(), hits as f64);
             }
         }
-        let has_own_lines = resolver.has_own_lines(&self.builder.profile);
-        let is_users = !is_foreign(&self.builder.profile[self.module].path);
-        self.builder.profile.caveats.extend(lines.as_ref().filter(|_| is_users).and_then(Lines::warning));
-        let module = &mut self.builder.profile.modules[self.module.index()];
-        module.binary = BinaryState::Found;
-        module.build_id = binary.elf.build_id.as_deref().map(hex);
+        let (module, has_own_lines) = resolver.finish(&mut self.builder.profile, self.module, binary);
         module.has_debug_info = go.is_some() || (binary.dwarf_file().is_some() && (!wants_lines || has_own_lines));
         module.optimized = vote.verdict();
     }
@@ -237,11 +234,9 @@ impl Namer<'_> {
         if let Some(symbol) = symbols.find(address) {
             return self.function(FunctionKind::Named, names::of_symbol(symbol.name), Some(symbol.range.clone()));
         }
-        if let Some(stub) = symbols::stub_around(&binary.elf, address)
-            && let Some(target) = symbols::stub_target(&binary.elf, &stub, symbols)
-        {
-            let short = format!("{}@plt", names::of_symbol(&target).short);
-            return self.function(FunctionKind::Named, names::Names { short, full: String::new() }, Some(stub));
+        if let Some(target) = stub_target(&binary.elf, address, symbols) {
+            let (short, stub) = (format!("{}@plt", names::of_symbol(&target).short), stub_around(&binary.elf, address));
+            return self.function(FunctionKind::Named, names::Names { short, full: String::new() }, stub);
         }
         let Some(range) = frame_range(address) else { return self.rest_of_module() };
         let short = format!("{}+{:#x}", self.builder.profile[self.module].name(), range.start);
@@ -288,12 +283,8 @@ pub fn add_code_details(builder: &mut ProfileBuilder, module: ModuleId, binary: 
             }
         }
     }
-    let is_users = !is_foreign(&builder.profile[module].path);
-    builder.profile.caveats.extend(lines.as_ref().filter(|_| is_users).and_then(Lines::warning));
-    let has_debug_info = lines.is_some() && resolver.has_own_lines(&builder.profile);
-    let module = &mut builder.profile.modules[module.index()];
-    (module.binary, module.has_debug_info) = (BinaryState::Found, has_debug_info || is_language_runtime(&module.path));
-    module.build_id = binary.elf.build_id.as_deref().map(hex);
+    let (module, has_own_lines) = resolver.finish(&mut builder.profile, module, binary);
+    module.has_debug_info = has_own_lines || is_language_runtime(&module.path);
 }
 
 #[derive(Default)]
@@ -305,9 +296,15 @@ struct LineResolver<'a, 'b> {
 }
 
 impl LineResolver<'_, '_> {
-    /// A Rust program built without debug information still carries the standard library's.
-    fn has_own_lines(&self, profile: &Profile) -> bool {
-        self.files.values().any(|&file| !is_rust_library(&profile[file]))
+    /// Notes that the module's binary was found, and says whether any of the lines were its own. A Rust program built
+    /// without debug information still carries the standard library's.
+    fn finish<'p>(self, profile: &'p mut Profile, module: ModuleId, binary: &Binary) -> (&'p mut Module, bool) {
+        let has_own_lines = self.files.values().any(|&file| !is_rust_library(&profile[file]));
+        let warning = self.lines.filter(|_| !is_foreign(&profile[module].path)).and_then(Lines::warning);
+        profile.caveats.extend(warning);
+        let module = &mut profile.modules[module.index()];
+        (module.binary, module.build_id) = (BinaryState::Found, binary.elf.build_id.as_deref().map(hex));
+        (module, has_own_lines)
     }
 
     fn locate(&mut self, builder: &mut ProfileBuilder, function: FunctionId, address: u64) -> Location {

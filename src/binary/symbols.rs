@@ -95,9 +95,10 @@ pub fn stub_around(elf: &Elf, address: u64) -> Option<Range<u64>> {
     Some(start..start.checked_add(size)?)
 }
 
-/// The mangled name of the function that a stub jumps to.
-pub fn stub_target(elf: &Elf, stub: &Range<u64>, symbols: &SymbolTable<'_>) -> Option<String> {
-    let code = elf.code(stub)?;
+/// The mangled name of the function that the stub around `address` jumps to.
+pub fn stub_target(elf: &Elf, address: u64, symbols: &SymbolTable<'_>) -> Option<String> {
+    let stub = stub_around(elf, address)?;
+    let code = elf.code(&stub)?;
     let word = |at: usize| code.get(at..)?.first_chunk().copied().map(u32::from_le_bytes);
     let slot = match elf.arch? {
         // jmp [rip + offset]
@@ -112,7 +113,7 @@ pub fn stub_target(elf: &Elf, stub: &Range<u64>, symbols: &SymbolTable<'_>) -> O
             (stub.start & !0xfff).wrapping_add_signed(i64::from(pages) * 4096 + i64::from((ldr >> 10) & 0xfff) * 8)
         }
     };
-    match Slots::of(elf).get(slot)? {
+    match slot_at(elf, slot)? {
         Slot::Import(name) => Some(name),
         Slot::Address(address) => Some(symbols.find(address)?.name.into()),
     }
@@ -124,21 +125,13 @@ pub enum Slot {
     Address(u64),
 }
 
-pub struct Slots<'a>(Option<object::File<'a>>);
-
-impl<'a> Slots<'a> {
-    pub fn of(elf: &'a Elf) -> Self {
-        Self(elf.object())
-    }
-
-    pub fn get(&self, slot: u64) -> Option<Slot> {
-        let object = self.0.as_ref()?;
-        let (_, relocation) = object.dynamic_relocations()?.find(|(address, _)| *address == slot)?;
-        Some(match relocation.target() {
-            RelocationTarget::Symbol(index) => {
-                Slot::Import(object.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name().ok()?.into())
-            }
-            _ => Slot::Address(relocation.addend() as u64),
-        })
-    }
+pub fn slot_at(elf: &Elf, slot: u64) -> Option<Slot> {
+    let object = elf.object()?;
+    let (_, relocation) = object.dynamic_relocations()?.find(|(address, _)| *address == slot)?;
+    Some(match relocation.target() {
+        RelocationTarget::Symbol(index) => {
+            Slot::Import(object.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name().ok()?.into())
+        }
+        _ => Slot::Address(relocation.addend() as u64),
+    })
 }

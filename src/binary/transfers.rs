@@ -1,10 +1,16 @@
 //! Where a call or a jump in a binary leads.
+//!
+//! A function that ends in a jump leaves no frame, but its caller's call instruction still says that it was called.
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
+use super::cfi::FrameTable;
 use super::decode;
 use super::elf::Elf;
-use crate::model::code::{Arch, Flow};
+use super::symbols::stub_around;
+use crate::model::code::{Arch, Flow, Instruction};
 
 #[derive(Clone, Copy)]
 pub enum Target {
@@ -29,15 +35,30 @@ pub fn target_of(elf: &Elf, address: u64) -> Option<Target> {
     }
 }
 
-/// A jump by which a function may hand over to another.
-pub struct Exit {
-    pub last_byte: u64,
-    pub target: Option<u64>,
+/// The function that is called by the instruction whose last byte is at `address`, if that is fixed.
+pub fn callee_at(elf: &Elf, frames: &FrameTable, address: u64) -> Option<Range<u64>> {
+    let Target::Address(target) = target_of(elf, address)? else { return None };
+    frames.function_range(target).filter(|range| range.start == target && !range.contains(&address))
 }
 
-pub fn exits(elf: &Elf, function: &Range<u64>) -> Vec<Exit> {
-    let code = decode::instructions(elf, function);
-    let leaves = |flow: Flow| flow == Flow::IndirectJump || flow.target().is_some_and(|it| !function.contains(&it));
-    let jumps = code.iter().filter(|it| leaves(it.flow));
-    jumps.map(|it| Exit { last_byte: it.address + u64::from(it.size) - 1, target: it.flow.target() }).collect()
+/// The jumps by which one binary's functions may hand over to others, by the function's start.
+#[derive(Default)]
+pub struct Exits(FxHashMap<u64, Vec<Instruction>>);
+
+impl Exits {
+    /// An address for the missing frame of `function`: its jump to `next`, the function on the stack if that is in the
+    /// same binary. Where it cannot be told which jump was taken, its start.
+    pub fn towards(&mut self, elf: &Elf, function: &Range<u64>, next: Option<Range<u64>>) -> Option<u64> {
+        let leaves = |flow: Flow| flow == Flow::IndirectJump || flow.target().is_some_and(|it| !function.contains(&it));
+        let exits = self.0.entry(function.start).or_insert_with(|| match stub_around(elf, function.start) {
+            Some(_) => Vec::new(),
+            None => decode::instructions(elf, function).extract_if(.., |it| leaves(it.flow)).collect(),
+        });
+        let is_in_next = |target: u64| next.as_ref().is_some_and(|next| next.contains(&target));
+        match (exits.iter().find(|exit| exit.flow.target().is_some_and(is_in_next)), &exits[..]) {
+            (Some(exit), _) | (None, [exit]) => Some(exit.address + u64::from(exit.size) - 1),
+            (None, []) => None,
+            (None, _) => Some(function.start),
+        }
+    }
 }

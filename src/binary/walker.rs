@@ -9,21 +9,22 @@ use rustc_hash::FxHashMap;
 use super::address_space::{History, ImageIndex, SpaceAt};
 use super::catalog::{Image, Origin, Search};
 use super::cfi::{FrameTable, Rule};
-use super::frame_pointer::{self, Before};
 use super::shipped::Binary;
 use super::unwind::{self, Cursor, Snapshot, Step};
-use super::{epilogue, go, hotspot, tail_calls};
+use super::{epilogue, go, hotspot, transfers, x86};
 use crate::model::code::Arch;
 use crate::model::profile::{BinaryState, LocationId, ModuleKind};
 
 /// A 64 KiB copy of a stack holds no more frames than this.
 const MAX_FRAMES: usize = 8192;
+/// How far above its fixed part a frame that grew (alloca, alignment) is searched for its frame pointer.
+const LARGEST_GROWTH: u64 = 64 << 10;
 
 pub(super) struct Loaded {
     pub binary: Result<Binary, BinaryState>,
     pub frames: FrameTable,
     pub go: Option<go::Table>,
-    pub exits: tail_calls::Exits,
+    pub exits: transfers::Exits,
 }
 
 /// One distinct address. Its index becomes its [`LocationId`].
@@ -79,12 +80,8 @@ impl Walker {
                 let search = self.opened.get(&image).map(|file| Search { supplied: held(file), ..Search::default() });
                 let binary = search.as_ref().unwrap_or(&self.search).find(&self.images[image], &self.origin);
                 let go = binary.as_ref().ok().and_then(|binary| go::Table::of(&binary.elf));
-                Loaded {
-                    frames: binary.as_ref().map(FrameTable::of).unwrap_or_default(),
-                    go,
-                    binary,
-                    exits: Default::default(),
-                }
+                let frames = binary.as_ref().map(FrameTable::of).unwrap_or_default();
+                Loaded { binary, frames, go, exits: Default::default() }
             });
             address = loaded.binary.as_ref().ok().and_then(|b| b.elf.address_of_offset(offset)).unwrap_or(offset);
         }
@@ -175,6 +172,8 @@ impl Walker {
         })
     }
 
+    /// /proc shows only a blocked thread's stack pointer and address, and code built with frame pointers cannot be
+    /// unwound from those alone.
     fn find_frame_pointer(
         &self,
         history: &History,
@@ -185,17 +184,24 @@ impl Walker {
         let Site { image, address, .. } = self.sites[site.index()];
         let loaded = self.loaded[image].as_ref()?;
         let (elf, function) = (&loaded.binary.as_ref().ok()?.elf, loaded.frames.function_range(address)?);
-        let size = frame_pointer::fixed_size(elf, &function, address).filter(|_| elf.arch == Some(Arch::X86_64))?;
-        frame_pointer::find(cursor.stack_pointer().checked_add(size)?, |candidate| {
+        let prologue = elf.code(&(function.start..address.min(function.start.saturating_add(1024))))?;
+        let fixed_size = x86::below_frame_pointer(prologue).filter(|_| elf.arch == Some(Arch::X86_64))?;
+        let lowest = cursor.stack_pointer().checked_add(fixed_size)?;
+        let call_before = |end: u64| x86::call_at_end(elf.code(&(end.saturating_sub(8)..end))?, end);
+        for candidate in (lowest..lowest.saturating_add(LARGEST_GROWTH)).step_by(8) {
             let return_address = cursor.read(candidate.checked_add(8)?)?;
-            let Some(mapping) = history.mapping(space?, return_address) else { return Some(Before::NoCall) };
-            if mapping.image != image {
-                // It points into code, which is as much as can be told without loading that file.
-                return Some(Before::OtherCall);
+            let Some(mapping) = history.mapping(space?, return_address) else { continue };
+            let offset = (return_address - mapping.start).wrapping_add(mapping.file_offset);
+            // In another file it points into code, which is as much as can be told without loading that file.
+            let call =
+                if mapping.image == image { elf.address_of_offset(offset).and_then(call_before) } else { Some(None) };
+            // Higher up, a stale return address in a buffer could pass for the real one, so only a call of this very
+            // function is believed there.
+            if call.is_some_and(|target| candidate == lowest || target == Some(function.start)) {
+                return Some(candidate);
             }
-            let in_file = elf.address_of_offset((return_address - mapping.start).wrapping_add(mapping.file_offset));
-            Some(in_file.map_or(Before::NoCall, |address| frame_pointer::before(elf, address, function.start)))
-        })
+        }
+        None
     }
 
     /// The frame of the function that `caller` has called, if that is not `next` but has jumped to it.
@@ -203,7 +209,7 @@ impl Walker {
         let Site { image: next_image, address: next_address, .. } = self.sites[next.index()];
         let Site { image, address, ref mut callee, .. } = self.sites[caller.index()];
         let Loaded { binary: Ok(binary), frames, exits, go: None } = self.loaded[image].as_mut()? else { return None };
-        let callee = callee.get_or_insert_with(|| tail_calls::callee_at(&binary.elf, frames, address)).as_ref()?;
+        let callee = callee.get_or_insert_with(|| transfers::callee_at(&binary.elf, frames, address)).as_ref()?;
         let is_beside = next_image == image;
         if (is_beside && callee.contains(&next_address)) || self.images[next_image].kind == ModuleKind::Kernel {
             return None;

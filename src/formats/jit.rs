@@ -18,7 +18,7 @@ pub fn add_code(changes: &mut Vec<(u64, Change)>, images: &mut [Image], origin: 
         }
     }
     for (image, (marked_at, pid)) in markers {
-        let bytes = jitdump::load(&images[image].path, origin);
+        let bytes = origin.jit_file(&images[image].path);
         let placements = jitdump::placements(&bytes);
         if placements.is_empty() {
             continue;

@@ -2,13 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::model::builder::intern;
 use crate::model::profile::{Metric, NodeId, Profile, Sample, Series};
 use crate::model::units::Unit;
 use crate::model::waiting::{self, Activity, Reason, Wait, WallClock};
 
 pub fn add_series(profile: &mut Profile, mut wall: WallClock, looks: Vec<(Sample, Activity)>) {
-    let metric = Metric::new(waiting::WALL_OF_ALL, Unit::Nanoseconds);
-    let mut series = Series { sampled: true, skids: true, ..Series::exact(metric) };
+    let mut series = Series { skids: true, ..Series::sampled(Metric::new(waiting::WALL_OF_ALL, Unit::Nanoseconds)) };
     let mut index: FxHashMap<Activity, u32> = FxHashMap::default();
     let mut reasons: FxHashMap<NodeId, Reason> = FxHashMap::default();
     for (sample, mut activity) in looks.into_iter().filter(|(sample, _)| sample.weight > 0.0) {
@@ -16,10 +16,7 @@ pub fn add_series(profile: &mut Profile, mut wall: WallClock, looks: Vec<(Sample
             wait.reason = *reasons.entry(sample.node).or_insert_with(|| reason_for_futex(profile, sample.node));
         }
         series.samples.push(sample);
-        series.activities.push(*index.entry(activity).or_insert_with_key(|activity| {
-            wall.activities.push(activity.clone());
-            wall.activities.len() as u32 - 1
-        }));
+        series.activities.push(intern(&mut index, &mut wall.activities, activity, |at| at as u32));
     }
     profile.series.push(series);
     profile.default_metric = Some(waiting::WALL_OF_ALL.into());

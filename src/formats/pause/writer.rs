@@ -109,20 +109,16 @@ impl Thinner {
     fn learn(&mut self, record: &Record) {
         if matches!(record, Record::Program { .. } | Record::Map { .. }) {
             self.survey.add(record.clone());
-            self.survey
-                .changes
-                .drain(..)
-                .for_each(|(time, change)| self.unwinder.learn(&self.survey.images, time, change));
+            for (time, change) in self.survey.changes.drain(..) {
+                self.unwinder.learn(&self.survey.images, time, change);
+            }
         }
     }
 
     fn thin(&mut self, look: &mut Look) {
         let registers = Registers { pc: look.pc, general: look.registers };
-        let chain = match self.unwinder.unwind(
-            look.pid,
-            look.time,
-            &Snapshot { arch: Arch::HOST, registers, stack: &look.stack },
-        ) {
+        let snapshot = Snapshot { arch: Arch::HOST, registers, stack: &look.stack };
+        let chain = match self.unwinder.unwind(look.pid, look.time, &snapshot) {
             Unwound::Later(used) => return look.stack.truncate(used),
             // A long wait is seen once, perhaps before its libraries are, and is too important to lose.
             Unwound::Short(_) if look.wait.is_some() || look.pc == 0 => return,
