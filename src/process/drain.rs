@@ -4,10 +4,12 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
+use std::sync::mpsc::Sender;
 
-use memchr::memmem::Finder;
+use memchr::memmem::{Finder, find};
 use sha2::{Digest, Sha256};
 
+use super::events::Event;
 use crate::model::execution::Output;
 use crate::model::units::hex;
 
@@ -15,56 +17,42 @@ const SAVED_HEAD: u64 = 4 << 20;
 const SAVED_TAIL: usize = 64 << 10;
 const SHOWN_TAIL: usize = 600;
 
-/// Takes a text out of a pipe. Its writer must write it at once, so that it comes in one read.
-pub struct Without<R> {
-    source: R,
-    text: Option<Finder<'static>>,
+#[derive(Default)]
+pub struct Drain {
+    pub file: Option<File>,
+    pub expected: Option<String>,
+    /// Taken out of the output. Its writer must write it at once, so that it comes in one read.
+    pub hidden: Option<String>,
+    /// A text, and who is told as soon as it has come.
+    pub awaited: Option<(String, Sender<Event>)>,
+    /// SHA-256 is slower than a pipe, so this is for runs that measure nothing.
+    pub with_sha256: bool,
 }
 
-impl<R> Without<R> {
-    pub fn new(source: R, text: Option<&str>) -> Self {
-        Self { source, text: text.filter(|text| !text.is_empty()).map(|text| Finder::new(text).into_owned()) }
-    }
-}
-
-impl<R: Read> Read for Without<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        loop {
-            let read = self.source.read(buffer)?;
-            let mut count = read;
-            while let Some((at, text)) =
-                self.text.as_ref().and_then(|text| Some((text.find(&buffer[..count])?, text.needle())))
-            {
-                buffer.copy_within(at + text.len()..count, at);
-                count -= text.len();
-            }
-            if count > 0 || read == 0 {
-                return Ok(count);
-            }
-        }
-    }
-}
-
-/// SHA-256 is slower than a pipe, so `with_sha256` is for runs that measure nothing.
-pub fn drain(mut source: impl Read, mut file: Option<File>, expected: Option<&str>, with_sha256: bool) -> Output {
-    let mut output = Output { has_expected: expected.is_none_or(str::is_empty), ..Output::default() };
+pub fn drain(mut source: impl Read, Drain { mut file, expected, hidden, mut awaited, with_sha256 }: Drain) -> Output {
+    let mut output = Output::default();
     let mut save = |bytes: &[u8], output: &mut Output| {
         if let Some(Err(error)) = file.as_mut().map(|file| file.write_all(bytes)) {
             output.disk_full |= matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
         }
     };
-    let needle = expected.unwrap_or_default().as_bytes();
-    let keep = SAVED_TAIL.max(needle.len());
+    let expected = expected.unwrap_or_default();
+    let keep = SAVED_TAIL.max(expected.len()).max(awaited.as_ref().map_or(0, |(text, _)| text.len()));
     let (mut digest, mut checksum) = (with_sha256.then(Sha256::new), crc32fast::Hasher::new());
-    let finder = Finder::new(needle);
-    let mut recent = Vec::new();
+    let (finder, hidden) = (Finder::new(&expected), hidden.as_ref().filter(|it| !it.is_empty()).map(Finder::new));
+    let (mut recent, mut is_over) = (Vec::new(), false);
     let mut buffer = vec![0; 64 << 10];
-    loop {
-        let chunk = match source.read(&mut buffer) {
+    while !is_over {
+        let mut count = match source.read(&mut buffer) {
             Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-            Ok(0) | Err(_) => break,
-            Ok(count) => &buffer[..count],
+            read => read.unwrap_or(0),
         };
+        is_over = count == 0;
+        while let Some((at, text)) = hidden.as_ref().and_then(|it| Some((it.find(&buffer[..count])?, it.needle()))) {
+            buffer.copy_within(at + text.len()..count, at);
+            count -= text.len();
+        }
+        let chunk = &buffer[..count];
         checksum.update(chunk);
         if let Some(digest) = &mut digest {
             digest.update(chunk);
@@ -75,10 +63,13 @@ pub fn drain(mut source: impl Read, mut file: Option<File>, expected: Option<&st
         if recent.len() > 4 * keep {
             recent.drain(..recent.len() - keep);
         }
-        // The expected text may straddle two reads.
-        let unsearched = recent.len().saturating_sub(needle.len());
         recent.extend_from_slice(chunk);
-        output.has_expected = output.has_expected || finder.find(&recent[unsearched..]).is_some();
+        // A text may straddle two reads.
+        let unsearched = |text: &str| &recent[recent.len().saturating_sub(count + text.len())..];
+        output.has_expected = output.has_expected || finder.find(unsearched(&expected)).is_some();
+        if let Some((_, events)) = awaited.take_if(|(text, _)| find(unsearched(text), text.as_bytes()).is_some()) {
+            let _ = events.send(Event::Printed);
+        }
     }
     let unsaved = output.bytes.saturating_sub(SAVED_HEAD);
     let tail = unsaved.min(SAVED_TAIL as u64);
@@ -106,15 +97,23 @@ mod tests {
     #[test]
     fn expected_text_is_found_across_reads() {
         let source = || (&b"all d"[..]).chain(&b"one\n"[..]);
-        assert!(drain(source(), None, Some("done"), false).has_expected);
-        assert!(!drain(source(), None, Some("gone"), false).has_expected);
+        let has = |text: &str| drain(source(), Drain { expected: Some(text.into()), ..Drain::default() }).has_expected;
+        assert_eq!(["done", "gone", ""].map(has), [true, false, true]);
+    }
+
+    #[test]
+    fn awaited_text_is_told_once_and_hidden_text_is_left_out() {
+        let (sender, events) = std::sync::mpsc::channel();
+        let source = (&b"reoursa"[..]).chain(&b"ours"[..]).chain(&b"dy, "[..]).chain(&b"ready"[..]);
+        let asked = Drain { hidden: Some("ours".into()), awaited: Some(("ready,".into(), sender)), ..Drain::default() };
+        assert_eq!((&*drain(source, asked).tail, events.iter().count()), ("ready, ready", 1));
     }
 
     #[test]
     fn a_flood_keeps_its_start_and_its_end() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let source = (&b"first"[..]).chain(std::io::repeat(b'.').take(9 << 20)).chain(&b"last"[..]);
-        let output = drain(source, file.reopen().ok(), None, false);
+        let output = drain(source, Drain { file: file.reopen().ok(), ..Drain::default() });
         let saved = std::fs::read_to_string(file.path()).unwrap();
         assert_eq!(output.bytes, (9 << 20) + 9);
         assert!(saved.starts_with("first") && saved.ends_with("last") && saved.contains("left out 5177353 bytes"));

@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{ChildStdin, Command, Stdio};
 use std::thread::{self, JoinHandle};
 
-use super::drain::drain;
+use super::drain::{Drain, drain};
 use super::own::own_command;
 use super::plan::Observer;
 use crate::model::execution::Execution;
@@ -49,16 +49,12 @@ impl Attached {
             // perf names the problem first and then prints its usage.
             let (mut stderr, mut head) = (stderr, Vec::new());
             let _ = stderr.by_ref().take(1500).read_to_end(&mut head);
-            let rest = drain(stderr, None, Some(FULL), false);
+            let rest = drain(stderr, Drain { expected: Some(FULL.into()), ..Drain::default() });
             let head = String::from_utf8_lossy(&head).into_owned();
             (head.contains(FULL) || rest.has_expected, head)
         });
-        let mut attached = Self {
-            pid: child.id(),
-            ends_on_interrupt: observer.ends_on_interrupt,
-            commands: child.stdin.take(),
-            messages,
-        };
+        let (pid, commands) = (child.id(), child.stdin.take());
+        let mut attached = Self { pid, ends_on_interrupt: observer.ends_on_interrupt, commands, messages };
         attached.send("ping");
         Ok(attached)
     }

@@ -1,12 +1,10 @@
 //! Tells when a server is ready for its load, without disturbing it.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::sync::mpsc::Sender;
+use std::io::{self, Write};
 
 use procfs_core::net::{TcpNetEntries, TcpState, UdpNetEntries, UdpState};
 
-use super::events::Event;
 use super::machine::parse_native;
 use super::plan::Load;
 
@@ -33,33 +31,5 @@ impl Load {
 
     pub(super) fn note_end(&self) {
         let _ = self.marker.as_ref().map(std::fs::remove_file);
-    }
-}
-
-/// Passes a pipe on, and tells once when a text has come through it.
-pub(super) struct Noticing<R> {
-    source: R,
-    awaited: Option<(String, Sender<Event>)>,
-    recent: Vec<u8>,
-}
-
-impl<R> Noticing<R> {
-    pub fn new(source: R, text: Option<String>, sender: &Sender<Event>) -> Self {
-        Self { source, awaited: text.map(|text| (text, sender.clone())), recent: Vec::new() }
-    }
-}
-
-impl<R: Read> Read for Noticing<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.source.read(buffer)?;
-        if let Some((text, sender)) = &self.awaited {
-            self.recent.drain(..self.recent.len().saturating_sub(text.len()));
-            self.recent.extend(&buffer[..count]);
-            if memchr::memmem::find(&self.recent, text.as_bytes()).is_some() {
-                let _ = sender.send(Event::Printed);
-                self.awaited = None;
-            }
-        }
-        Ok(count)
     }
 }

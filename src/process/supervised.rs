@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use super::control::Control;
@@ -70,10 +70,30 @@ pub fn execute(plan: &Plan, control: &Control) -> Result<Execution> {
     let load_plan = plan.load.as_ref().map(|load| prepare(plan, load)).transpose()?;
     let (sender, news) = mpsc::channel();
     let mut workload = Supervised::start(plan, false, sender.clone())?;
-    let mut load = None;
-    let [account, loads_account] = follow(&mut workload, &mut load, &news, control, || {
-        Supervised::start(load_plan.as_ref().unwrap_or(plan), true, sender.clone())
-    });
+    let mut load: Option<Result<Supervised>> = None;
+    let (mut accounts, mut ended_at) = ([None, None], None);
+    while accounts[0].is_none() || (matches!(load, Some(Ok(_))) && accounts[1].is_none()) {
+        match news.recv_timeout(Duration::from_millis(100)) {
+            Ok(News::Ready) => load = load_plan.as_ref().map(|plan| Supervised::start(plan, true, sender.clone())),
+            Ok(News::Account { is_loads, account }) => {
+                if is_loads {
+                    let has_failed = matches!(&*account, Some(Ok(load)) if load.ending == Ending::Exited && load.status() != Some(0));
+                    let line = if has_failed { load_end::FAILED } else { load_end::DONE };
+                    let _ = workload.lifeline.as_mut().map(|pipe| writeln!(pipe, "{line}"));
+                }
+                accounts[usize::from(is_loads)] = Some(*account);
+                ended_at = ended_at.or((!is_loads).then(Instant::now));
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => break,
+        }
+        workload.lifeline.take_if(|_| control.is_cancelled() || matches!(load, Some(Err(_))));
+        if let Some(Ok(load)) = &mut load {
+            load.lifeline
+                .take_if(|_| control.is_cancelled() || ended_at.is_some_and(|at| at.elapsed() > load_end::GRACE));
+        }
+    }
+    let [account, loads_account] = accounts.map(Option::unwrap_or_default);
     let execution = workload.finish(plan, account);
     let driven = load.zip(load_plan).map(|(load, plan)| load?.finish(&plan, loads_account)).transpose();
     Ok(under_load(execution?, driven?))
@@ -88,39 +108,6 @@ fn prepare(plan: &Plan, load: &Load) -> Result<Plan> {
     let plan = plan.of_load(load);
     plan.output_folder.iter().try_for_each(|folder| std::fs::create_dir_all(folder).doing("create", folder))?;
     Ok(plan)
-}
-
-/// Returns the accounts of the workload and of the load.
-fn follow(
-    workload: &mut Supervised,
-    load: &mut Option<Result<Supervised>>,
-    news: &Receiver<News>,
-    control: &Control,
-    start_load: impl Fn() -> Result<Supervised>,
-) -> [Account; 2] {
-    let (mut accounts, mut ended_at) = ([None, None], None);
-    while accounts[0].is_none() || (matches!(load, Some(Ok(_))) && accounts[1].is_none()) {
-        match news.recv_timeout(Duration::from_millis(100)) {
-            Ok(News::Ready) => *load = Some(start_load()),
-            Ok(News::Account { is_loads, account }) => {
-                if is_loads {
-                    let has_failed = matches!(&*account, Some(Ok(load)) if load.ending == Ending::Exited && load.status() != Some(0));
-                    let line = if has_failed { load_end::FAILED } else { load_end::DONE };
-                    let _ = workload.lifeline.as_mut().map(|pipe| writeln!(pipe, "{line}"));
-                }
-                accounts[usize::from(is_loads)] = Some(*account);
-                ended_at = ended_at.or((!is_loads).then(Instant::now));
-            }
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => break,
-        }
-        workload.lifeline.take_if(|_| control.is_cancelled() || matches!(load, Some(Err(_))));
-        if let Some(Ok(load)) = load {
-            load.lifeline
-                .take_if(|_| control.is_cancelled() || ended_at.is_some_and(|at| at.elapsed() > load_end::GRACE));
-        }
-    }
-    accounts.map(Option::unwrap_or_default)
 }
 
 /// A server's run takes as long as its load, and costs what the server used meanwhile.

@@ -4,19 +4,17 @@ use std::fs::File;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{ExitCode, Stdio};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::drain::{Without, drain};
-use super::events::{self, Event};
+use super::drain::{Drain, drain};
 use super::guard::{self, settings::Guard};
 use super::own::own_command;
 use super::plan::Plan;
-use super::readiness::Noticing;
 use super::watch::Watch;
-use super::{hold, machine, orphans};
-use crate::model::execution::{Execution, Output};
+use super::{events, hold, machine, orphans};
+use crate::model::execution::Execution;
 
 pub const SUBCOMMAND: &str = "__supervise";
 
@@ -46,9 +44,16 @@ fn enter_guard(plan: &Plan) -> Result<impl Sized + use<>, String> {
 
 fn supervise(plan: &Plan) -> io::Result<Execution> {
     let (sender, events) = events::channel()?;
-    let (stdout, stdout_end) =
-        start_drain(plan, &sender, "stdout.txt", plan.expect_output.clone(), plan.digests_stdout)?;
-    let (stderr, stderr_end) = start_drain(plan, &sender, "stderr.txt", None, false)?;
+    let start_drain = |name: &str, expected: Option<String>, with_sha256: bool| -> io::Result<_> {
+        let file = plan.output_folder.as_ref().map(|folder| File::create(folder.join(name))).transpose()?;
+        let awaited = plan.load.as_ref().and_then(|load| Some((load.ready_output.clone()?, sender.clone())));
+        let asked = Drain { file, expected, hidden: plan.hidden_output.clone(), awaited, with_sha256 };
+        let ((reader, writer), (done, output)) = (io::pipe()?, mpsc::channel());
+        thread::spawn(move || done.send(drain(reader, asked)).is_ok());
+        Ok((output, writer))
+    };
+    let (stdout, stdout_end) = start_drain("stdout.txt", plan.expect_output.clone(), plan.digests_stdout)?;
+    let (stderr, stderr_end) = start_drain("stderr.txt", None, false)?;
     let mut command = if plan.observer.is_some() {
         let mut held = own_command(hold::SUBCOMMAND);
         held.stdin(Stdio::piped());
@@ -73,20 +78,4 @@ fn supervise(plan: &Plan) -> io::Result<Execution> {
     execution.stdout = stdout.recv_timeout(Duration::from_secs(1)).unwrap_or_default();
     execution.stderr = stderr.recv_timeout(Duration::from_secs(1)).unwrap_or_default();
     Ok(execution)
-}
-
-fn start_drain(
-    plan: &Plan,
-    events: &Sender<Event>,
-    name: &str,
-    expected: Option<String>,
-    with_sha256: bool,
-) -> io::Result<(Receiver<Output>, io::PipeWriter)> {
-    let file = plan.output_folder.as_ref().map(|folder| File::create(folder.join(name))).transpose()?;
-    let (reader, writer) = io::pipe()?;
-    let (sender, receiver) = mpsc::channel();
-    let ready_output = plan.load.as_ref().and_then(|load| load.ready_output.clone());
-    let reader = Noticing::new(Without::new(reader, plan.hidden_output.as_deref()), ready_output, events);
-    thread::spawn(move || sender.send(drain(reader, file, expected.as_deref(), with_sha256)).is_ok());
-    Ok((receiver, writer))
 }

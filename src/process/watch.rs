@@ -56,16 +56,8 @@ impl<'a> Watch<'a> {
             std::iter::from_fn(reaper::next).for_each(|reaped| _ = sender.send(Event::Reaped(reaped)));
             let _ = sender.send(Event::NoChildrenLeft);
         });
-        let execution = Execution { pid, ..Execution::default() };
-        Ok(Self {
-            plan,
-            events,
-            execution,
-            started: Instant::now(),
-            busy_before: 0.0,
-            observer,
-            state: State::default(),
-        })
+        let (execution, state) = (Execution { pid, ..Execution::default() }, State::default());
+        Ok(Self { plan, events, execution, started: Instant::now(), busy_before: 0.0, observer, state })
     }
 
     /// False if it fails, or a cancel comes first.
