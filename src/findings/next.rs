@@ -3,16 +3,16 @@
 use crate::model::notice::{Code, NextCall};
 use crate::model::waiting::Clock;
 use crate::profilers::SAMPLERS;
-use crate::profilers::sampler::Abilities;
+use crate::profilers::sampler::Ability;
 use crate::spec::profiles::{CpuSampler, ExecutionCounts};
 use crate::spec::shared::{Labels, RunArguments, Shared};
 use crate::spec::{Spec, Task, Written};
 use crate::store::run::Run;
 
-/// Those of the sampler that made the run.
-pub fn abilities(run: &Run) -> Abilities {
+/// Of the sampler that made the run.
+pub fn has_ability(run: &Run, ability: Ability) -> bool {
     let name = run.record.profiler.as_ref().map(|profiler| profiler.name.as_str());
-    SAMPLERS.iter().find(|kind| Some(kind.name) == name).map_or(Abilities::NONE, |kind| kind.abilities)
+    SAMPLERS.iter().any(|kind| Some(kind.name) == name && kind.has(ability))
 }
 
 /// The same call again, with another `task`.

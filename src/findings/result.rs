@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::answer::{Findings, Outline};
-use super::next::{abilities, on_the_wall_clock, repeat};
+use super::next::{has_ability, on_the_wall_clock, repeat};
 use super::tool_fields::{self, ToolFields};
 use crate::error::Result;
 use crate::gate::{Gate, Status};
@@ -16,6 +16,7 @@ use crate::model::style::Exact;
 use crate::model::style::{Printed, Seconds, Verbatim};
 use crate::model::units::significant;
 use crate::process::plan::OUTPUT_FILES;
+use crate::profilers::sampler::Ability;
 use crate::report::document::{Document, Omitted, Outcome};
 use crate::report::fields::{Group, names};
 use crate::report::wording::prose::first_sentence;
@@ -200,7 +201,7 @@ fn without_analysis(store: &Store, run: &Run) -> Findings<Option<ToolFields>> {
         ),
         (State::Done, Status::Stopped) => {
             let lacks_only_samples =
-                has(Code::TooFewSamples) && record.gate.reasons.len() == 1 && abilities(run).frequency;
+                has(Code::TooFewSamples) && record.gate.reasons.len() == 1 && has_ability(run, Ability::Frequency);
             let faster = run.spec.task.sampling().filter(|_| lacks_only_samples);
             let faster = faster.map(|task| Task::CpuSampler(CpuSampler { frequency: Some(9999), ..task.clone() }));
             let why = "If the run is right and the estimate was wrong, say why to get the analysis.";

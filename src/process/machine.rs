@@ -1,13 +1,14 @@
 //! The machine that a measurement was made on.
 
-use crate::model::style::Bytes;
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 
 use procfs_core::{ExplicitSystemInfo, FromRead, FromReadSI, KernelStats, LoadAverage};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::model::style::Bytes;
 use crate::model::units::decimals;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -68,6 +69,13 @@ pub fn text(path: impl AsRef<Path>) -> String {
 /// The same, without the space around it.
 pub fn read(path: impl AsRef<Path>) -> String {
     text(path).trim().into()
+}
+
+/// Up to `bytes` of a regular file's text.
+pub fn start_of(path: &Path, bytes: u64) -> Option<String> {
+    let mut head = Vec::new();
+    fs::File::open(Some(path).filter(|it| it.is_file())?).ok()?.take(bytes).read_to_end(&mut head).ok()?;
+    Some(String::from_utf8_lossy(&head).into())
 }
 
 /// A file of /proc. procfs would refuse one that holds a name which is not UTF-8.

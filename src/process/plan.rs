@@ -47,6 +47,13 @@ impl Launch {
         self.env.get(name).cloned().or_else(|| std::env::var(name).ok())
     }
 
+    /// Adds to what the user has in a variable. True if that was anything.
+    pub fn append(&mut self, name: &str, separator: char, more: &str) -> bool {
+        let users = self.variable(name);
+        self.env.insert(name.into(), users.as_ref().map_or(more.into(), |users| format!("{users}{separator}{more}")));
+        users.is_some()
+    }
+
     /// Puts `folders` at the start of a search path.
     pub fn search_first(&mut self, name: &str, folders: &[PathBuf]) {
         if !folders.is_empty() {

@@ -28,7 +28,7 @@ pub mod valgrind;
 use crate::error::Result;
 use crate::model::memory::Sanitizer;
 use profiler::Profiler;
-use sampler::{Sampler, SamplerKind, Sampling};
+use sampler::{Ability, Sampler, SamplerKind, Sampling};
 use valgrind::memory::{MemoryTool, Mode};
 #[cfg(target_os = "linux")]
 use {crate::model::language::Language, managed::known_answers::KnownAnswer};
@@ -101,7 +101,7 @@ pub const COUNTERS: &[&SamplerKind] = &[&graal::COUNTER, &gprof::COUNTER];
 pub fn prepare(kind: &SamplerKind, sampling: &Sampling) -> Result<Box<dyn Sampler>> {
     let native = (kind.prepare)(sampling)?;
     #[cfg(target_os = "linux")]
-    if kind.abilities.general && !sampling.is_native_only {
+    if kind.has(Ability::General) && !sampling.is_native_only {
         return managed::sampler::Managed::around(native, sampling);
     }
     Ok(native)

@@ -12,20 +12,20 @@ pub struct Packages {
     pub others: &'static str,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Family {
-    Ubuntu,
-    Debian,
-    Fedora,
-    Arch,
-    Suse,
-    Alpine,
-    Unknown,
-}
+/// A part of the name of a family of distributions, and how that installs a package. Ubuntu is also like Debian.
+const FAMILIES: [(&str, &str); 7] = [
+    ("ubuntu", "apt-get install"),
+    ("debian", "apt-get install"),
+    ("fedora", "dnf install"),
+    ("rhel", "dnf install"),
+    ("arch", "pacman -S"),
+    ("suse", "zypper install"),
+    ("alpine", "apk add"),
+];
 
 pub struct System {
-    family: Family,
-    is_root: bool,
+    family: Option<(&'static str, &'static str)>,
+    sudo: &'static str,
     is_container: bool,
 }
 
@@ -36,44 +36,30 @@ impl System {
 
     fn of(release: &str, is_root: bool, is_container: bool) -> Self {
         let names = ["ID", "ID_LIKE"].map(|key| value_of(release, key, '=').unwrap_or_default()).join(" ");
-        let families = [
-            ("ubuntu", Family::Ubuntu),
-            ("debian", Family::Debian),
-            ("fedora", Family::Fedora),
-            ("rhel", Family::Fedora),
-            ("arch", Family::Arch),
-            ("suse", Family::Suse),
-            ("alpine", Family::Alpine),
-        ];
-        let family = families.iter().find(|(name, _)| names.contains(name)).map_or(Family::Unknown, |it| it.1);
-        Self { family, is_root, is_container }
-    }
-
-    fn sudo(&self) -> &'static str {
-        if self.is_root { "" } else { "sudo " }
+        let family = FAMILIES.into_iter().find(|(name, _)| names.contains(name));
+        Self { family, sudo: if is_root { "" } else { "sudo " }, is_container }
     }
 
     fn install(&self, packages: &Packages) -> String {
-        let (manager, package) = match self.family {
-            Family::Ubuntu => ("apt-get install", packages.ubuntu),
-            Family::Debian => ("apt-get install", packages.debian),
-            Family::Fedora => ("dnf install", packages.others),
-            Family::Arch => ("pacman -S", packages.others),
-            Family::Suse => ("zypper install", packages.others),
-            Family::Alpine => ("apk add", packages.others),
-            Family::Unknown => return format!("the package {}", packages.others),
+        let (Some((family, manager)), sudo) = (self.family, self.sudo) else {
+            return format!("the package {}", packages.others);
+        };
+        let package = match family {
+            "ubuntu" => packages.ubuntu,
+            "debian" => packages.debian,
+            _ => packages.others,
         };
         // An image comes without lists of packages.
-        let is_bare = self.is_container && matches!(self.family, Family::Ubuntu | Family::Debian);
-        let update = if is_bare { format!("{}apt-get update && ", self.sudo()) } else { String::new() };
-        format!("{update}{}{manager} {package}", self.sudo())
+        let is_bare = self.is_container && matches!(family, "ubuntu" | "debian");
+        let update = if is_bare { format!("{sudo}apt-get update && ") } else { String::new() };
+        format!("{update}{sudo}{manager} {package}")
     }
 
     pub fn c_library_symbols(&self) -> String {
         match self.family {
-            Family::Fedora => format!("{}dnf debuginfo-install glibc", self.sudo()),
-            Family::Arch => format!("{}pacman -S debuginfod && . /etc/profile.d/debuginfod.sh", self.sudo()),
-            Family::Alpine => format!("{}apk add musl-dbg", self.sudo()),
+            Some(("fedora" | "rhel", _)) => format!("{}dnf debuginfo-install glibc", self.sudo),
+            Some(("arch", _)) => format!("{}pacman -S debuginfod && . /etc/profile.d/debuginfod.sh", self.sudo),
+            Some(("alpine", _)) => format!("{}apk add musl-dbg", self.sudo),
             _ => self.install(&Packages { debian: "libc6-dbg", ubuntu: "libc6-dbg", others: "glibc-debuginfo" }),
         }
     }

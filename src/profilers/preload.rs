@@ -1,20 +1,13 @@
 //! Libraries that are loaded into the workload, for the profilers that live inside it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::packages::Packages;
 use crate::error::Result;
-use crate::process::plan::{Launch, Plan};
+use crate::process::plan::Plan;
 use crate::runtimes::hooks::Hooks;
 
 pub const COMPILER: Packages = Packages { debian: "build-essential", ubuntu: "build-essential", others: "gcc" };
-
-/// Keeps what the user preloads.
-pub fn add(launch: &mut Launch, library: &Path) {
-    let others = launch.variable("LD_PRELOAD");
-    let libraries: Vec<String> = others.into_iter().chain([library.to_string_lossy().into()]).collect();
-    launch.env.insert("LD_PRELOAD".into(), libraries.join(":"));
-}
 
 /// gprof, gperftools and heaptrack write only at `exit`, which a planned end never reaches. See `flush_on_term.c`.
 pub struct FlushOnTerm {

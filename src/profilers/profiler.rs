@@ -12,17 +12,33 @@ use crate::store::files::children;
 /// `Err` says how the known answer was missed, and what to do.
 pub type SmokeOutcome = std::result::Result<(), String>;
 
-pub trait Profiler: Send {
-    fn name(&self) -> &'static str;
-
+pub struct Identity<'a> {
+    pub name: &'static str,
     /// Changes whenever an earlier smoke test stops being proof: another build, mode or permission.
-    /// This and the version default to those of a profiler that is built in.
-    fn fingerprint(&self) -> String {
-        file_fingerprint(&own_path())
+    pub fingerprint: String,
+    /// It may have to run the profiler.
+    pub version: Box<dyn Fn() -> String + 'a>,
+}
+
+impl<'a> Identity<'a> {
+    pub fn new(name: &'static str, fingerprint: String, version: impl Fn() -> String + 'a) -> Self {
+        Self { name, fingerprint, version: Box::new(version) }
+    }
+
+    pub fn built_in(name: &'static str) -> Self {
+        Self::new(name, file_fingerprint(&own_path()), || env!("CARGO_PKG_VERSION").into())
+    }
+}
+
+pub trait Profiler: Send {
+    fn identity(&self) -> Identity<'_>;
+
+    fn name(&self) -> &'static str {
+        self.identity().name
     }
 
     fn version(&self) -> String {
-        env!("CARGO_PKG_VERSION").into()
+        (self.identity().version)()
     }
 
     /// Profiles a built-in workload and checks the answer. Files go in `scratch`.
@@ -32,6 +48,11 @@ pub trait Profiler: Send {
     fn abilities(&self) -> Option<String> {
         None
     }
+}
+
+/// A smoke test's outcome, which is `miss` unless its answer `is_right`.
+pub fn verdict(is_right: bool, miss: String) -> SmokeOutcome {
+    if is_right { Ok(()) } else { Err(miss) }
 }
 
 /// In order of name.

@@ -16,54 +16,48 @@ use crate::runtimes::expected::language_behind_wrappers;
 
 /// perf's own 8 KiB loses the whole stack to one large frame.
 const DEFAULT_STACK_BYTES: u32 = 32 << 10;
+pub const DROPPED: &str = "Samples were dropped, or the processes were too short-lived: try another `frequency`.";
 
 pub struct SamplerKind {
     pub name: &'static str,
-    pub abilities: Abilities,
+    pub abilities: &'static [Ability],
     /// Whether this is the right one for a command, whatever else would work.
     pub suits: fn(&Launch) -> bool,
     /// Fails if the profiler is missing, or the program was not built for it.
     pub prepare: fn(&Sampling) -> Result<Box<dyn Sampler>>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Abilities {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ability {
     /// It takes any native program as it is, so `auto` may choose it.
-    pub general: bool,
-    pub wall_clock: bool,
-    pub attach: bool,
-    pub delay: bool,
-    pub events: bool,
-    pub frequency: bool,
-    pub stack_bytes: bool,
+    General,
+    WallClock,
+    Attach,
+    Delay,
+    Events,
+    Frequency,
+    StackBytes,
     /// It samples the kernel, if the user may. The others charge the kernel's time to its callers.
-    pub kernel: bool,
+    Kernel,
 }
 
-impl Abilities {
-    pub const NONE: Self = Self {
-        general: false,
-        wall_clock: false,
-        attach: false,
-        delay: false,
-        events: false,
-        frequency: false,
-        stack_bytes: false,
-        kernel: false,
-    };
+impl SamplerKind {
+    pub fn has(&self, ability: Ability) -> bool {
+        self.abilities.contains(&ability)
+    }
 
-    /// The first argument that asks for more than this.
-    pub fn unmet_by(&self, sampling: &Sampling) -> Option<&'static str> {
+    /// The first argument that asks for more than it can do.
+    pub fn unmet(&self, sampling: &Sampling) -> Option<&'static str> {
         let needs = [
-            ("clock", sampling.clock == Clock::Wall && !self.wall_clock),
-            ("pid", sampling.pid.is_some() && !self.attach),
-            ("load", sampling.has_load && !self.attach),
-            ("delay_ms", sampling.delay_s.is_some() && !self.delay),
-            ("event", sampling.event.is_some() && !self.events),
-            ("frequency", sampling.frequency.is_some() && !self.frequency),
-            ("stack_bytes", sampling.stack_bytes.is_some() && !self.stack_bytes),
+            ("clock", sampling.clock == Clock::Wall, Ability::WallClock),
+            ("pid", sampling.pid.is_some(), Ability::Attach),
+            ("load", sampling.has_load, Ability::Attach),
+            ("delay_ms", sampling.delay_s.is_some(), Ability::Delay),
+            ("event", sampling.event.is_some(), Ability::Events),
+            ("frequency", sampling.frequency.is_some(), Ability::Frequency),
+            ("stack_bytes", sampling.stack_bytes.is_some(), Ability::StackBytes),
         ];
-        needs.into_iter().find(|(_, is_unmet)| *is_unmet).map(|(argument, _)| argument)
+        needs.into_iter().find(|&(_, is_asked, ability)| is_asked && !self.has(ability)).map(|(argument, ..)| argument)
     }
 }
 
@@ -147,6 +141,6 @@ pub trait Sampler: Profiler {
 
     /// Why the samples may fall short of the CPU time that was used, and what to do.
     fn why_uncovered(&self, _used: &Usage) -> String {
-        "Samples were dropped, or the processes were too short-lived: try another `frequency`.".into()
+        DROPPED.into()
     }
 }

@@ -5,13 +5,13 @@ use std::path::Path;
 use super::profiler::SmokeOutcome;
 use super::sampler::{Capture, Sampler};
 use super::smoke_workloads::{self, cpu, wall};
-use crate::analysis::costs::Costs;
-use crate::analysis::names::matching::weigh_claim;
+use crate::analysis::costs::{Costs, under};
+use crate::analysis::names::matching::{mark, weigh_claim};
 use crate::analysis::waiting::looks;
 use crate::binary::catalog::Search;
 use crate::error::{IoContext, Result};
 use crate::model::profile::Profile;
-use crate::model::waiting::Reason;
+use crate::model::waiting::{Clock, Reason};
 use crate::process::control::Control;
 use crate::process::plan::{Launch, Plan};
 
@@ -43,12 +43,12 @@ pub fn with_retries(
     Ok(outcome)
 }
 
-fn test(
-    sampler: &dyn Sampler,
-    (workload, check): (&str, fn(&Profile) -> SmokeOutcome),
-    scratch: &Path,
-    control: &Control,
-) -> Result<SmokeOutcome> {
+/// For a sampler that takes any native program.
+pub fn test_sampler(sampler: &dyn Sampler, clock: Clock, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
+    let (workload, check): (_, fn(&Profile) -> SmokeOutcome) = match clock {
+        Clock::Cpu => (cpu::NAME, check_cpu_profile),
+        Clock::Wall => (wall::NAME, check_wall_profile),
+    };
     // A blind spot says better than a wrong share why a test failed.
     let explained = |it: &Profile| check(it).map_err(|miss| it.caveats.first().map_or(miss, |it| it.message.clone()));
     with_retries(scratch, explained, |folder| {
@@ -56,21 +56,11 @@ fn test(
     })
 }
 
-/// For a sampler that takes any native program.
-pub fn test_sampler(sampler: &dyn Sampler, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
-    test(sampler, (cpu::NAME, check_cpu_profile), scratch, control)
-}
-
-pub fn test_wall_sampler(sampler: &dyn Sampler, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
-    test(sampler, (wall::NAME, check_wall_profile), scratch, control)
-}
-
 /// In times and not shares, as a busy machine stretches the running part.
 fn check_wall_profile(profile: &Profile) -> SmokeOutcome {
     let series = profile.default_series().ok_or("It took no samples.")?;
     let milliseconds = |name: &str, reason: Option<Reason>| {
-        let named =
-            crate::analysis::costs::under(profile, &crate::analysis::names::matching::mark(profile, &[name.into()]));
+        let named = under(profile, &mark(profile, &[name.into()]));
         let found = looks(profile, series).filter(|(sample, it)| named[sample.node.index()] && it.reason() == reason);
         found.fold(0.0, |sum, (sample, _)| sum + sample.weight / 1e6)
     };

@@ -3,10 +3,10 @@
 use std::hint::black_box;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering};
-
-use rustix::time::{ClockId, clock_gettime};
+use std::time::Duration;
 
 use crate::process::plan::Launch;
+use crate::process::threads::own_cpu_time;
 
 pub const SUBCOMMAND: &str = "__smoke";
 
@@ -50,7 +50,7 @@ pub mod race {
 /// Two threads on one core each need `SPIN_MS` of it, so together they wait at least that long.
 pub mod rivals {
     pub const NAME: &str = "rivals";
-    pub const SPIN_MS: i64 = 30;
+    pub const SPIN_MS: u64 = 30;
 }
 
 pub fn launch(workload: &str) -> Launch {
@@ -80,16 +80,11 @@ pub fn main(workload: &str) -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn cpu_time_ns() -> i64 {
-    let time = clock_gettime(ClockId::ThreadCPUTime);
-    time.tv_sec * 1_000_000_000 + time.tv_nsec
-}
-
 /// Spins by CPU time, so that a busy machine does not change the answer.
 #[inline(always)]
-fn spin(milliseconds: i64) {
-    let end = cpu_time_ns() + milliseconds * 1_000_000;
-    while cpu_time_ns() < end {
+fn spin(milliseconds: u64) {
+    let end = own_cpu_time() + Duration::from_millis(milliseconds);
+    while own_cpu_time() < end {
         (0..20_000).for_each(|step| _ = black_box(step));
     }
 }
@@ -122,7 +117,7 @@ fn smoke_rivals() {
     let compete = || {
         spin(rivals::SPIN_MS);
         // A thread's counters go with it, so it stays for a last poll.
-        std::thread::sleep(std::time::Duration::from_millis(20));
+        std::thread::sleep(Duration::from_millis(20));
     };
     std::thread::scope(|scope| {
         scope.spawn(compete);
@@ -132,7 +127,7 @@ fn smoke_rivals() {
 
 #[inline(never)]
 fn smoke_asleep() {
-    std::thread::sleep(std::time::Duration::from_millis(wall::SLEPT_MS));
+    std::thread::sleep(Duration::from_millis(wall::SLEPT_MS));
     // Keeps this frame on the stack.
     black_box(());
 }

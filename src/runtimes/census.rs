@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use super::python::interpreter::Interpreter;
 use crate::binary::{go, maps};
 use crate::model::language::{Language, RuntimeUse};
+use crate::process::machine;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(4);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -35,7 +36,8 @@ pub struct Census {
     processes: FxHashMap<u32, Process>,
     /// By inode: each program, held open as `go run` deletes its own at once, and whether it is Go's.
     programs: FxHashMap<u64, (File, bool)>,
-    newly_readable: Vec<u32>,
+    /// The processes whose Python frames could not be read before, and can now.
+    pub newly_readable: Vec<u32>,
     pub runtimes: Vec<RuntimeUse>,
     /// Why an interpreter could not be read.
     pub problem: Option<String>,
@@ -48,11 +50,6 @@ impl Census {
 
     pub fn runs_python(&self, pid: u32) -> bool {
         self.processes.get(&pid).is_some_and(|process| process.language == Some(Language::Python))
-    }
-
-    /// The processes whose Python frames could not be read at the last asking, and can now.
-    pub fn take_newly_readable(&mut self) -> Vec<u32> {
-        std::mem::take(&mut self.newly_readable)
     }
 
     /// True if one of `pids` has entered Python, or left it.
@@ -135,10 +132,6 @@ impl Census {
 }
 
 fn in_a_library(pid: u32) -> Option<Language> {
-    let text = fs::read(format!("/proc/{pid}/maps")).ok()?;
-    let text = String::from_utf8_lossy(&text);
-    text.lines()
-        .filter_map(maps::parse)
-        .filter(|line| line.is_code)
-        .find_map(|line| Language::of_interpreter(line.path))
+    let text = machine::text(format!("/proc/{pid}/maps"));
+    text.lines().filter_map(maps::parse).filter(|it| it.is_code).find_map(|it| Language::of_interpreter(it.path))
 }

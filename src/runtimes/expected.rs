@@ -1,20 +1,14 @@
 //! The runtime that a command will run, as far as can be told before it does.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use super::registry;
 use crate::binary::go::is_go_program;
 use crate::model::language::Language;
 use crate::model::ownership::{LAUNCHERS, SHELLS, is_foreign};
+use crate::process::machine::start_of;
 use crate::process::plan::Launch;
-
-fn start_of(program: &Path, bytes: u64) -> Option<String> {
-    let mut head = Vec::new();
-    File::open(Some(program).filter(|it| it.is_file())?).ok()?.take(bytes).read_to_end(&mut head).ok()?;
-    Some(String::from_utf8_lossy(&head).into())
-}
 
 /// What follows `#!` in a script.
 pub fn interpreter_line(program: &Path) -> Option<String> {

@@ -48,12 +48,15 @@ impl HeapWriter {
         self.stacks
     }
 
-    pub fn allocated(&mut self, stack: u64, bytes: u64, blocks: u64, interval: u64) {
+    /// `samples` of blocks of one `size`, taken at this `interval`.
+    pub fn allocated(&mut self, stack: u64, samples: u64, size: u64, interval: u64) {
+        let (bytes, blocks) = scaled(samples, size, interval);
         self.live = self.live.saturating_add(bytes);
         self.line(&format!("+\t{stack}\t{bytes}\t{blocks}\t{interval}"));
     }
 
-    pub fn freed(&mut self, stack: u64, bytes: u64) {
+    pub fn freed(&mut self, stack: u64, samples: u64, size: u64, interval: u64) {
+        let (bytes, _) = scaled(samples, size, interval);
         self.live = self.live.saturating_sub(bytes);
         self.line(&format!("-\t{stack}\t{bytes}"));
     }
@@ -71,7 +74,8 @@ impl HeapWriter {
     }
 }
 
-/// How many blocks of this size one sample stands for.
-pub fn blocks_per_sample(size: u64, interval: u64) -> f64 {
-    -1.0 / (-(size.max(1) as f64) / interval as f64).exp_m1()
+/// The bytes and the blocks that samples of blocks of this size stand for.
+fn scaled(samples: u64, size: u64, interval: u64) -> (u64, u64) {
+    let blocks = -1.0 / (-(size.max(1) as f64) / interval as f64).exp_m1();
+    (samples.saturating_mul((blocks * size as f64) as u64), (samples as f64 * blocks).round() as u64)
 }

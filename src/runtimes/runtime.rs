@@ -1,7 +1,6 @@
-//! What each runtime's folder states about it, and how its options are set.
+//! What each runtime's folder states about it.
 
 use crate::model::language::Chore;
-use crate::process::plan::Launch;
 
 pub struct Runtime {
     /// Its usual name on PATH, and what makes that print its version.
@@ -21,11 +20,4 @@ pub struct SmokeProgram {
     pub arguments: &'static [&'static str],
     /// Clears the project's own options, which are nothing to it.
     pub env: &'static [(&'static str, &'static str)],
-}
-
-/// Adds to what the user has in the variable. True if that was anything.
-pub fn add_options(launch: &mut Launch, variable: &str, options: &str) -> bool {
-    let users = launch.variable(variable);
-    launch.env.insert(variable.into(), users.as_ref().map_or(options.into(), |users| format!("{users} {options}")));
-    users.is_some()
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use crate::error::{Error, Result};
 use crate::model::notice::{Code, Notice};
 use crate::model::units::clip;
-use crate::profilers::sampler::{Sampler, SamplerKind, Sampling};
+use crate::profilers::sampler::{Ability, Sampler, SamplerKind, Sampling};
 use crate::profilers::{SAMPLERS, prepare};
 
 pub const AUTO: &str = "auto";
@@ -25,7 +25,7 @@ pub struct Choice {
 
 impl Choice {
     pub fn new(name: &str, sampling: Sampling) -> Result<Self> {
-        let is_able = |kind: &&SamplerKind| kind.abilities.unmet_by(&sampling).is_none();
+        let is_able = |kind: &&SamplerKind| kind.unmet(&sampling).is_none();
         let all = || SAMPLERS.iter().copied();
         let chosen = match name {
             AUTO => all().filter(is_able).find(|kind| (kind.suits)(&sampling.launch)),
@@ -33,7 +33,7 @@ impl Choice {
         };
         let mut spares: VecDeque<_> = match chosen {
             Some(kind) => Some(kind).filter(is_able).into_iter().collect(),
-            None => all().filter(|kind| kind.abilities.general).filter(is_able).collect(),
+            None => all().filter(|kind| kind.has(Ability::General)).filter(is_able).collect(),
         };
         let mut passed_over = None;
         while let Some(kind) = spares.pop_front() {
@@ -44,7 +44,7 @@ impl Choice {
             }
         }
         let refusing = chosen.or(all().next()).ok_or_else(|| Error::internal("no sampler is built in"))?;
-        let argument = refusing.abilities.unmet_by(&sampling).unwrap_or("profiler");
+        let argument = refusing.unmet(&sampling).unwrap_or("profiler");
         let able: Vec<&str> = all().filter(is_able).map(|kind| kind.name).collect();
         let remedy = if able.is_empty() {
             "No profiler here does all that the call asks: leave one argument out.".into()

@@ -16,7 +16,7 @@ use crate::model::profile::Profile;
 use crate::process::control::Control;
 use crate::profilers::managed::heap::HeapSampler;
 use crate::profilers::managed::known_answers::{KnownAnswer, Measure};
-use crate::profilers::profiler::{Profiler, SmokeOutcome};
+use crate::profilers::profiler::{Identity, Profiler, SmokeOutcome};
 use crate::runtimes::expected;
 use crate::spec::memory::Massif;
 use crate::store::Store;
@@ -54,16 +54,9 @@ impl SampledHeap {
 }
 
 impl Profiler for SampledHeap {
-    fn name(&self) -> &'static str {
-        self.sampler.language.profiler()
-    }
-
-    fn fingerprint(&self) -> String {
-        self.test.as_ref().map(KnownAnswer::fingerprint).unwrap_or_default()
-    }
-
-    fn version(&self) -> String {
-        self.test.as_ref().map_or("unknown".into(), KnownAnswer::version)
+    fn identity(&self) -> Identity<'_> {
+        let untested = || Identity::new(self.sampler.language.profiler(), String::new(), || "unknown".into());
+        self.test.as_ref().map_or_else(untested, KnownAnswer::identity)
     }
 
     fn smoke_test(&self, scratch: &std::path::Path, control: &Control) -> Result<SmokeOutcome> {

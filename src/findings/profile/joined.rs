@@ -14,10 +14,11 @@ use crate::analysis::time::growth::{Pair, rises};
 use crate::analysis::time::own_tree::OwnTree;
 use crate::binary::names::plain;
 use crate::error::Result;
-use crate::findings::next::abilities;
+use crate::findings::next::has_ability;
 use crate::model::pace::Pace;
 use crate::model::profile::{FunctionId, Profile};
 use crate::model::units::{Amount, Unit, significant};
+use crate::profilers::sampler::Ability;
 use crate::store::Store;
 use crate::store::run::Run;
 
@@ -111,7 +112,7 @@ impl<'a> Joined<'a> {
             binary: &|module| saved.binary(module),
             place: &|line| saved.sources.place(line),
             usage: run.record.execution.as_ref().map(|execution| execution.window),
-            may_lack_kernel: abilities(run).kernel,
+            may_lack_kernel: has_ability(run, Ability::Kernel),
             counts: Some(&self.table).filter(|table| table.can_judge()),
             calls,
         };

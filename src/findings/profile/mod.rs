@@ -32,6 +32,7 @@ use crate::model::ownership::is_language_runtime;
 use crate::model::profile::{Calls, FunctionKind};
 use crate::model::style::{Cost, RowCost, RowUnit, Seconds, Share};
 use crate::model::units::{Amount, Unit, decimals, significant};
+use crate::profilers::sampler::Ability;
 use crate::profilers::valgrind::TIME_NOTE;
 use crate::report::document::Omitted;
 use crate::report::fields::name;
@@ -139,7 +140,7 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
     if profile.partial {
         findings.summary += " The capture ends early, so this is of the run's start only.";
         let rate = window.map(|window| costs.samples as f64 / window.cpu_s().max(window.wall_s));
-        if let Some((task, rate)) = sampling.zip(rate).filter(|_| next::abilities(run).frequency) {
+        if let Some((task, rate)) = sampling.zip(rate).filter(|_| next::has_ability(run, Ability::Frequency)) {
             // At this rate the whole run would have half as many samples as filled the capture.
             let slower = CpuSampler { frequency: Some((rate / 2.0).clamp(1.0, 999.0) as u32 | 1), ..task.clone() };
             findings.next.push(next::repeat(run, Task::CpuSampler(slower), "Record the whole run, at a lower rate."));
@@ -161,7 +162,7 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
         findings.omitted.push(cut.listed_by("inspect", arguments));
     }
     findings.next.extend(next::on_the_wall_clock(run));
-    let lost_stacks = run.record.warns(Code::IncompleteStacks) && next::abilities(run).stack_bytes;
+    let lost_stacks = run.record.warns(Code::IncompleteStacks) && next::has_ability(run, Ability::StackBytes);
     if let Some(task) = sampling.filter(|task| lost_stacks && task.stack_bytes != Some(LARGEST_STACK_BYTES)) {
         let deeper = CpuSampler { stack_bytes: Some(LARGEST_STACK_BYTES), ..task.clone() };
         findings.next.push(next::repeat(run, Task::CpuSampler(deeper), "Copy more of each stack."));

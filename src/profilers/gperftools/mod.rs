@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use rustix::time::{ClockId, clock_getres};
 
 use super::packages::Packages;
-use super::preload::{self, FlushOnTerm};
-use super::profiler::{Profiler, SmokeOutcome, file_fingerprint, files_starting, not_empty};
-use super::sampler::{Abilities, Capture, Sampler, SamplerKind, Sampling};
+use super::preload::FlushOnTerm;
+use super::profiler::{Identity, Profiler, SmokeOutcome, file_fingerprint, files_starting, not_empty};
+use super::sampler::{Ability, Capture, Sampler, SamplerKind, Sampling};
 use super::sampler_smoke;
 use crate::binary::catalog::Search;
 use crate::binary::elf::Elf;
 use crate::error::{Error, Result};
 use crate::formats::gperftools;
 use crate::model::execution::{Execution, Usage};
+use crate::model::waiting::Clock;
 use crate::process::control::Control;
 use crate::process::plan::Plan;
 
@@ -24,7 +25,7 @@ const CAPTURE: &str = "gperftools.prof";
 
 pub const KIND: SamplerKind = SamplerKind {
     name: "gperftools",
-    abilities: Abilities { frequency: true, ..Abilities::NONE },
+    abilities: &[Ability::Frequency],
     suits: |_| false,
     prepare: |sampling| {
         let program = &sampling.launch.program;
@@ -34,11 +35,8 @@ pub const KIND: SamplerKind = SamplerKind {
                 "Link it without -static, or leave `profiler` out.",
             ));
         }
-        Ok(Box::new(Gperftools {
-            library: find_library(LIBRARY)?,
-            flush: FlushOnTerm::new()?,
-            sampling: sampling.clone(),
-        }))
+        let (library, flush) = (find_library(LIBRARY)?, FlushOnTerm::new()?);
+        Ok(Box::new(Gperftools { library, flush, sampling: sampling.clone() }))
     },
 };
 
@@ -61,9 +59,11 @@ pub fn find_library(name: &str) -> Result<PathBuf> {
     })
 }
 
-/// The library does not know its release.
-pub fn library_version(library: &Path) -> String {
-    library.canonicalize().unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into()
+/// The library does not know its release, so its file's name stands for that.
+pub fn identity_of<'a>(name: &'static str, library: &'a Path) -> Identity<'a> {
+    let version =
+        || library.canonicalize().unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into();
+    Identity::new(name, file_fingerprint(library), version)
 }
 
 impl Sampler for Gperftools {
@@ -74,7 +74,7 @@ impl Sampler for Gperftools {
     }
 
     fn instrument(&self, plan: &mut Plan, folder: &Path) -> Result<()> {
-        preload::add(&mut plan.launch, &self.library);
+        plan.launch.append("LD_PRELOAD", ':', &self.library.to_string_lossy());
         self.flush.add(plan);
         let env = &mut plan.launch.env;
         env.insert("CPUPROFILE".into(), folder.join(CAPTURE).to_string_lossy().into());
@@ -104,24 +104,12 @@ impl Sampler for Gperftools {
 }
 
 impl Profiler for Gperftools {
-    fn name(&self) -> &'static str {
-        KIND.name
-    }
-
-    fn fingerprint(&self) -> String {
-        file_fingerprint(&self.library)
-    }
-
-    fn version(&self) -> String {
-        library_version(&self.library)
+    fn identity(&self) -> Identity<'_> {
+        identity_of(KIND.name, &self.library)
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
-        sampler_smoke::test_sampler(
-            &Self { library: self.library.clone(), flush: FlushOnTerm::new()?, sampling: Sampling::default() },
-            scratch,
-            control,
-        )
+        sampler_smoke::test_sampler(&*(KIND.prepare)(&Sampling::default())?, Clock::Cpu, scratch, control)
     }
 
     fn abilities(&self) -> Option<String> {

@@ -6,8 +6,8 @@ use std::process::Command;
 
 use super::packages::Packages;
 use super::preload::{COMPILER, FlushOnTerm};
-use super::profiler::{Profiler, SmokeOutcome, file_fingerprint, files_starting, version_of};
-use super::sampler::{Abilities, Capture, Sampler, SamplerKind, Sampling};
+use super::profiler::{Identity, Profiler, SmokeOutcome, file_fingerprint, files_starting, verdict, version_of};
+use super::sampler::{Capture, Sampler, SamplerKind, Sampling};
 use super::{sampler_smoke, smoke_workloads};
 use crate::analysis::costs::Costs;
 use crate::analysis::costs::calls::call_count;
@@ -32,7 +32,7 @@ const PREFIX: &str = "gmon.out";
 
 pub const KIND: SamplerKind = SamplerKind {
     name: "gprof",
-    abilities: Abilities::NONE,
+    abilities: &[],
     suits: |_| false,
     prepare: |sampling| Gprof::prepare(sampling, false),
 };
@@ -50,13 +50,8 @@ pub struct Gprof {
 
 impl Gprof {
     pub fn locate() -> Result<Self> {
-        Ok(Self {
-            gprof: PACKAGES.find("gprof")?,
-            compiler: COMPILER.find("cc")?,
-            program: PathBuf::new(),
-            counts_calls: false,
-            flush: FlushOnTerm::new()?,
-        })
+        let (gprof, compiler) = (PACKAGES.find("gprof")?, COMPILER.find("cc")?);
+        Ok(Self { gprof, compiler, program: PathBuf::new(), counts_calls: false, flush: FlushOnTerm::new()? })
     }
 
     fn prepare(sampling: &Sampling, counts_calls: bool) -> Result<Box<dyn Sampler>> {
@@ -87,14 +82,10 @@ impl Gprof {
         );
         let forks =
             ["fork", "posix_spawn", "posix_spawnp", "system", "popen"].iter().any(|name| binary.elf.imports(name));
-        let children = (forks || raw_captures(folder).len() > 1)
+        let children = (forks || files_starting(folder, PREFIX).len() > 1)
             .then_some("gprof shows only the first process, and this program can start others. To follow them, leave `profiler` out.");
         threads.into_iter().chain(children).map(str::to_owned).collect()
     }
-}
-
-fn raw_captures(folder: &Path) -> Vec<String> {
-    files_starting(folder, PREFIX)
 }
 
 impl Sampler for Gprof {
@@ -135,7 +126,7 @@ impl Sampler for Gprof {
     }
 
     fn captures(&self, folder: &Path) -> Vec<String> {
-        [REPORT.into()].into_iter().chain(raw_captures(folder)).collect()
+        [REPORT.into()].into_iter().chain(files_starting(folder, PREFIX)).collect()
     }
 
     fn read(&self, folder: &Path, execution: &Execution, _: &Search) -> Result<Capture> {
@@ -184,16 +175,8 @@ impl Sampler for Gprof {
 }
 
 impl Profiler for Gprof {
-    fn name(&self) -> &'static str {
-        KIND.name
-    }
-
-    fn fingerprint(&self) -> String {
-        file_fingerprint(&self.gprof)
-    }
-
-    fn version(&self) -> String {
-        version_of(&self.gprof, &["--version"], " ")
+    fn identity(&self) -> Identity<'_> {
+        Identity::new(KIND.name, file_fingerprint(&self.gprof), || version_of(&self.gprof, &["--version"], " "))
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
@@ -220,9 +203,6 @@ fn check(profile: &Profile) -> SmokeOutcome {
     let costs = Costs::new(profile, profile.default_series().ok_or("It reported nothing.")?);
     let calls = call_count(&costs, &matching::mark_calls(profile, HOT));
     let [hot, cold] = [HOT, COLD].map(|name| 100.0 * matching::weigh_claim(&costs, &[name.into()]).share);
-    if calls == 1000 && (55.0..92.0).contains(&hot) && cold > 5.0 {
-        Ok(())
-    } else {
-        Err(format!("It measured 1,000 calls as {calls}, and a 75:25 split as {hot:.0}:{cold:.0}."))
-    }
+    let is_right = calls == 1000 && (55.0..92.0).contains(&hot) && cold > 5.0;
+    verdict(is_right, format!("It measured 1,000 calls as {calls}, and a 75:25 split as {hot:.0}:{cold:.0}."))
 }

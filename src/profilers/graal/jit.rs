@@ -3,13 +3,14 @@
 use std::cell::OnceCell;
 use std::path::Path;
 
+use super::add_options;
 use super::launcher::Launcher;
-use super::{SAMPLER, add_options, smoke};
+use super::smoke::HOT;
 use crate::error::Result;
 use crate::formats::graal::compilations;
 use crate::process::control::Control;
 use crate::process::plan::Plan;
-use crate::profilers::profiler::{Profiler, SmokeOutcome};
+use crate::profilers::profiler::{Identity, Profiler, SmokeOutcome, verdict};
 
 pub const CAPTURE: &str = "compilations.log";
 const EXPERIMENTAL: &str = "--experimental-options";
@@ -48,16 +49,8 @@ impl JitTracer {
 }
 
 impl Profiler for JitTracer {
-    fn name(&self) -> &'static str {
-        SAMPLER.name
-    }
-
-    fn fingerprint(&self) -> String {
-        format!("jit {}", self.launcher.fingerprint())
-    }
-
-    fn version(&self) -> String {
-        self.launcher.version()
+    fn identity(&self) -> Identity<'_> {
+        self.launcher.identity("jit")
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
@@ -66,13 +59,10 @@ impl Profiler for JitTracer {
         options.push("--engine.BackgroundCompilation=false".into());
         Ok(self.launcher.run_smoke(options, scratch, control)?.and_then(|()| {
             let log = compilations::read(&scratch.join(CAPTURE)).unwrap_or_default();
-            if log.functions.iter().any(|it| it.name.contains(smoke::HOT) && it.compilations > 0) {
-                return Ok(());
-            }
-            Err(format!(
-                "`{}` was never compiled, so this launcher may run without the Graal compiler. Run it on GraalVM.",
-                smoke::HOT
-            ))
+            let miss = format!(
+                "`{HOT}` was never compiled, so this launcher may run without the Graal compiler. Run it on GraalVM."
+            );
+            verdict(log.functions.iter().any(|it| it.name.contains(HOT) && it.compilations > 0), miss)
         }))
     }
 }

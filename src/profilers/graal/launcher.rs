@@ -10,8 +10,9 @@ use crate::model::units::clip;
 use crate::process::control::Control;
 use crate::process::plan::{Launch, Plan};
 use crate::process::{self, machine, output_of};
-use crate::profilers::profiler::file_fingerprint;
+use crate::profilers::profiler::{Identity, SmokeOutcome, file_fingerprint, verdict};
 
+pub const NAME: &str = "graal";
 pub const INSTALL: &str = "Install GraalVM's `graalpy` and `lli` with `micromamba create -p ~/graal -c conda-forge \
     graalpy` (they are in bin and lib/jvm/bin), or another language's release from graalvm.org.";
 /// Only Truffle launchers have these names.
@@ -19,7 +20,7 @@ const UNMISTAKABLE: [&str; 4] = ["graalpy", "graalpython", "truffleruby", "graal
 
 #[derive(Clone)]
 pub struct Launcher {
-    launch: Launch,
+    pub launch: Launch,
     real: PathBuf,
     pub language: Option<&'static Language>,
     smoke_program: Option<PathBuf>,
@@ -114,18 +115,14 @@ impl Launcher {
         Self::new(&Launch::of(&program, &[""; 0]), None)
     }
 
-    pub fn path(&self) -> &Path {
-        &self.launch.program
-    }
-
-    pub fn fingerprint(&self) -> String {
+    /// Of one of Truffle's tools on this launcher.
+    pub fn identity(&self, tool: &str) -> Identity<'_> {
         let smoke = self.smoke_program.as_deref().map(file_fingerprint).unwrap_or_default();
-        format!("{} {:?} {smoke}", file_fingerprint(&self.real), self.language.map(|language| language.extension))
-    }
-
-    pub fn version(&self) -> String {
-        let version = self.real.ancestors().skip(2).take(3).find_map(graalvm_version);
-        format!("{} of GraalVM {}", file_name(&self.real), version.as_deref().unwrap_or("(unknown version)"))
+        let language = self.language.map(|language| language.extension);
+        Identity::new(NAME, format!("{tool} {} {language:?} {smoke}", file_fingerprint(&self.real)), || {
+            let version = self.real.ancestors().skip(2).take(3).find_map(graalvm_version);
+            format!("{} of GraalVM {}", file_name(&self.real), version.as_deref().unwrap_or("(unknown version)"))
+        })
     }
 
     /// Runs the launcher with these arguments in the place of the user's.
@@ -135,12 +132,7 @@ impl Launcher {
     }
 
     /// Runs the smoke program with `options`. `Err` says what went wrong.
-    pub fn run_smoke(
-        &self,
-        mut options: Vec<String>,
-        scratch: &Path,
-        control: &Control,
-    ) -> Result<std::result::Result<(), String>> {
+    pub fn run_smoke(&self, mut options: Vec<String>, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
         let program = match (&self.smoke_program, self.language) {
             (Some(path), _) => path.clone(),
             (None, language) => {
@@ -156,15 +148,12 @@ impl Launcher {
         };
         options.push(program.to_string_lossy().into());
         let execution = self.run(&options, control)?;
-        Ok(if execution.status() == Some(0) {
-            Ok(())
-        } else {
-            Err(format!(
-                "The launcher {}. It must accept Truffle's options and have its tools installed. It said: {}",
-                execution.describe_exit(),
-                clip(format!("{} {}", execution.stderr.tail, execution.stdout.tail).trim(), 400)
-            ))
-        })
+        let miss = format!(
+            "The launcher {}. It must accept Truffle's options and have its tools installed. It said: {}",
+            execution.describe_exit(),
+            clip(format!("{} {}", execution.stderr.tail, execution.stdout.tail).trim(), 400)
+        );
+        Ok(verdict(execution.status() == Some(0), miss))
     }
 
     /// GraalVM's own clang comes first, as `lli` may not read a newer one's bitcode.

@@ -6,8 +6,8 @@ mod smoke;
 
 use std::path::Path;
 
-use super::profiler::{Profiler, SmokeOutcome};
-use super::sampler::{Abilities, Capture, Sampler, SamplerKind, Sampling};
+use super::profiler::{Identity, Profiler, SmokeOutcome};
+use super::sampler::{Ability, Capture, Sampler, SamplerKind, Sampling};
 use crate::binary::catalog::Search;
 use crate::error::Result;
 use crate::formats::graal;
@@ -25,8 +25,8 @@ const SMOKE_PERIOD_MS: u32 = 2;
 const GRACE_S: f64 = 20.0;
 
 pub const SAMPLER: SamplerKind = SamplerKind {
-    name: "graal",
-    abilities: Abilities { delay: true, frequency: true, ..Abilities::NONE },
+    name: launcher::NAME,
+    abilities: &[Ability::Delay, Ability::Frequency],
     suits: |launch| launcher::is_truffle(&launch.program),
     prepare: |sampling| {
         let period_ms = sampling.frequency.map_or(DEFAULT_PERIOD_MS, |frequency| (1000 / frequency.max(1)).max(1));
@@ -34,11 +34,8 @@ pub const SAMPLER: SamplerKind = SamplerKind {
     },
 };
 
-pub const COUNTER: SamplerKind = SamplerKind {
-    abilities: Abilities::NONE,
-    prepare: |sampling| Instrument::prepare(sampling, Mode::Count),
-    ..SAMPLER
-};
+pub const COUNTER: SamplerKind =
+    SamplerKind { abilities: &[], prepare: |sampling| Instrument::prepare(sampling, Mode::Count), ..SAMPLER };
 
 /// For `doctor`.
 pub fn locate() -> Result<Box<dyn Profiler>> {
@@ -143,16 +140,8 @@ impl Sampler for Instrument {
 }
 
 impl Profiler for Instrument {
-    fn name(&self) -> &'static str {
-        SAMPLER.name
-    }
-
-    fn fingerprint(&self) -> String {
-        format!("{} {}", self.tool(), self.launcher.fingerprint())
-    }
-
-    fn version(&self) -> String {
-        self.launcher.version()
+    fn identity(&self) -> Identity<'_> {
+        self.launcher.identity(self.tool())
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
@@ -161,14 +150,15 @@ impl Profiler for Instrument {
             Mode::Count => Mode::Count,
         };
         super::sampler_smoke::with_retries(scratch, smoke::check, |folder| {
-            Ok(self
-                .launcher
-                .run_smoke(self.options(mode, folder), folder, control)?
-                .and_then(|()| self.profile(folder)))
+            let ran = self.launcher.run_smoke(self.options(mode, folder), folder, control)?;
+            Ok(ran.and_then(|()| self.profile(folder)))
         })
     }
 
     fn abilities(&self) -> Option<String> {
-        Some(format!("Samples guest functions, with their tiers. Tried with {}.", self.launcher.path().display()))
+        Some(format!(
+            "Samples guest functions, with their tiers. Tried with {}.",
+            self.launcher.launch.program.display()
+        ))
     }
 }

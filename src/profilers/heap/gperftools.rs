@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::follower::Follower;
-use super::recorder::{self, Collected, HeapRecorder, Recording};
+use super::recorder::{self, Collected, Follower, HeapRecorder, Recording};
 use crate::error::Result;
 use crate::formats::addresses::Finder;
 use crate::formats::frames::Frames;
@@ -12,8 +11,8 @@ use crate::formats::heap_dump;
 use crate::model::memory::{Heap, HeapSource};
 use crate::process::control::Control;
 use crate::process::plan::Plan;
-use crate::profilers::gperftools::{find_library, library_version};
-use crate::profilers::profiler::{Profiler, SmokeOutcome, file_fingerprint, files_starting};
+use crate::profilers::gperftools::{find_library, identity_of};
+use crate::profilers::profiler::{Identity, Profiler, SmokeOutcome, files_starting};
 use crate::store::secrets::Secrets;
 
 pub const NAME: &str = "gperftools";
@@ -70,16 +69,8 @@ impl HeapRecorder for HeapProfiler {
 }
 
 impl Profiler for HeapProfiler {
-    fn name(&self) -> &'static str {
-        "gperftools-heap"
-    }
-
-    fn fingerprint(&self) -> String {
-        file_fingerprint(&self.library)
-    }
-
-    fn version(&self) -> String {
-        library_version(&self.library)
+    fn identity(&self) -> Identity<'_> {
+        identity_of("gperftools-heap", &self.library)
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {

@@ -3,8 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use super::follower::Follower;
-use super::recorder::{self, Collected, HeapRecorder, Recording};
+use super::recorder::{self, Collected, Follower, HeapRecorder, Recording};
 use crate::error::{Error, IoContext, Result};
 use crate::formats::addresses::Finder;
 use crate::formats::frames::Frames;
@@ -14,7 +13,7 @@ use crate::process::control::Control;
 use crate::process::plan::Plan;
 use crate::profilers::packages::Packages;
 use crate::profilers::preload::FlushOnTerm;
-use crate::profilers::profiler::{Profiler, SmokeOutcome, file_fingerprint, files_starting, version_of};
+use crate::profilers::profiler::{Identity, Profiler, SmokeOutcome, file_fingerprint, files_starting, version_of};
 use crate::store::files;
 use crate::store::secrets::Secrets;
 
@@ -77,16 +76,8 @@ impl HeapRecorder for Heaptrack {
 }
 
 impl Profiler for Heaptrack {
-    fn name(&self) -> &'static str {
-        NAME
-    }
-
-    fn fingerprint(&self) -> String {
-        file_fingerprint(&self.library)
-    }
-
-    fn version(&self) -> String {
-        version_of(&self.script, &["--version"], "heaptrack ")
+    fn identity(&self) -> Identity<'_> {
+        Identity::new(NAME, file_fingerprint(&self.library), || version_of(&self.script, &["--version"], "heaptrack "))
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {

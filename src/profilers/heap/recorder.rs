@@ -1,17 +1,19 @@
-//! What a preloaded heap profiler provides.
+//! What a preloaded heap profiler provides, and what they all share.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use crate::error::Result;
+use crate::error::{IoContext, Result};
 use crate::formats::addresses::Finder;
 use crate::formats::frames::Frames;
 use crate::model::memory::Heap;
 use crate::model::notice::Notice;
 use crate::process::control::Control;
-use crate::process::plan::Plan;
+use crate::process::plan::{Launch, Plan};
 use crate::profilers::heap_smoke;
-use crate::profilers::profiler::{Profiler, SmokeOutcome};
+use crate::profilers::profiler::{Profiler, SmokeOutcome, files_starting};
 use crate::profilers::smoke_workloads::{self, heap};
+use crate::runtimes::hooks::Hooks;
 use crate::store::secrets::Secrets;
 
 /// What one program left in a folder.
@@ -37,6 +39,39 @@ pub trait HeapRecorder: Profiler {
     fn collect(&self, folder: &Path, secrets: &Secrets) -> Result<Collected>;
 
     fn read(&self, folder: &Path, recording: &Recording, finder: &Finder, frames: &mut Frames) -> Result<Heap>;
+}
+
+/// Our library that is preloaded beside a heap profiler's. See `follow.c`.
+pub struct Follower {
+    hooks: Hooks,
+    pub library: PathBuf,
+}
+
+impl Follower {
+    pub fn new() -> Result<Self> {
+        let hooks = Hooks::new()?;
+        let library =
+            hooks.install("libfermiscope-follow.so", include_bytes!(concat!(env!("OUT_DIR"), "/follow.so")))?;
+        Ok(Self { hooks, library })
+    }
+
+    /// The names of the profiler's files in `folder` start with `prefix`.
+    pub fn add(&self, launch: &mut Launch, folder: &Path, prefix: &str) {
+        launch.append("LD_PRELOAD", ':', &self.library.to_string_lossy());
+        launch.env.insert("FERMISCOPE_HEAP_FILES".into(), folder.join(prefix).to_string_lossy().into());
+    }
+
+    /// Removes the marks of forked processes. The recordings are left for the profiler to add.
+    pub fn collect(&self, folder: &Path, prefix: &str) -> Result<Collected> {
+        let mut collected = Collected { fault: self.hooks.take_faults(), ..Collected::default() };
+        for path in files_starting(folder, prefix).into_iter().map(|name| folder.join(name)) {
+            if let Ok(program) = path.read_link() {
+                collected.unfollowed.push(program.to_string_lossy().into());
+                fs::remove_file(&path).doing("remove", &path)?;
+            }
+        }
+        Ok(collected)
+    }
 }
 
 pub fn smoke_test(recorder: &dyn HeapRecorder, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {

@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::profiler::{Profiler, SmokeOutcome, version_of};
-use super::sampler::{Abilities, Capture, Sampler, SamplerKind};
+use super::profiler::{Identity, Profiler, SmokeOutcome, version_of};
+use super::sampler::{Ability, Capture, Sampler, SamplerKind};
 use super::sampler_smoke;
 use crate::binary::catalog::Search;
 use crate::error::{Error, Result};
 use crate::formats::xctrace;
 use crate::model::execution::{Ending, Execution, Usage};
 use crate::model::units::clip;
+use crate::model::waiting::Clock;
 use crate::process;
 use crate::process::control::Control;
 use crate::process::plan::{Launch, Plan};
@@ -22,18 +23,20 @@ const OWN_TIME_S: f64 = 120.0;
 
 pub const KIND: SamplerKind = SamplerKind {
     name: "instruments",
-    abilities: Abilities { general: cfg!(target_os = "macos"), ..Abilities::NONE },
+    abilities: if cfg!(target_os = "macos") { &[Ability::General] } else { &[] },
     suits: |_| false,
     prepare: |_| {
         let remedy =
             "It comes with Xcode, on macOS. On any system, `perf_analyzer` reads what `xctrace export` writes.";
         let xcrun = which::which("xcrun").map_err(|_| Error::unavailable("`xcrun xctrace` is not here.", remedy))?;
-        Ok(Box::new(Instruments { xcrun }))
+        Ok(Box::new(Instruments { version: version_of(&xcrun, &["xctrace", "version"], "xctrace version "), xcrun }))
     },
 };
 
+#[derive(Default)]
 struct Instruments {
     xcrun: PathBuf,
+    version: String,
 }
 
 impl Instruments {
@@ -62,10 +65,9 @@ impl Sampler for Instruments {
         target.stdin.iter().for_each(|path| add("--target-stdin", path.to_string_lossy().into()));
         target.env.iter().for_each(|(name, value)| add("--env", format!("{name}={value}")));
         // A signal from us would end xctrace before it has saved.
-        plan.duration_s
-            .take()
-            .into_iter()
-            .for_each(|seconds| add("--time-limit", format!("{}ms", (seconds * 1e3).ceil())));
+        if let Some(seconds) = plan.duration_s.take() {
+            add("--time-limit", format!("{}ms", (seconds * 1e3).ceil()));
+        }
         launch.argv.extend(["--launch".into(), "--".into(), target.program.to_string_lossy().into()]);
         launch.argv.extend(target.argv.into_iter().skip(1));
         (plan.launch, plan.timeout_s) = (launch, plan.timeout_s + OWN_TIME_S);
@@ -114,20 +116,12 @@ impl Sampler for Instruments {
 }
 
 impl Profiler for Instruments {
-    fn name(&self) -> &'static str {
-        KIND.name
-    }
-
-    fn fingerprint(&self) -> String {
-        self.version()
-    }
-
-    fn version(&self) -> String {
-        version_of(&self.xcrun, &["xctrace", "version"], "xctrace version ")
+    fn identity(&self) -> Identity<'_> {
+        Identity::new(KIND.name, self.version.clone(), || self.version.clone())
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
-        sampler_smoke::test_sampler(self, scratch, control)
+        sampler_smoke::test_sampler(self, Clock::Cpu, scratch, control)
     }
 }
 
@@ -145,7 +139,7 @@ mod tests {
             stdin: Some("/p/in.txt".into()),
         };
         let mut plan = Plan { duration_s: Some(1.5), ..Plan::new(launch, 600.0) };
-        Instruments { xcrun: "/usr/bin/xcrun".into() }.instrument(&mut plan, Path::new("/o")).unwrap();
+        Instruments::default().instrument(&mut plan, Path::new("/o")).unwrap();
         assert_eq!(
             plan.launch.argv.join("|"),
             "xcrun|xctrace|record|--template|Time Profiler|--no-prompt|--output|/o/instruments.trace|--target-stdout|-|\
@@ -159,7 +153,7 @@ mod tests {
         let contents = r#"<process type="launched" return-exit-status="3"/><duration>0.25</duration><end-reason>Target app exited</end-reason>"#;
         std::fs::write(folder.path().join(CONTENTS), contents).unwrap();
         let mut execution = Execution { exit_code: Some(54), ..Execution::default() };
-        Instruments { xcrun: PathBuf::new() }.correct(folder.path(), &mut execution);
+        Instruments::default().correct(folder.path(), &mut execution);
         assert_eq!((execution.exit_code, execution.usage.wall_s), (Some(3), 0.25));
     }
 }

@@ -11,7 +11,6 @@ use crate::model::builder::ProfileBuilder;
 use crate::model::language::Language;
 use crate::model::memory::Heap;
 use crate::process::plan::Plan;
-use crate::profilers::preload;
 use crate::profilers::profiler::files_starting;
 use crate::runtimes::hooks::{Hooks, PREFIXES};
 use crate::runtimes::{go, java, node, python};
@@ -71,7 +70,7 @@ impl HeapSampler {
             Language::Go => go::heap::prepare(&mut plan.launch, *interval),
             Language::Python => {
                 let library = python::heap::prepare(&mut plan.launch, &hooks.folder, *interval)?;
-                preload::add(&mut plan.launch, &library);
+                plan.launch.append("LD_PRELOAD", ':', &library.to_string_lossy());
             }
         }
         let settings = Settings { language: *language, folder: hooks.folder.clone(), interval: *interval };

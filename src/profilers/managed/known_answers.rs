@@ -13,9 +13,10 @@ use crate::model::language::{Language, RuntimeUse};
 use crate::model::profile::Profile;
 use crate::model::units::{Unit, clip};
 use crate::process::control::Control;
+use crate::process::output_of;
 use crate::process::own::own_path;
 use crate::process::plan::{Launch, Plan};
-use crate::profilers::profiler::{Profiler, SmokeOutcome, file_fingerprint};
+use crate::profilers::profiler::{Identity, Profiler, SmokeOutcome, file_fingerprint, verdict};
 use crate::profilers::sampler::{SamplerKind, Sampling};
 use crate::profilers::{pause, sampler_smoke};
 use crate::runtimes::registry;
@@ -89,19 +90,16 @@ impl KnownAnswer {
         let profile = frames.finish();
         let is_leaks = under(&profile, &mark(&profile, &["leak".into()]));
         let snapshots = heaps.iter().flat_map(|heap| &heap.snapshots).filter_map(|snapshot| snapshot.holders.as_ref());
-        let held = snapshots
-            .map(|holders| holders.iter().filter(|it| is_leaks[it.0.index()]).map(|it| it.1).sum::<u64>())
-            .max()
-            .unwrap_or(0) as f64;
-        Ok((0.75..1.4).contains(&(held / LEAKED_BYTES)).then_some(()).ok_or_else(|| {
-            format!(
-                "It measured a known leak of {} as {}. {} {}",
-                Unit::Bytes.show(LEAKED_BYTES),
-                Unit::Bytes.show(held),
-                self.runtime.language.known_versions(),
-                clip(&execution.stderr.tail, 200)
-            )
-        }))
+        let leaked = snapshots.map(|holders| holders.iter().filter(|it| is_leaks[it.0.index()]).map(|it| it.1).sum());
+        let held = leaked.max().unwrap_or(0u64) as f64;
+        let miss = format!(
+            "It measured a known leak of {} as {}. {} {}",
+            Unit::Bytes.show(LEAKED_BYTES),
+            Unit::Bytes.show(held),
+            self.runtime.language.known_versions(),
+            clip(&execution.stderr.tail, 200)
+        );
+        Ok(verdict((0.75..1.4).contains(&(held / LEAKED_BYTES)), miss))
     }
 }
 
@@ -111,11 +109,8 @@ fn check_time(profile: &Profile) -> SmokeOutcome {
     if hot + cold >= 0.15 && (0.55..0.92).contains(&(hot / (hot + cold))) && caller >= 0.9 * (hot + cold) {
         return Ok(());
     }
-    let cause = profile
-        .caveats
-        .first()
-        .map(|it| &*it.message)
-        .or(profile.runtimes.first().map(|it| it.language.known_versions()));
+    let versions = profile.runtimes.first().map(|it| it.language.known_versions());
+    let cause = profile.caveats.first().map(|it| &*it.message).or(versions);
     Err(format!(
         "It measured a known 75:25 split as {:.0}:{:.0}. {} `profiler: \"perf\"` shows the machine code alone.",
         100.0 * hot,
@@ -125,19 +120,15 @@ fn check_time(profile: &Profile) -> SmokeOutcome {
 }
 
 impl Profiler for KnownAnswer {
-    fn name(&self) -> &'static str {
-        self.runtime.language.profiler()
-    }
-
-    fn fingerprint(&self) -> String {
+    fn identity(&self) -> Identity<'_> {
+        let RuntimeUse { language, program } = &self.runtime;
         let measure = if let Measure::Time(kind) = self.measure { kind.name } else { "heap" };
-        format!("{} {measure} {}", file_fingerprint(&self.runtime.program), file_fingerprint(&own_path()))
-    }
-
-    fn version(&self) -> String {
-        let word = registry::of(self.runtime.language).version_argument;
-        let said = crate::process::output_of(Command::new(&self.runtime.program).arg(word)).unwrap_or_default();
-        clip(said.lines().next().unwrap_or("unknown"), 60)
+        let fingerprint = format!("{} {measure} {}", file_fingerprint(program), file_fingerprint(&own_path()));
+        Identity::new(language.profiler(), fingerprint, move || {
+            let said =
+                output_of(Command::new(program).arg(registry::of(*language).version_argument)).unwrap_or_default();
+            clip(said.lines().next().unwrap_or("unknown"), 60)
+        })
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {

@@ -14,7 +14,7 @@ use crate::model::rewrite::{append, rename_waits};
 use crate::process::control::Control;
 use crate::process::plan::Plan;
 use crate::profilers::pause;
-use crate::profilers::profiler::{Profiler, SmokeOutcome, files_starting};
+use crate::profilers::profiler::{Identity, Profiler, SmokeOutcome, files_starting};
 use crate::profilers::sampler::{Capture, Sampler, Sampling};
 use crate::runtimes::hooks::{Hooks, PREFIXES, RUNTIMES_CAPTURE};
 use crate::runtimes::overlay::Overlay;
@@ -111,16 +111,8 @@ impl Sampler for Managed {
 }
 
 impl Profiler for Managed {
-    fn name(&self) -> &'static str {
-        self.native.name()
-    }
-
-    fn fingerprint(&self) -> String {
-        self.native.fingerprint()
-    }
-
-    fn version(&self) -> String {
-        self.native.version()
+    fn identity(&self) -> Identity<'_> {
+        self.native.identity()
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {

@@ -15,8 +15,8 @@ mod waits;
 
 use std::path::Path;
 
-use super::profiler::{Profiler, SmokeOutcome, file_fingerprint};
-use super::sampler::{Abilities, Capture, Sampler, SamplerKind, Sampling};
+use super::profiler::{Identity, Profiler, SmokeOutcome};
+use super::sampler::{Ability::*, Capture, Sampler, SamplerKind, Sampling};
 use super::sampler_smoke;
 use crate::binary::catalog::Search;
 use crate::error::{Error, Result};
@@ -24,7 +24,6 @@ use crate::model::execution::Execution;
 use crate::model::language::Language;
 use crate::model::waiting::Clock;
 use crate::process::control::Control;
-use crate::process::own::own_path;
 use crate::process::plan::Plan;
 use crate::process::{machine, running};
 use sink::Settings;
@@ -38,16 +37,7 @@ const HIGHEST_DEFAULT_FREQUENCY: u32 = 499;
 
 pub const KIND: SamplerKind = SamplerKind {
     name: "pause",
-    abilities: Abilities {
-        general: true,
-        wall_clock: true,
-        attach: true,
-        delay: true,
-        frequency: true,
-        stack_bytes: true,
-        kernel: false,
-        ..Abilities::NONE
-    },
+    abilities: &[General, WallClock, Attach, Delay, Frequency, StackBytes],
     // Only it can read Python's frames, and perf beside it would add nothing but time.
     suits: |launch| crate::runtimes::expected::language(launch) == Some(Language::Python),
     prepare: |sampling| {
@@ -113,20 +103,14 @@ impl Sampler for Pause {
 }
 
 impl Profiler for Pause {
-    fn name(&self) -> &'static str {
-        KIND.name
-    }
-
-    fn fingerprint(&self) -> String {
-        format!("{} {} {:?}", file_fingerprint(&own_path()), machine::ptrace_scope(), self.0.clock)
+    fn identity(&self) -> Identity<'_> {
+        let ours = Identity::built_in(KIND.name);
+        Identity { fingerprint: format!("{} {} {:?}", ours.fingerprint, machine::ptrace_scope(), self.0.clock), ..ours }
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
         let pause = Self(Sampling { clock: self.0.clock, frequency: Some(999), ..Sampling::default() });
-        match self.0.clock {
-            Clock::Cpu => sampler_smoke::test_sampler(&pause, scratch, control),
-            Clock::Wall => sampler_smoke::test_wall_sampler(&pause, scratch, control),
-        }
+        sampler_smoke::test_sampler(&pause, self.0.clock, scratch, control)
     }
 
     fn abilities(&self) -> Option<String> {

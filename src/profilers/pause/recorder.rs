@@ -125,7 +125,7 @@ impl Recorder {
         self.counted_at = Some(Instant::now());
         let time = self.time();
         let has_changed = self.sink.census.update(&self.sink.family.pids());
-        for pid in self.sink.census.take_newly_readable() {
+        for pid in std::mem::take(&mut self.sink.census.newly_readable) {
             let of_the_process = self.threads.values_mut().filter(|thread| thread.pid == pid);
             of_the_process.for_each(|thread| thread.forget_wait(time, &mut self.sink));
         }

@@ -52,10 +52,9 @@ pub(super) struct Sink {
 impl Sink {
     pub fn new(settings: Settings, family: Family, file: File) -> Self {
         let mut scopes = Scopes::default();
+        let name = move |frame: &PythonFrame| scopes.qualified(frame);
         Self {
-            writer: Writer::start(file, settings.capture.clone(), settings.keeps_stacks, move |it| {
-                scopes.qualified(it)
-            }),
+            writer: Writer::start(file, settings.capture.clone(), settings.keeps_stacks, name),
             settings,
             family,
             census: Census::default(),

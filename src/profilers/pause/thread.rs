@@ -21,6 +21,7 @@ const NAME_LIFETIME: u64 = 50_000_000;
 const STEPS_OF_A_WAIT: u64 = 200;
 
 /// A file of /proc that is read many times.
+#[derive(Default)]
 struct Probe {
     path: String,
     /// Absent if we are out of descriptors.
@@ -43,7 +44,9 @@ impl Probe {
     }
 }
 
+#[derive(Default)]
 enum Trace {
+    #[default]
     Free,
     /// It stops when it next has a CPU, just where it was when we asked. Holds the time owed to that look.
     Asked(u64),
@@ -59,6 +62,7 @@ struct Sleep {
     has_holder: bool,
 }
 
+#[derive(Default)]
 pub struct Thread {
     pub pid: u32,
     tid: u32,
@@ -76,20 +80,7 @@ pub struct Thread {
 impl Thread {
     pub fn new(pid: u32, tid: u32) -> Self {
         let [schedstat, syscall, stat] = ["schedstat", "syscall", "stat"].map(|name| Probe::new(pid, tid, name));
-        let (trace, name) = (Trace::Free, String::new());
-        Self {
-            pid,
-            tid,
-            schedstat,
-            syscall,
-            stat,
-            counters: None,
-            trace,
-            sleep: None,
-            name,
-            named_at: None,
-            unlooked: 0,
-        }
+        Self { pid, tid, schedstat, syscall, stat, ..Self::default() }
     }
 
     pub fn is_main(&self) -> bool {
@@ -222,7 +213,7 @@ impl Thread {
     /// The thread has stopped for us, and every microsecond until its release is the program's loss.
     pub fn on_stop(&mut self, event: Event, time: u64, sink: &mut Sink) {
         let tid = self.tid;
-        let owed = match std::mem::replace(&mut self.trace, Trace::Free) {
+        let owed = match std::mem::take(&mut self.trace) {
             Trace::Asked(owed) => owed,
             Trace::Finishing(remainder, last) => {
                 return self.go_on(remainder.advance(tid, event, sink.is_leaving), event, &last, sink);

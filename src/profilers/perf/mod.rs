@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::packages::Packages;
-use super::profiler::{file_fingerprint, files_starting, version_of};
+use super::profiler::{Identity, file_fingerprint, files_starting, version_of};
 use crate::error::Result;
 use crate::model::units::clip;
 use crate::process::machine::read;
@@ -35,12 +35,9 @@ impl Perf {
         Ok(Self { sees_kernel: permissions::may_sample_kernel(&path), path })
     }
 
-    fn fingerprint(&self) -> String {
-        format!("{} {} {}", file_fingerprint(&self.path), self.sees_kernel, permissions::paranoia())
-    }
-
-    fn version(&self) -> String {
-        version_of(&self.path, &["--version"], "perf version ")
+    fn identity(&self, name: &'static str) -> Identity<'_> {
+        let fingerprint = format!("{} {} {}", file_fingerprint(&self.path), self.sees_kernel, permissions::paranoia());
+        Identity::new(name, fingerprint, || version_of(&self.path, &["--version"], "perf version "))
     }
 
     /// perf's complaint in a sentence or two, with the remedy.

@@ -9,11 +9,12 @@ use crate::formats::perf_data;
 use crate::model::execution::{Ending, Execution, Usage};
 use crate::model::notice::Code;
 use crate::model::units::{Unit, clip, decimals, percent};
+use crate::model::waiting::Clock;
 use crate::process::control::Control;
 use crate::process::plan::{Observer, Plan};
 use crate::process::tree;
-use crate::profilers::profiler::{Profiler, SmokeOutcome};
-use crate::profilers::sampler::{Abilities, Capture, Sampler, SamplerKind, Sampling};
+use crate::profilers::profiler::{Identity, Profiler, SmokeOutcome};
+use crate::profilers::sampler::{Ability::*, Capture, DROPPED, Sampler, SamplerKind, Sampling};
 use crate::profilers::sampler_smoke;
 
 const CAPTURE: &str = "perf.data";
@@ -22,16 +23,7 @@ pub const DEFAULT_EVENT: &str = "cpu-clock";
 
 pub const KIND: SamplerKind = SamplerKind {
     name: "perf",
-    abilities: Abilities {
-        general: true,
-        wall_clock: false,
-        attach: true,
-        delay: true,
-        events: true,
-        frequency: true,
-        stack_bytes: true,
-        kernel: true,
-    },
+    abilities: &[General, Attach, Delay, Events, Frequency, StackBytes, Kernel],
     suits: |_| false,
     prepare: |sampling| {
         if sampling.pid.and_then(tree::member).is_some_and(|process| process.is_zombie) {
@@ -134,7 +126,7 @@ impl Sampler for Recorder {
 
     fn why_uncovered(&self, used: &Usage) -> String {
         if self.perf.sees_kernel {
-            return "Samples were dropped, or the processes were too short-lived: try another `frequency`.".into();
+            return DROPPED.into();
         }
         format!(
             "This user cannot sample the kernel, where {}% of it went: use `profiler: \"pause\"`, which charges it to \
@@ -145,20 +137,13 @@ impl Sampler for Recorder {
 }
 
 impl Profiler for Recorder {
-    fn name(&self) -> &'static str {
-        KIND.name
-    }
-
-    fn fingerprint(&self) -> String {
-        self.perf.fingerprint()
-    }
-
-    fn version(&self) -> String {
-        self.perf.version()
+    fn identity(&self) -> Identity<'_> {
+        self.perf.identity(KIND.name)
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
-        sampler_smoke::test_sampler(&Self { perf: self.perf.clone(), sampling: Sampling::default() }, scratch, control)
+        let plain = Self { perf: self.perf.clone(), sampling: Sampling::default() };
+        sampler_smoke::test_sampler(&plain, Clock::Cpu, scratch, control)
     }
 
     fn abilities(&self) -> Option<String> {

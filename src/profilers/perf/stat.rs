@@ -9,7 +9,7 @@ use crate::process;
 use crate::process::control::Control;
 use crate::process::machine::read;
 use crate::process::plan::{Launch, Observer, Plan};
-use crate::profilers::profiler::{Profiler, SmokeOutcome};
+use crate::profilers::profiler::{Identity, Profiler, SmokeOutcome};
 use crate::profilers::smoke_workloads;
 
 pub const HARDWARE_EVENTS: [&str; 6] =
@@ -40,16 +40,8 @@ impl Stat {
 }
 
 impl Profiler for Stat {
-    fn name(&self) -> &'static str {
-        "perf-stat"
-    }
-
-    fn fingerprint(&self) -> String {
-        self.0.fingerprint()
-    }
-
-    fn version(&self) -> String {
-        self.0.version()
+    fn identity(&self) -> Identity<'_> {
+        self.0.identity("perf-stat")
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::heap_smoke::sum_under;
-use super::profiler::{Profiler, SmokeOutcome, file_fingerprint, files_starting};
+use super::profiler::{Identity, Profiler, SmokeOutcome, file_fingerprint, files_starting};
 use crate::binary::build_facts::BuildFacts;
 use crate::binary::shipped::Binary;
 use crate::error::{Error, IoContext, Result};
@@ -81,17 +81,12 @@ impl Runtime {
 }
 
 impl Profiler for Runtime {
-    fn name(&self) -> &'static str {
-        self.sanitizer.short_name()
-    }
-
-    fn fingerprint(&self) -> String {
-        self.compilers.iter().map(|path| file_fingerprint(path)).collect()
-    }
-
-    fn version(&self) -> String {
-        let said = self.compilers.first().and_then(|path| output_of(Command::new(path).arg("--version")));
-        clip(said.as_deref().and_then(|text| text.lines().next()).unwrap_or("unknown"), 60)
+    fn identity(&self) -> Identity<'_> {
+        let fingerprint = self.compilers.iter().map(|path| file_fingerprint(path)).collect();
+        Identity::new(self.sanitizer.short_name(), fingerprint, || {
+            let said = self.compilers.first().and_then(|path| output_of(Command::new(path).arg("--version")));
+            clip(said.as_deref().and_then(|text| text.lines().next()).unwrap_or("unknown"), 60)
+        })
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {

@@ -6,8 +6,8 @@ pub mod poller;
 
 use std::path::Path;
 
-use super::profiler::{Profiler, SmokeOutcome};
-use super::smoke_workloads;
+use super::profiler::{Identity, Profiler, SmokeOutcome, verdict};
+use super::smoke_workloads::{self, rivals};
 use crate::error::{Error, Result};
 use crate::formats::times;
 use crate::formats::times::reading::Hints;
@@ -36,17 +36,14 @@ impl Schedstat {
 }
 
 impl Profiler for Schedstat {
-    fn name(&self) -> &'static str {
-        "schedstat"
-    }
-
-    fn version(&self) -> String {
-        format!("Linux {}", machine::read("/proc/sys/kernel/osrelease").trim())
+    fn identity(&self) -> Identity<'_> {
+        let version = Box::new(|| format!("Linux {}", machine::read("/proc/sys/kernel/osrelease")));
+        Identity { version, ..Identity::built_in("schedstat") }
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
         let output = scratch.join("schedstat.txt");
-        let launch = smoke_workloads::launch(smoke_workloads::rivals::NAME);
+        let launch = smoke_workloads::launch(rivals::NAME);
         let plan = Plan { observer: Some(self.observer(&output)), ..Plan::new(launch, 60.0) };
         if let Some(failure) = process::execute_whole(&plan, control)?.observer_failure {
             return Ok(Err(failure));
@@ -54,15 +51,12 @@ impl Profiler for Schedstat {
         let times = times::read(&output, &Hints::default())?.times;
         let waited_ms =
             times.series.iter().flat_map(|series| &series.items).filter_map(|item| item.ns).sum::<f64>() / 1e6;
+        let miss = format!(
+            "It saw {waited_ms:.1} ms of waiting where two threads shared a core for {} ms. This kernel or sandbox \
+             does not account for run-queue delay.",
+            2 * rivals::SPIN_MS
+        );
         // Other work on the core adds to it, so only too little is a miss.
-        Ok(if waited_ms >= smoke_workloads::rivals::SPIN_MS as f64 / 2.0 {
-            Ok(())
-        } else {
-            Err(format!(
-                "It saw {waited_ms:.1} ms of waiting where two threads shared a core for {} ms. This kernel or sandbox \
-                 does not account for run-queue delay.",
-                2 * smoke_workloads::rivals::SPIN_MS
-            ))
-        })
+        Ok(verdict(waited_ms >= rivals::SPIN_MS as f64 / 2.0, miss))
     }
 }

@@ -8,7 +8,7 @@ mod smoke;
 
 use std::path::Path;
 
-use super::profiler::{Profiler, SmokeOutcome};
+use super::profiler::{Identity, Profiler, SmokeOutcome};
 use crate::error::Result;
 use crate::formats::tracy::protocol::SUPPORTED;
 use crate::process::control::Control;
@@ -16,12 +16,9 @@ use crate::process::control::Control;
 pub struct Tracy;
 
 impl Profiler for Tracy {
-    fn name(&self) -> &'static str {
-        "tracy"
-    }
-
-    fn version(&self) -> String {
-        format!("built-in receiver {}", env!("CARGO_PKG_VERSION"))
+    fn identity(&self) -> Identity<'_> {
+        let version = Box::new(|| format!("built-in receiver {}", env!("CARGO_PKG_VERSION")));
+        Identity { version, ..Identity::built_in("tracy") }
     }
 
     fn smoke_test(&self, scratch: &Path, _: &Control) -> Result<SmokeOutcome> {

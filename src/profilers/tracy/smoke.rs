@@ -16,7 +16,7 @@ use crate::formats::tracy::protocol::{Protocol, number};
 use crate::formats::tracy::table::Kind;
 use crate::formats::tracy::zones::replay;
 use crate::process::control::Control;
-use crate::profilers::profiler::SmokeOutcome;
+use crate::profilers::profiler::{SmokeOutcome, verdict};
 
 const VERSION: u32 = 76;
 const ZONE: &str = "planted";
@@ -44,11 +44,9 @@ pub fn test(scratch: &Path) -> Result<SmokeOutcome> {
         capture.frame_sets().iter().flat_map(|(_, frames)| frames).map(|frame| frame.ns() as u64).collect();
     let zones: Vec<_> =
         replay(&capture, drop).zones.into_iter().map(|(zone, _)| (zone.site.name, zone.self_ns)).collect();
-    Ok(if frames == FRAME_NS && zones == [(ZONE.into(), Some(FRAME_NS.iter().sum::<u64>() as f64))] {
-        Ok(())
-    } else {
-        Err(format!("A simulated client's frames and zones arrived as {frames:?} and {zones:?}. Please report this."))
-    })
+    let miss =
+        format!("A simulated client's frames and zones arrived as {frames:?} and {zones:?}. Please report this.");
+    Ok(verdict(frames == FRAME_NS && zones == [(ZONE.into(), Some(FRAME_NS.iter().sum::<u64>() as f64))], miss))
 }
 
 fn accept(listener: &TcpListener) -> io::Result<TcpStream> {

@@ -6,7 +6,7 @@ use super::files::outputs;
 use super::{Valgrind, output_pattern, run_smoke_workload};
 use crate::analysis::costs::Costs;
 use crate::analysis::costs::calls::call_count;
-use crate::analysis::costs::counts::CountTable;
+use crate::analysis::costs::counts::{CountTable, Counts};
 use crate::analysis::names::matching;
 use crate::error::Result;
 use crate::formats::{callgrind, text};
@@ -14,7 +14,7 @@ use crate::model::builder::ProfileBuilder;
 use crate::process::control::Control;
 use crate::process::machine::read;
 use crate::process::plan::Plan;
-use crate::profilers::profiler::{Profiler, SmokeOutcome, not_empty};
+use crate::profilers::profiler::{Identity, Profiler, SmokeOutcome, not_empty, verdict};
 use crate::profilers::smoke_workloads;
 
 pub struct Counter {
@@ -92,16 +92,8 @@ fn geometry(bytes: u64, ways: u64, line: u64) -> String {
 }
 
 impl Profiler for Counter {
-    fn name(&self) -> &'static str {
-        if self.counts_calls { "callgrind" } else { "cachegrind" }
-    }
-
-    fn fingerprint(&self) -> String {
-        format!("{} {}", self.valgrind.fingerprint(), self.simulates)
-    }
-
-    fn version(&self) -> String {
-        self.valgrind.version()
+    fn identity(&self) -> Identity<'_> {
+        self.valgrind.identity(if self.counts_calls { "callgrind" } else { "cachegrind" }, self.simulates)
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
@@ -113,17 +105,14 @@ impl Profiler for Counter {
             let costs = Costs::new(&profile, profile.default_series().ok_or("It wrote no counts.")?);
             let marked = matching::mark(&profile, &[CALLED.into()]);
             let table = CountTable::of(&profile);
-            let counts: crate::analysis::costs::counts::Counts =
+            let counts: Counts =
                 profile.function_ids().filter(|id| marked[id.index()]).map(|id| table.of_function(id)).sum();
             let calls = if self.counts_calls { call_count(&costs, &marked) } else { CALLS };
             // Each call runs the same instructions, and touches a cache line that nothing touched before.
             let is_right = calls == CALLS && counts.instructions > 0.0 && counts.instructions % CALLS as f64 == 0.0;
             let misses_show = !self.simulates || counts.l1_misses >= 0.9 * CALLS as f64;
-            if is_right && misses_show {
-                Ok(())
-            } else {
-                Err(format!("For {CALLS} calls that each miss the cache it counted {calls} calls and {counts:?}."))
-            }
+            let miss = format!("For {CALLS} calls that each miss the cache it counted {calls} calls and {counts:?}.");
+            verdict(is_right && misses_show, miss)
         }))
     }
 }

@@ -1,10 +1,10 @@
 //! Which programs ran under Valgrind, from its verbose logs.
 
-use std::io::Read;
 use std::path::Path;
 
 use crate::formats::valgrind_frames::{Described, Loaded};
 use crate::model::ownership::{LAUNCHERS, SHELLS, is_foreign};
+use crate::process::machine::start_of;
 
 pub const XML_TOOLS: [&str; 2] = ["memcheck", "helgrind"];
 
@@ -80,29 +80,19 @@ fn parse(folder: &Path, name: &str, log: &str) -> Option<Image> {
     };
     // When a tool writes XML, the command is there.
     let in_xml = || {
-        let mut head = Vec::new();
-        XML_TOOLS
-            .iter()
-            .find_map(|tool| std::fs::File::open(folder.join(format!("{tool}.{pid}.{number}.xml"))).ok())?
-            .take(4096)
-            .read_to_end(&mut head)
-            .ok()?;
-        command_in(&String::from_utf8_lossy(&head))
+        let start = |tool: &&str| start_of(&folder.join(format!("{tool}.{pid}.{number}.xml")), 4096);
+        command_in(&XML_TOOLS.iter().find_map(start)?)
     };
     let mut places = places_in(log);
     let overlapping = overlapping_in(log, &places);
     places.retain(|it| overlapping.as_ref().is_none_or(|paths| !paths.contains(&it.path)));
+    let program = loaded.iter().find(|path| !is_tool(path) && !path.contains("/ld-linux"));
     Some(Image {
         loaded: places,
         overlapping,
         pid,
         number,
-        path: loaded
-            .iter()
-            .find(|path| !is_tool(path) && !path.contains("/ld-linux"))
-            .copied()
-            .unwrap_or_default()
-            .into(),
+        path: program.copied().unwrap_or_default().into(),
         is_fork: !loaded.iter().any(is_tool) && number == 1,
         is_ignored: false,
         has_users_code: loaded.iter().any(|path| !is_foreign(path) && !is_tool(path)),

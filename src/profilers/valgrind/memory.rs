@@ -11,7 +11,7 @@ use crate::model::memory::{FaultKind, LeakKind};
 use crate::process::control::Control;
 use crate::process::plan::Plan;
 use crate::profilers::heap_smoke;
-use crate::profilers::profiler::{Profiler, SmokeOutcome};
+use crate::profilers::profiler::{Identity, Profiler, SmokeOutcome};
 use crate::profilers::smoke_workloads::{heap as known, race};
 
 /// Where Massif writes what is live at exit, of which it takes no snapshot.
@@ -116,21 +116,14 @@ impl MemoryTool {
 }
 
 impl Profiler for MemoryTool {
-    fn name(&self) -> &'static str {
-        match self.mode {
+    fn identity(&self) -> Identity<'_> {
+        let tool = match self.mode {
             Mode::Memcheck(_) => "memcheck",
             Mode::Helgrind(_) => "helgrind",
             Mode::Massif { .. } => "massif",
             Mode::Dhat => "dhat",
-        }
-    }
-
-    fn fingerprint(&self) -> String {
-        self.valgrind.fingerprint()
-    }
-
-    fn version(&self) -> String {
-        self.valgrind.version()
+        };
+        self.valgrind.identity(tool, false)
     }
 
     fn smoke_test(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {

@@ -10,7 +10,7 @@ pub mod stack;
 use std::path::{Path, PathBuf};
 
 use super::packages::Packages;
-use super::profiler::{file_fingerprint, version_of};
+use super::profiler::{Identity, file_fingerprint, version_of};
 use super::smoke_workloads;
 use crate::error::Result;
 use crate::model::execution::Execution;
@@ -41,12 +41,9 @@ impl Valgrind {
         Ok(Self { path: PACKAGES.find("valgrind")? })
     }
 
-    fn fingerprint(&self) -> String {
-        file_fingerprint(&self.path)
-    }
-
-    fn version(&self) -> String {
-        version_of(&self.path, &["--version"], "valgrind-")
+    fn identity(&self, tool: &'static str, simulates: bool) -> Identity<'_> {
+        let fingerprint = format!("{} {simulates}", file_fingerprint(&self.path));
+        Identity::new(tool, fingerprint, || version_of(&self.path, &["--version"], "valgrind-"))
     }
 
     /// `plan`, under Valgrind, with its messages in `folder`.

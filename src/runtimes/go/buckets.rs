@@ -4,6 +4,7 @@
 //! those are not as in Go 1.19 to 1.26, nothing is read.
 
 use std::fs::{self, File};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -14,7 +15,7 @@ use crate::binary::go::{Table, is_go_program};
 use crate::model::code::Arch;
 use crate::model::language::Language;
 use crate::model::ownership::is_go_toolchain;
-use crate::runtimes::heap_writer::{HeapWriter, blocks_per_sample};
+use crate::runtimes::heap_writer::HeapWriter;
 
 /// A bucket is two links, a kind, a hash, a size and a depth; then the stack; then four cycles of four counts.
 const HEADER_WORDS: usize = 6;
@@ -44,24 +45,13 @@ pub struct Buckets {
     log: HeapWriter,
 }
 
-/// Where `pattern` first is in a function, and what the relative address at `operand` in it points to. `None` in a
-/// pattern is any byte, and its first instruction ends at `end`.
-fn find(
-    elf: &Elf,
-    table: &Table,
-    function: &str,
-    pattern: &[Option<u8>],
-    operand: usize,
-    end: u64,
-) -> Option<(u64, u64)> {
-    let range = table.named(function)?.range;
-    let fits = |window: &[u8]| window.iter().zip(pattern).all(|(byte, wanted)| wanted.is_none_or(|it| it == *byte));
-    let start = range.start + elf.code(&range)?.windows(pattern.len()).position(fits)? as u64;
-    Some((start, (start + end).wrapping_add_signed(i32::from_le_bytes(elf.array(start + operand as u64)?).into())))
-}
-
-fn pattern(text: &str) -> Vec<Option<u8>> {
-    text.split(' ').map(|byte| u8::from_str_radix(byte, 16).ok()).collect()
+/// Where `pattern` first is in a function's code, and what the relative address at `operand` in it points to. A dot in
+/// a pattern is any byte, and its first instruction has 7.
+fn find(elf: &Elf, function: Range<u64>, pattern: &str, operand: u64) -> Option<(u64, u64)> {
+    let pattern: Vec<Option<u8>> = pattern.split(' ').map(|byte| u8::from_str_radix(byte, 16).ok()).collect();
+    let fits = |window: &[u8]| window.iter().zip(&pattern).all(|(byte, wanted)| wanted.is_none_or(|it| it == *byte));
+    let start = function.start + elf.code(&function)?.windows(pattern.len()).position(fits)? as u64;
+    Some((start, (start + 7).wrapping_add_signed(i32::from_le_bytes(elf.array(start + operand)?).into())))
 }
 
 impl Buckets {
@@ -76,21 +66,15 @@ impl Buckets {
         let bias = words.as_chunks::<2>().0.iter().find(|[key, _]| *key == ENTRY_IN_AUXV)?[1].wrapping_sub(elf.entry);
         let memory = File::options().read(true).write(true).open(format!("/proc/{pid}/mem")).ok()?;
         let write = |address: u64, bytes: &[u8]| memory.write_all_at(bytes, address.wrapping_add(bias)).ok();
+        let find = |function: &str, pattern: &str, operand| find(&elf, table.named(function)?.range, pattern, operand);
         // if disableMemoryProfiling { MemProfileRate = 0 }
-        let is_off = match find(
-            &elf,
-            &table,
-            "runtime.schedinit",
-            &pattern("80 3d . . . . 00 74 . 48 c7 05 . . . . 00 00 00 00"),
-            2,
-            7,
-        ) {
+        let is_off = match find("runtime.schedinit", "80 3d . . . . 00 74 . 48 c7 05 . . . . 00 00 00 00", 2) {
             Some((_, flag)) => flag,
             // Before 1.21 the rate is then set to 0 or to the default, whatever the environment says.
             None => {
                 let [a, b, c, d] = DEFAULT_RATE.to_le_bytes();
                 let text = format!("0f b6 . . . . . 48 85 . . {a:x} {b:x} {c:x} {d:x}");
-                let (start, flag) = find(&elf, &table, "runtime.init", &pattern(&text), 3, 7)?;
+                let (start, flag) = find("runtime.init", &text, 3)?;
                 write(start + 11, &(interval as u32).to_le_bytes())?;
                 flag
             }
@@ -98,21 +82,9 @@ impl Buckets {
         write(is_off, &[0])?;
         // The first global that it loads is the list's head.
         let loads = ["05", "0d", "15", "1d", "35", "3d"].map(|register| format!("48 8b {register}"));
-        let (_, head) = loads
-            .iter()
-            .filter_map(|text| find(&elf, &table, "runtime.mProf_FlushLocked", &pattern(text), 3, 7))
-            .min()?;
-        let log = HeapWriter::create(folder, pid, Language::Go)?;
-        Some(Self {
-            head: head.wrapping_add(bias),
-            elf,
-            table,
-            memory,
-            bias,
-            interval,
-            known: FxHashMap::default(),
-            log,
-        })
+        let (_, head) = loads.iter().filter_map(|text| find("runtime.mProf_FlushLocked", text, 3)).min()?;
+        let (head, log) = (head.wrapping_add(bias), HeapWriter::create(folder, pid, Language::Go)?);
+        Some(Self { elf, table, memory, bias, head, interval, known: FxHashMap::default(), log })
     }
 
     fn words(memory: &File, address: u64, count: usize) -> Option<Vec<u64>> {
@@ -155,21 +127,12 @@ impl Buckets {
             if sum(2) != sum(0).wrapping_mul(bucket.size) {
                 continue;
             }
-            let ([allocated, freed], blocks) = (
-                [0, 1].map(|it| sum(it).saturating_sub(bucket.counts[it])),
-                blocks_per_sample(bucket.size, self.interval),
-            );
-            let bytes = (blocks * bucket.size as f64) as u64;
+            let [allocated, freed] = [0, 1].map(|it| sum(it).saturating_sub(bucket.counts[it]));
             if allocated > 0 {
-                self.log.allocated(
-                    bucket.stack,
-                    allocated.saturating_mul(bytes),
-                    (allocated as f64 * blocks).round() as u64,
-                    self.interval,
-                );
+                self.log.allocated(bucket.stack, allocated, bucket.size, self.interval);
             }
             if freed > 0 {
-                self.log.freed(bucket.stack, freed.saturating_mul(bytes));
+                self.log.freed(bucket.stack, freed, bucket.size, self.interval);
             }
             bucket.counts = [bucket.counts[0] + allocated, bucket.counts[1] + freed];
         }

@@ -21,9 +21,7 @@ const COLLECTION_PERCENT: &str = "10";
 const SHORTEST_REST: Duration = Duration::from_millis(2);
 
 pub fn prepare(launch: &mut Launch, interval: u64) {
-    let users = launch.variable("GODEBUG");
-    let settings: Vec<String> = users.into_iter().chain([format!("memprofilerate={interval}")]).collect();
-    launch.env.insert("GODEBUG".into(), settings.join(","));
+    launch.append("GODEBUG", ',', &format!("memprofilerate={interval}"));
     launch.env.entry("GOGC".into()).or_insert(COLLECTION_PERCENT.into());
 }
 

@@ -7,7 +7,7 @@ pub mod stacks;
 
 use std::path::Path;
 
-use super::runtime::{Runtime, SmokeProgram, add_options};
+use super::runtime::{Runtime, SmokeProgram};
 use crate::error::{IoContext, Result};
 use crate::model::language::Chore;
 use crate::process::plan::Plan;
@@ -52,7 +52,7 @@ pub fn add_agent(plan: &mut Plan, folder: &Path, heap_interval: u64) -> Result<(
     let for_time = if heap_interval == 0 { " -XX:+PreserveFramePointer" } else { "" };
     let options = format!("\"-agentpath:{}={heap_interval},{}\"{for_time}", path.display(), folder.display());
     // A JVM announces the variable, and nothing turns that off.
-    plan.hidden_output = Some(match add_options(&mut plan.launch, "JAVA_TOOL_OPTIONS", &options) {
+    plan.hidden_output = Some(match plan.launch.append("JAVA_TOOL_OPTIONS", ' ', &options) {
         true => format!(" {options}"),
         false => format!("Picked up JAVA_TOOL_OPTIONS: {options}\n"),
     });

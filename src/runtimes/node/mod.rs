@@ -6,7 +6,7 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::runtime::{Runtime, SmokeProgram, add_options};
+use super::runtime::{Runtime, SmokeProgram};
 use super::sightings::{Sighting, Sightings};
 use crate::error::{Error, IoContext, Result};
 use crate::formats::v8::cpu::{CpuProfile, Seen};
@@ -72,11 +72,7 @@ pub fn add_agent(plan: &mut Plan, folder: &Path, settings: Settings) -> Result<(
     let path = folder.join(AGENT);
     std::fs::write(&path, include_str!("agent.cjs").replacen("SETTINGS", &settings.to_string(), 1))
         .doing("write", &path)?;
-    add_options(
-        &mut plan.launch,
-        "NODE_OPTIONS",
-        &format!("--require={}", serde_json::Value::from(path.to_string_lossy())),
-    );
+    plan.launch.append("NODE_OPTIONS", ' ', &format!("--require={}", serde_json::Value::from(path.to_string_lossy())));
     plan.farewell_folder = Some(folder.into());
     Ok(())
 }
@@ -134,15 +130,13 @@ pub fn add_sightings(
 ) -> Result<()> {
     each_part(folder, files, |(_, tid), part, scripts| {
         sightings.helpers.extend(part.is_helper.then_some(tid));
-        part.profile.unwrap_or_default().each_sample(
-            builder,
-            scripts,
-            is_agent,
-            |Seen { time, stack, call, is_marked }| {
-                let may_be_in_addon = call.frame.url.is_empty();
-                sightings.add(tid, Sighting { time, stack, is_profilers: is_marked, may_be_in_addon });
-            },
-        );
+        let add = |Seen { time, stack, call, is_marked }: Seen<'_>| {
+            sightings.add(
+                tid,
+                Sighting { time, stack, is_profilers: is_marked, may_be_in_addon: call.frame.url.is_empty() },
+            );
+        };
+        part.profile.unwrap_or_default().each_sample(builder, scripts, is_agent, add);
     })
 }
 

@@ -15,7 +15,7 @@ use crate::error::{IoContext, Result};
 use crate::model::language::{Chore, Language, PythonFrame};
 use crate::process::plan::Launch;
 use crate::process::{self, tree};
-use crate::runtimes::heap_writer::{HeapWriter, blocks_per_sample};
+use crate::runtimes::heap_writer::HeapWriter;
 
 const SOCKET: &str = "socket";
 /// How long `malloc` waits for the recorder, which may first have to read the interpreters of many new processes.
@@ -35,8 +35,8 @@ struct Process {
     interpreter: Option<Interpreter>,
     attempts: u32,
     stacks: FxHashMap<Vec<PythonFrame>, u64>,
-    /// By address: the stack, and the bytes that the block stands for.
-    live: FxHashMap<u64, (u64, u64)>,
+    /// By address: the block's stack, its size, and the interval at which it was sampled.
+    live: FxHashMap<u64, (u64, u64, u64)>,
 }
 
 impl Process {
@@ -108,8 +108,8 @@ fn serve(
     if is_ready == 0 && process.attempts > 0 {
         return Ok(());
     }
-    for (stack, bytes) in frees.iter().filter_map(|address| process.live.remove(address)) {
-        process.log.freed(stack, bytes);
+    for (stack, size, interval) in frees.iter().filter_map(|address| process.live.remove(address)) {
+        process.log.freed(stack, 1, size, interval);
     }
     if size > 0 {
         let frames = if is_ready == 0 { Vec::new() } else { process.frames(pid as u32, tid as u32) };
@@ -119,10 +119,8 @@ fn serve(
             let names: Vec<String> = frames.iter().map(|it| scopes.qualified(it)).collect();
             log.stack(frames.iter().zip(&names).map(|(it, name)| (&*it.file, &**name, it.line)))
         });
-        let blocks = blocks_per_sample(size, interval);
-        let bytes = (blocks * size as f64) as u64;
-        live.insert(address, (stack, bytes));
-        log.allocated(stack, bytes, blocks.round() as u64, interval);
+        live.insert(address, (stack, size, interval));
+        log.allocated(stack, 1, size, interval);
         log.snapshot_if_due();
     }
     Ok(())

@@ -50,33 +50,24 @@ pub enum Role {
 }
 
 /// By function.
-pub struct Roles(Vec<Role>);
-
-impl Roles {
-    pub fn of(profile: &Profile, binaries: &[(ModuleId, Binary)]) -> Self {
-        let evaluators = profile.functions.iter().filter(|function| function.bare_name() == EVALUATOR);
-        let evaluating: Vec<ModuleId> = evaluators.map(|function| function.module).collect();
-        let is_interpreter = |module: ModuleId| {
-            evaluating.contains(&module) || Language::of_interpreter(&profile[module].path) == Some(Language::Python)
-        };
-        let interpreters = binaries.iter().filter(|(module, _)| is_interpreter(*module));
-        let known: FxHashMap<ModuleId, _> =
-            interpreters.map(|(module, binary)| (*module, by_address(binary))).collect();
-        let role = |id: FunctionId| {
-            let function = &profile[id];
-            let listed = || known.get(&function.module)?.get(&function.range.as_ref()?.start).cloned();
-            match by_name(&names::plain(&function.name)) {
-                _ if !is_interpreter(function.module) => Role::Foreign,
-                Some(role) => role,
-                None => listed().unwrap_or(Role::Machinery),
-            }
-        };
-        Self(profile.function_ids().map(role).collect())
-    }
-
-    pub fn of_function(&self, function: FunctionId) -> &Role {
-        self.0.get(function.index()).unwrap_or(&Role::Foreign)
-    }
+pub fn roles(profile: &Profile, binaries: &[(ModuleId, Binary)]) -> Vec<Role> {
+    let evaluators = profile.functions.iter().filter(|function| function.bare_name() == EVALUATOR);
+    let evaluating: Vec<ModuleId> = evaluators.map(|function| function.module).collect();
+    let is_interpreter = |module: ModuleId| {
+        evaluating.contains(&module) || Language::of_interpreter(&profile[module].path) == Some(Language::Python)
+    };
+    let interpreters = binaries.iter().filter(|(module, _)| is_interpreter(*module));
+    let known: FxHashMap<ModuleId, _> = interpreters.map(|(module, binary)| (*module, by_address(binary))).collect();
+    let role = |id: FunctionId| {
+        let function = &profile[id];
+        let listed = || known.get(&function.module)?.get(&function.range.as_ref()?.start).cloned();
+        match by_name(&names::plain(&function.name)) {
+            _ if !is_interpreter(function.module) => Role::Foreign,
+            Some(role) => role,
+            None => listed().unwrap_or(Role::Machinery),
+        }
+    };
+    profile.function_ids().map(role).collect()
 }
 
 /// Also those that a method only jumps to, where the build has their names.

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::native::{Role, Roles};
+use super::native::{Role, roles};
 use crate::binary::symbolize::Symbolized;
 use crate::formats::frames::in_language;
 use crate::model::builder::ProfileBuilder;
@@ -23,7 +23,7 @@ pub fn merge(Symbolized { mut profile, binaries }: Symbolized) -> Symbolized {
     if stand_ins.is_empty() {
         return Symbolized { profile, binaries };
     }
-    let mut merger = Merger { roles: Roles::of(&profile, &binaries), builder: ProfileBuilder::extending(profile) };
+    let mut merger = Merger { roles: roles(&profile, &binaries), builder: ProfileBuilder::extending(profile) };
     let mut pairs = Vec::from_iter(stand_ins);
     pairs.sort_unstable_by_key(|(_, stand_in)| *stand_in);
     let merge = |((native, numbers), stand_in): ((NodeId, Vec<u32>), NodeId)| {
@@ -41,12 +41,13 @@ pub fn merge(Symbolized { mut profile, binaries }: Symbolized) -> Symbolized {
 
 struct Merger {
     builder: ProfileBuilder,
-    roles: Roles,
+    /// Of the functions that the profile had at first.
+    roles: Vec<Role>,
 }
 
 impl Merger {
     fn role(&self, location: LocationId) -> &Role {
-        self.roles.of_function(self.builder.profile[location].function)
+        self.roles.get(self.builder.profile[location].function.index()).unwrap_or(&Role::Foreign)
     }
 
     fn is_extensions(&self, location: LocationId) -> bool {
