@@ -3,6 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use crate::model::notice::{Code, Notice};
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +21,9 @@ pub enum Error {
     /// The gate stops such a run. In a comparison, `side` says whose build it was.
     #[error("The {}build failed: {how}", side.map(|side| format!("{side} side's ")).unwrap_or_default())]
     BuildFailed { side: Option<&'static str>, how: String },
+    /// A capture shows that the measurement itself failed. The gate calls such a run invalid.
+    #[error("{}", .0.message)]
+    Broken(Notice),
     #[error("The run was cancelled.")]
     Cancelled,
     #[error("Internal error in fermiscope: {0}. Please report it with the call that caused it.")]
@@ -36,6 +41,10 @@ impl Error {
 
     pub fn format(path: &Path, problem: impl Into<String>) -> Self {
         Self::Format { path: path.into(), problem: problem.into() }
+    }
+
+    pub fn broken(code: Code, message: impl Into<String>) -> Self {
+        Self::Broken(code.says(message))
     }
 
     pub fn internal(cause: impl ToString) -> Self {

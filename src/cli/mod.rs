@@ -80,22 +80,19 @@ fn dispatch(matches: &ArgMatches) -> Result<ExitCode> {
     let folder = |name| matches.get_one::<PathBuf>(name).map(PathBuf::as_path);
     let store = Store::locate(folder("project"), folder("outputs"))?;
     match matches.subcommand() {
-        None | Some(("serve", _)) => crate::mcp::serve(store),
-        Some(("install", matches)) => {
-            print(&Document::of(install::run(&store, matches)?), matches).map(|()| ExitCode::SUCCESS)
-        }
+        None | Some(("serve", _)) => return crate::mcp::serve(store),
+        Some(("install", matches)) => print(&Document::of(install::run(&store, matches)?), matches)?,
         Some(("completions", matches)) => {
             let (shell, mut script) = (matches.get_one("shell").copied().unwrap_or(Shell::Bash), Vec::new());
             clap_complete::generate(shell, &mut command(), "fermiscope", &mut script);
-            write_out(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
+            write_out(&String::from_utf8_lossy(&script))?;
         }
-        Some(("prune", matches)) => {
-            print(&Document::of(prune::run(&store, matches)?), matches).map(|()| ExitCode::SUCCESS)
-        }
-        Some(("report", matches)) => print(&site::write_all(&store)?, matches).map(|()| ExitCode::SUCCESS),
-        Some(("reference", _)) => write_out(&reference::markdown()).map(|()| ExitCode::SUCCESS),
-        Some((name, matches)) => run_tool(crate::tools::find(&name.replace('-', "_"))?, store, matches),
+        Some(("prune", matches)) => print(&Document::of(prune::run(&store, matches)?), matches)?,
+        Some(("report", matches)) => print(&site::write_all(&store)?, matches)?,
+        Some(("reference", _)) => write_out(&reference::markdown())?,
+        Some((name, matches)) => return run_tool(crate::tools::find(&name.replace('-', "_"))?, store, matches),
     }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn run_tool(tool: &Tool, store: Store, matches: &ArgMatches) -> Result<ExitCode> {

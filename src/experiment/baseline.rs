@@ -5,10 +5,8 @@ use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::kept_program::{KeptProgram, is_older};
-use super::setup::{Experiment, Setup};
-use super::snapshot::Snapshot;
-use super::subject::Subject;
+use super::kept_program::{KeptProgram, Snapshot, is_older};
+use super::setup::{Experiment, Setup, Subject};
 use super::trials::{self, trial};
 use super::workload::{Workload, side_command, went_well};
 use crate::analysis::statistics;
@@ -30,7 +28,7 @@ use crate::spec::timing::Baseline;
 use crate::store::Store;
 use crate::store::record::Method;
 use crate::store::run::Run;
-use crate::store::tree::files::Stamp;
+use crate::store::tree::files::{Role, Stamp};
 
 pub const TIMINGS: &str = "timings.json";
 
@@ -62,13 +60,10 @@ pub fn set_up(store: &Store, task: &Baseline, subject: Subject) -> Result<Setup>
         workload.check_placeholder()?;
     }
     let prepare = side_command(store, "prepare", task.prepare.as_deref(), &workload)?;
-    Setup::new(
-        Method::Timing,
-        subject,
-        Repetition { task: task.clone(), workload, prepare, timings: Timings::default(), not_kept: None, cache: None },
-    )
+    Setup::new(Method::Timing, subject, Repetition { task: task.clone(), workload, prepare, ..Repetition::default() })
 }
 
+#[derive(Default)]
 struct Repetition {
     task: Baseline,
     workload: Workload,
@@ -108,17 +103,20 @@ impl Experiment for Repetition {
         self.timings.cases = values.iter().map(|&value| Case { value, runs: Vec::new() }).collect();
         let mut outputs = vec![BTreeSet::new(); plans.len()];
         let first_run = || trials::trace(self.prepare.as_ref(), &plans[plans.len() - 1], &run.folder, control);
-        let (traced, snapshot) = Snapshot::around(store, &self.workload, first_run);
+        let (traced, snapshot) = Snapshot::around(store, &self.workload.launch.cwd, first_run);
         let (first, found) = traced?;
         outputs[plans.len() - 1].insert(first.answering().stdout.fingerprint());
         self.timings.output_sha256.clone_from(&first.answering().stdout.sha256);
-        let mut build = KeptProgram::keep(store, &self.workload.launch)?;
-        build.add(store, &found, &run.record.inputs, began)?;
+        let build = KeptProgram::keep(store, &self.workload.launch.program, &found, &run.record.inputs, began)?;
         (run.record.binaries, run.record.inputs, self.timings.libraries) =
             (build.binaries, build.inputs, build.libraries);
         let (first_s, mut written) = (first.usage.wall_s, Vec::new());
-        match snapshot.map_or_else(|why| Ok(Err(why)), |snapshot| snapshot.keep(store, run, &self.workload))? {
-            Ok(kept) => (run.record.tree, written) = (Some(kept.record), kept.written),
+        match snapshot.and_then(|snapshot| snapshot.finish(store, &self.workload.launch)) {
+            Ok(tree) => {
+                let outputs = tree.files.iter().filter(|(_, entry)| entry.role == Role::Output);
+                written.extend(outputs.map(|(path, entry)| (tree.root.join(path), entry.stamp)));
+                run.record.tree = Some(store.keep_tree(tree, &run.record.binaries, &run.secrets)?);
+            }
             Err(why) => self.not_kept = Some(why),
         }
         let mut last = first;
@@ -188,11 +186,7 @@ impl Experiment for Repetition {
                 ),
             );
         }
-        let harness = benchmarks::harness(&trials::printed(
-            &trials::trial_folder(&self.workload.plan(&run.folder)),
-            "stdout.txt",
-        ));
-        if let Some(harness) = harness {
+        if let Some(harness) = benchmarks::harness(&trials::stdout_of(&self.workload.plan(&run.folder))) {
             let remedy = if harness.is_read() { "`compare` uses its own figures." } else { OWN_FIGURE_REMEDY };
             let how = if harness.is_load() { "may run for a fixed time" } else { "runs for about a fixed time" };
             warn(

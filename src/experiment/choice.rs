@@ -1,8 +1,7 @@
 //! Which experiment carries out a spec.
 
 use super::import::Import;
-use super::setup::Setup;
-use super::subject::Subject;
+use super::setup::{Setup, Subject};
 use super::workload::Workload;
 use super::{
     baseline, building, compare, counters, cpu_sampler, execution_counts, jit_trace, latency, massif, memcheck,
@@ -30,30 +29,12 @@ pub enum Start {
     Unbuilt(Box<Spec>, Box<Workload>),
 }
 
-impl Start {
-    pub fn workload(&self) -> Option<&Workload> {
-        match self {
-            Self::Ready(setup) => setup.workload(),
-            Self::Unbuilt(_, workload) => Some(workload),
-        }
-    }
-
-    pub fn default_name(&self) -> String {
-        match self {
-            Self::Ready(setup) => setup.default_name.clone(),
-            Self::Unbuilt(_, workload) => workload.default_name(),
-        }
-    }
-
-    pub fn method(&self) -> Method {
-        match self {
-            Self::Ready(setup) => setup.method,
-            Self::Unbuilt(spec, _) => match spec.task {
-                Task::CpuSampler(_) => Method::Sampling,
-                Task::Baseline(_) | Task::Counters(_) | Task::Latency(_) => Method::Timing,
-                _ => Method::Instrumentation,
-            },
-        }
+/// What the record of a run says until its program is built.
+pub fn usual_method(task: &Task) -> Method {
+    match task {
+        Task::CpuSampler(_) => Method::Sampling,
+        Task::Baseline(_) | Task::Counters(_) | Task::Latency(_) => Method::Timing,
+        _ => Method::Instrumentation,
     }
 }
 
@@ -73,7 +54,7 @@ pub fn choose(store: &Store, spec: &mut Spec) -> Result<Choice> {
     let start = match &spec.task {
         Task::Compare(_) | Task::Microbench(_) => Start::Ready(set_up(store, spec, None)?),
         _ => match Subject::of(store, spec, import)? {
-            Subject::Command(workload) if building::is_needed(&workload) => {
+            Subject::Command(workload) if workload.pid.is_none() && building::is_needed(&workload) => {
                 Start::Unbuilt(spec.clone().into(), workload)
             }
             subject => Start::Ready(set_up(store, spec, Some(subject))?),

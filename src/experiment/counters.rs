@@ -1,8 +1,7 @@
 //! Counts one run with `perf stat`.
 
 use super::recording;
-use super::setup::{Experiment, Setup};
-use super::subject::Subject;
+use super::setup::{Experiment, Setup, Subject};
 use super::workload::Workload;
 use crate::error::Result;
 use crate::formats::perf_stat;

@@ -1,5 +1,6 @@
 //! Tries each profiler, and examines a binary.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -60,16 +61,12 @@ pub fn diagnose(call: &Call, binary: Option<String>) -> Result<Diagnosis> {
     let profilers: Vec<ProfilerRow> = all
         .map(|(backend, is_optional)| try_backend(call, backend, is_optional, lock.as_ref().err()))
         .collect::<Result<_>>()?;
-    let names = |works| {
-        profilers.iter().filter(|row| row.works == works).map(|row| row.name.as_str()).collect::<Vec<_>>().join(", ")
+    let sentence = |(title, works)| {
+        let names = profilers.iter().filter(|row| row.works == works).map(|row| &row.name).join(", ");
+        (!names.is_empty()).then(|| format!("{title}: {names}."))
     };
-    let groups = [("Working", Some(true)), ("Not working", Some(false)), ("Not tried", None)]
-        .map(|(title, works)| (title, names(works)));
-    let mut sentences: Vec<String> = groups
-        .iter()
-        .filter(|(_, names)| !names.is_empty())
-        .map(|(title, names)| format!("{title}: {names}."))
-        .collect();
+    let groups = [("Working", Some(true)), ("Not working", Some(false)), ("Not tried", None)];
+    let mut sentences: Vec<String> = groups.into_iter().filter_map(sentence).collect();
     sentences.extend(binary.as_ref().map(|binary| match binary.fixes.len() {
         0 => format!("{} is fit to profile.", binary.path),
         count => format!("{} has {count} thing(s) to fix in its build.", binary.path),

@@ -1,8 +1,7 @@
 //! Records or reads the log of Truffle's compiler.
 
 use super::recording;
-use super::setup::{Experiment, Setup};
-use super::subject::Subject;
+use super::setup::{Experiment, Setup, Subject};
 use crate::error::{Error, Result};
 use crate::formats::graal::compilations;
 use crate::formats::{Format, Reader};
@@ -23,7 +22,7 @@ pub const SAVED: &str = "jit.json";
 
 pub fn set_up(store: &Store, task: &JitTrace, subject: Subject) -> Result<Setup> {
     let tracer = match &subject {
-        Subject::Command(workload) | Subject::Process(workload) => {
+        Subject::Command(workload) => {
             let smoke_program = task.smoke_program.as_ref().map(|path| store.resolve(path));
             Some(JitTracer::new(Launcher::new(&workload.launch, smoke_program.as_deref())?))
         }
@@ -58,8 +57,7 @@ impl Experiment for Trace {
         let mut plan = self.subject.workload()?.plan(&run.folder);
         tracer.instrument(&mut plan, &run.folder, control)?;
         run.record.captures = vec![CAPTURE.into()];
-        run.record.profiler.get_or_insert_default().argv = plan.launch.argv.clone();
-        recording::execute(run, &plan, control).map(drop)
+        recording::execute_instrumented(run, &plan, control)
     }
 
     fn observe(&mut self, _: &Store, run: &mut Run, observation: &mut Observation) -> Result<()> {

@@ -68,13 +68,13 @@ pub fn keep_sources(
     policy: &SourcePolicy,
     observation: &mut Observation,
 ) -> Result<Sources> {
-    let sources = store.keep_sources(profile, policy)?;
-    if !sources.edited.is_empty() {
+    let (records, edited) = store.keep_sources(profile, policy)?;
+    if !edited.is_empty() {
         observation.warnings.push(Code::SourceChanged.says(format!(
             "{}: edited after the program was built, so line numbers and text may not match. Rebuild and measure again.",
-            clip(&sources.edited.join(", "), 200)
+            clip(&edited.join(", "), 200)
         )));
     }
-    run.record.sources = sources.records;
+    run.record.sources = records;
     Ok(Sources::new(store, profile, &run.record.sources))
 }

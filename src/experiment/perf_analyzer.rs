@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::import::Import;
 use super::keeping;
-use super::setup::{Experiment, Setup};
-use super::subject::Subject;
+use super::setup::{Experiment, Setup, Subject};
 use crate::analysis::costs::{Costs, choose_series};
 use crate::binary::catalog::Search;
 use crate::error::{Error, Result};
@@ -79,10 +78,8 @@ impl Experiment for Reading {
             } else {
                 "The capture holds no samples."
             };
-            observation
-                .faults
-                .push(Code::NoSamples.says(format!("{cause} Record it again, with a program that runs for longer.")));
-            return Ok(());
+            let message = format!("{cause} Record it again, with a program that runs for longer.");
+            return Err(Error::broken(Code::NoSamples, message));
         };
         let costs = Costs::new(&profile, series);
         if let Some(estimate) = &self.task.estimate {

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::building::{self, Site};
 use super::choice::{self, Start};
-use super::setup::Experiment;
-use super::subject::Subject;
+use super::setup::{Experiment, Subject};
 use super::workload::Workload;
 use super::{jobs, sanitized, smoke};
 use crate::error::{Error, IoContext, Result, catch_panic};
@@ -17,7 +16,7 @@ use crate::model::notice::Code;
 use crate::process::control::Control;
 use crate::process::machine::Machine;
 use crate::process::plan::OUTPUT_FILES;
-use crate::spec::Spec;
+use crate::spec::{Spec, Task};
 use crate::store::record::{ProfilerRecord, Record, State};
 use crate::store::run::Run;
 use crate::store::{Store, files};
@@ -40,12 +39,15 @@ pub type Conclude = fn(&Store, &mut Run) -> Result<()>;
 
 /// Starts the run, waits for it for at most `wait_s`, and returns it as it is then.
 pub fn start(call: &Call, spec: &Spec, start: Start, conclude: Conclude) -> Result<Run> {
+    let (default_name, method, workload) = match &start {
+        Start::Ready(setup) => (setup.default_name.clone(), setup.method, setup.workload()),
+        Start::Unbuilt(_, workload) => (workload.default_name(), choice::usual_method(&spec.task), Some(&**workload)),
+    };
     let mut record = Record::default();
-    record.name = spec.labels.name.clone().unwrap_or_else(|| start.default_name());
-    (record.question, record.method, record.machine) =
-        (spec.labels.question.clone(), start.method(), Machine::describe());
-    record.command = start.workload().map(|workload| workload.record(&call.store));
-    let secrets = start.workload().map(|workload| workload.secrets.clone()).unwrap_or_default();
+    record.name = spec.labels.name.clone().unwrap_or(default_name);
+    (record.question, record.method, record.machine) = (spec.labels.question.clone(), method, Machine::describe());
+    record.command = workload.map(|workload| workload.record(&call.store));
+    let secrets = workload.map(|workload| workload.secrets.clone()).unwrap_or_default();
     let mut run = call.store.create_run(record, spec, secrets)?;
     tracing::info!(run = run.id(), tool = run.record.tool(), "started");
     call.control.watch_for(run.cancel_file());
@@ -171,8 +173,11 @@ fn measure_and_observe(
         workload_checks::check_shell_words(observation, execution, &workload.expectation, &workload.launch.argv);
     }
     call.control.enter("analysing");
-    experiment.observe(&call.store, run, observation)?;
-    if !experiment.accepts_sanitizers() {
+    match experiment.observe(&call.store, run, observation) {
+        Err(Error::Broken(fault)) => observation.faults.push(fault),
+        other => other?,
+    }
+    if !matches!(run.spec.task, Task::Memcheck(_)) {
         sanitized::warn(&call.store, run, workload, observation);
     }
     if let Some(file) = &run.record.imported {

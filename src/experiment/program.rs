@@ -1,12 +1,17 @@
-//! Finds a command's program and its input, or says why they cannot be used.
+//! Finds a command's program, its input and its load, or says why they cannot be used.
 
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::model::units::clip;
+use crate::process::plan::{Launch, Load};
 use crate::profilers::graal::launcher::install_hint;
+use crate::spec::refuse_any;
+use crate::spec::shared::{LoadArguments, RunArguments};
 use crate::store::Store;
+
+const DEFAULT_READY_S: f64 = 30.0;
 
 /// Another process opens it, perhaps many times, and there `/dev/stdin` is something else.
 pub fn find_stdin(path: &Path) -> Result<PathBuf> {
@@ -69,4 +74,25 @@ pub fn find_program(
         )));
     }
     Ok(program.components().collect())
+}
+
+/// The command that drives a server. `beside` has the folder and the variables that it runs with.
+pub fn find_load(store: &Store, arguments: &RunArguments, beside: &Launch) -> Result<Option<Load>> {
+    let LoadArguments { command, ready_port, ready_output } = arguments.load.clone();
+    let Some(argv) = command else {
+        let given = [("ready_port", ready_port.is_some()), ("ready_output", ready_output.is_some())];
+        return refuse_any(&given, "it says when `load` starts. Give that too.").map(|()| None);
+    };
+    let program = match (find_program(store, "load", &argv, &beside.cwd, beside.env.get("PATH")), argv.first()) {
+        (Err(_), Some(name)) if arguments.build.is_some() && name.contains('/') => beside.cwd.join(name),
+        (found, _) => found?,
+    };
+    Ok(Some(Load {
+        launch: Launch { program, argv, stdin: None, ..beside.clone() },
+        duration_s: arguments.duration_s,
+        ready_port,
+        ready_output,
+        ready_within_s: arguments.timeout_s.unwrap_or(DEFAULT_READY_S),
+        marker: None,
+    }))
 }

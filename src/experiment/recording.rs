@@ -21,6 +21,12 @@ pub fn execute(run: &mut Run, plan: &Plan, control: &Control) -> Result<Executio
     if execution.ending == Ending::Cancelled { Err(Error::Cancelled) } else { Ok(execution) }
 }
 
+/// For a plan whose own command line holds the profiler.
+pub fn execute_instrumented(run: &mut Run, plan: &Plan, control: &Control) -> Result<()> {
+    run.record.profiler.get_or_insert_default().argv = plan.profiler_argv(0);
+    execute(run, plan, control).map(drop)
+}
+
 pub fn check_noise(observation: &mut Observation, execution: &Execution) {
     workload_checks::check_noise(observation, execution.others_cpu_s, execution.usage.wall_s, machine::online_cores());
 }
@@ -48,17 +54,16 @@ pub fn record(sampler: &dyn Sampler, workload: &Workload, run: &mut Run, control
     execution.map(drop)
 }
 
-/// `None` if the measurement is broken, which `observation` then says.
 pub fn read(
     sampler: &dyn Sampler,
     workload: &Workload,
     store: &Store,
     run: &Run,
-    observation: &mut Observation,
-) -> Result<Option<Symbolized>> {
+    observation: &Observation,
+) -> Result<Symbolized> {
     // A running program's file may have been replaced, and this is still the one that it runs.
     let supplied = Vec::from_iter(workload.pid.map(|pid| format!("/proc/{pid}/exe").into()));
     let search = Search { supplied, kept: Some(store.objects_folder()), names_only: false };
     let read = sampler.read(&run.folder, &run.record.execution.clone().unwrap_or_default(), &search)?;
-    Ok(read.map_err(|cause| observation.add_fault_after_stop(Code::ProfilerFailed, &cause)).ok())
+    read.map_err(|cause| Error::broken(Code::ProfilerFailed, observation.after_first_stop(&cause)))
 }

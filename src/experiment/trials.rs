@@ -64,21 +64,14 @@ pub fn trace(prepare: Option<&Plan>, plan: &Plan, scratch: &Path, control: &Cont
 
 pub fn run_preparation(prepare: Option<&Plan>, control: &Control) -> Result<()> {
     control.check()?;
-    if let Some(prepare) = prepare {
-        let prepared = process::execute_whole(prepare, control)?;
-        if prepared.exit_code != Some(0) {
-            let hint = shell_hint(&prepare.launch.argv).map(|hint| hint + " ").unwrap_or_default();
-            return Err(Error::argument(
-                "prepare",
-                format!(
-                    "it {}, and must succeed. {hint}{}",
-                    prepared.describe_exit(),
-                    clip(&prepared.stderr.tail, 400)
-                ),
-            ));
-        }
+    let Some(prepare) = prepare else { return Ok(()) };
+    let prepared = process::execute_whole(prepare, control)?;
+    if prepared.exit_code == Some(0) {
+        return Ok(());
     }
-    Ok(())
+    let hint = shell_hint(&prepare.launch.argv).map(|hint| hint + " ").unwrap_or_default();
+    let (how, said) = (prepared.describe_exit(), clip(&prepared.stderr.tail, 400));
+    Err(Error::argument("prepare", format!("it {how}, and must succeed. {hint}{said}")))
 }
 
 /// Runs `prepare`, untimed, and then `plan`.
@@ -87,9 +80,9 @@ pub fn trial(prepare: Option<&Plan>, plan: &Plan, control: &Control) -> Result<E
     process::execute_whole(plan, control)
 }
 
-/// What the last run with this output folder wrote to a stream. Of a flood, that is its start and its end.
-pub fn printed(folder: &Path, name: &str) -> String {
-    machine::text(folder.join(name))
+/// What the plan's last run printed as its answer. Of a flood, that is its start and its end.
+pub fn stdout_of(plan: &Plan) -> String {
+    machine::text(trial_folder(plan).join("stdout.txt"))
 }
 
 /// Where the output that is its answer goes.

@@ -32,9 +32,8 @@ pub fn execute(
     captures: impl Fn(&Path, u32) -> Vec<String>,
     on_load: impl FnMut(&str) + Send,
 ) -> Result<()> {
-    run.record.profiler.get_or_insert_default().argv.clone_from(&plan.launch.argv);
     let folder = run.folder.clone();
-    let outcome = valgrind::watching(&folder, on_load, || recording::execute(run, plan, control));
+    let outcome = valgrind::watching(&folder, on_load, || recording::execute_instrumented(run, plan, control));
     let pid = run.record.execution.as_ref().map_or(0, |execution| execution.pid);
     run.record.captures = captures(&folder, pid);
     // A log quotes the command line.
@@ -42,7 +41,7 @@ pub fn execute(
         let _ = run.secrets.certain().mask_file(&log);
         files::share(&log, false);
     }
-    outcome.map(drop)
+    outcome
 }
 
 pub fn measure_memory(
@@ -56,13 +55,13 @@ pub fn measure_memory(
     execute(run, &plan, control, |folder, pid| tool.captures(folder, pid), on_load)
 }
 
-/// False, with the fault noted, if one of the user's programs allocates where Valgrind cannot see it. Valgrind
+/// An error if one of the user's programs allocates where Valgrind cannot see it. Valgrind
 /// itself would report no errors and an empty heap.
-pub fn check_intercepted(logs: &Logs, observation: &mut Observation) -> bool {
+pub fn check_intercepted(logs: &Logs) -> Result<()> {
     let started = logs.images.iter().filter(|image| !image.is_ignored && !image.is_fork);
     let programs: std::collections::BTreeSet<&String> = started.map(|image| &image.path).collect();
     let blind = programs.iter().find_map(|path| why_unseen(path, "Valgrind", Hook::Valgrind));
-    blind.map(|message| observation.faults.push(Code::NothingIntercepted.says(message))).is_none()
+    blind.map_or(Ok(()), |message| Err(Error::broken(Code::NothingIntercepted, message)))
 }
 
 pub fn logs(run: &Run) -> Logs {
@@ -75,22 +74,16 @@ pub fn read<T>(run: &Run, logs: &Logs, capture: &str, frames: &mut Frames, read:
     frames.with_own_symbols(loaded, &Origin::of_file(&run.path(capture), true), read)
 }
 
-/// `None`, with the fault noted, if Valgrind did not see the program through.
-pub fn check_finished(run: &Run, observation: &mut Observation) -> Option<Logs> {
-    let logs = logs(run);
+/// An error if Valgrind did not see the program through.
+pub fn check_finished(run: &Run, logs: &Logs) -> Result<()> {
     let silent = || {
         let ending = run.record.execution.as_ref().map(|execution| execution.describe_exit()).unwrap_or_default();
         format!(
             "Valgrind wrote no results: the program {ending}. It must be able to exit, or to end on SIGTERM; raise `timeout_s` if it ran out of time."
         )
     };
-    match logs.trouble.clone().or_else(|| run.record.captures.is_empty().then(silent)) {
-        Some(message) => {
-            observation.faults.push(Code::ProfilerFailed.says(message));
-            None
-        }
-        None => Some(logs),
-    }
+    let trouble = logs.trouble.clone().or_else(|| run.record.captures.is_empty().then(silent));
+    trouble.map_or(Ok(()), |message| Err(Error::broken(Code::ProfilerFailed, message)))
 }
 
 /// Records the program's build, and warns of what in it makes the result less useful.

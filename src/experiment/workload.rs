@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::load;
-use super::program::{find_program, find_stdin};
+use super::program::{find_load, find_program, find_stdin};
 use crate::error::{Error, Result};
 use crate::gate::Observation;
 use crate::gate::workload_checks::{self, Expectation};
@@ -52,7 +51,7 @@ impl Workload {
         ];
         refuse_any(&for_commands, "it cannot apply to a process that is already running. Leave it out.")?;
         let cwd = store.resolve(arguments.cwd.as_deref().unwrap_or("."));
-        let load = load::of(store, arguments, &Launch { cwd, env: arguments.env.clone(), ..Launch::default() })?;
+        let load = find_load(store, arguments, &Launch { cwd, env: arguments.env.clone(), ..Launch::default() })?;
         let timeout_s =
             arguments.duration_s.filter(|_| load.is_none()).or(load.as_ref().map(|_| timeout_of(arguments)));
         let timeout_s = timeout_s.ok_or_else(|| {
@@ -88,7 +87,7 @@ impl Workload {
         };
         let timeout_s = timeout_of(arguments);
         let launch = Launch { program, argv: command.to_vec(), cwd, env: arguments.env.clone(), stdin };
-        let load = load::of(store, arguments, &launch)?;
+        let load = find_load(store, arguments, &launch)?;
         let mut secrets = secrets_of(&launch, load.as_ref());
         secrets.merge(secrets_beyond_project(store, &launch));
         secrets.learn(arguments.build.as_deref().unwrap_or_default());
@@ -106,13 +105,6 @@ impl Workload {
             build: arguments.build.clone(),
             is_built: false,
         })
-    }
-
-    /// After a build, which may have made it.
-    pub fn find_program(&mut self, store: &Store) -> Result<()> {
-        let Launch { program, argv, cwd, env, .. } = &mut self.launch;
-        *program = find_program(store, "command", argv, cwd, env.get("PATH"))?;
-        Ok(())
     }
 
     /// Runs the command as it is, with its output saved in `folder`.

@@ -150,9 +150,8 @@ impl Observation {
     }
 
     /// A program that failed often leaves no capture, and that is then the thing to mend. So its stop is said first.
-    pub fn add_fault_after_stop(&mut self, code: Code, cause: &str) {
-        let first_stop = self.stops.first().map(|stop| format!("{} ", stop.message)).unwrap_or_default();
-        self.faults.push(code.says(first_stop + cause));
+    pub fn after_first_stop(&self, cause: &str) -> String {
+        self.stops.first().map_or(cause.into(), |stop| format!("{} {cause}", stop.message))
     }
 
     pub fn compare(&mut self, quantity: &Quantity) {

@@ -83,11 +83,7 @@ pub fn share(path: &Path, is_program: bool) {
 
 /// Readers see the old content or the new, never a part.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    write_as(path, bytes, false)
-}
-
-pub fn write_as(path: &Path, bytes: &[u8], is_program: bool) -> Result<()> {
-    write_with(path, is_program, |file| file.write_all(bytes))
+    write_with(path, false, |file| file.write_all(bytes))
 }
 
 /// For content that is too large to hold twice.

@@ -21,6 +21,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use crate::error::{Error, IoContext, Result};
 use crate::process::control::Control;
 use crate::spec::Spec;
@@ -160,16 +162,12 @@ impl Store {
             return Run::open(folder);
         }
         self.runs().find(|run| run.record.name == id_or_name && fits(run)).ok_or_else(|| {
-            let recent: Vec<String> = self
-                .runs()
-                .filter(|run| fits(run))
-                .take(3)
-                .map(|run| format!("{} ({})", run.id(), run.record.name))
-                .collect();
+            let recent =
+                self.runs().filter(&fits).take(3).map(|run| format!("{} ({})", run.id(), run.record.name)).join(", ");
             let hint = if recent.is_empty() {
                 "There are none yet.".into()
             } else {
-                format!("The newest are {}; `runs` lists all.", recent.join(", "))
+                format!("The newest are {recent}; `runs` lists all.")
             };
             Error::argument(
                 field,

@@ -1,5 +1,6 @@
 //! `objects/`: copies of binaries and sources, named by content, so that a run outlives rebuilds and edits.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use super::record::BinaryRecord;
@@ -26,7 +27,7 @@ impl Store {
         let name = format!("{prefix}{}{suffix}", &files::sha256(bytes)[..32]);
         let path = self.folder("objects")?.join(&name);
         if !path.metadata().is_ok_and(|kept| kept.len() == bytes.len() as u64) {
-            files::write_as(&path, bytes, is_program)?;
+            files::write_with(&path, is_program, |file| file.write_all(bytes))?;
         }
         Ok(name)
     }

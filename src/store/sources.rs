@@ -138,28 +138,23 @@ impl SourcePolicy {
     }
 }
 
-pub struct KeptSources {
-    pub records: Vec<SourceRecord>,
-    /// Files that were edited after the binary that they are in was built.
-    pub edited: Vec<String>,
-}
-
 impl Store {
-    /// Keeps each of the user's files that the profile mentions.
-    pub fn keep_sources(&self, profile: &Profile, policy: &SourcePolicy) -> Result<KeptSources> {
+    /// Keeps each of the user's files that the profile mentions. Also names those that were edited after the binary
+    /// that they are in was built.
+    pub fn keep_sources(&self, profile: &Profile, policy: &SourcePolicy) -> Result<(Vec<SourceRecord>, Vec<String>)> {
         let recorded_at = policy.recorded_at.unwrap_or_else(SystemTime::now);
-        let mut kept = KeptSources { records: Vec::new(), edited: Vec::new() };
+        let (mut records, mut edited) = (Vec::new(), Vec::new());
         for (recorded, own) in profile.files.iter().zip(policy.own_files(self, profile)) {
             let Some((path, module)) = own else { continue };
             let text = policy.may_read(self, &path).then(|| std::fs::read(&path).ok()).flatten();
             let copy = text.map(|text| self.keep(&text, "", ".src", false)).transpose()?;
             let built = modified(Path::new(&profile[module].path)).map_or(recorded_at, |built| built.min(recorded_at));
             if copy.is_some() && path == Path::new(recorded) && modified(&path) > Some(built) {
-                kept.edited.push(self.show(&path));
+                edited.push(self.show(&path));
             }
-            kept.records.push(SourceRecord { recorded: recorded.clone(), path: self.show(&path), kept: copy });
+            records.push(SourceRecord { recorded: recorded.clone(), path: self.show(&path), kept: copy });
         }
-        Ok(kept)
+        Ok((records, edited))
     }
 }
 

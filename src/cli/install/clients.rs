@@ -2,9 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use super::settings::Shape;
-
 pub const NAMES: [&str; 8] = ["claude-code", "cursor", "vscode", "codex", "gemini", "opencode", "zed", "windsurf"];
+
+/// How a client writes a server in JSON.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shape {
+    /// `command` and `args`.
+    Plain,
+    /// The same, with a `type`.
+    Typed,
+    /// As plain, but `args` name the project, and so are replaced.
+    Moving,
+    /// `command` holds the arguments too.
+    OpenCode,
+}
 
 pub struct Client {
     pub settings: PathBuf,
@@ -16,13 +27,6 @@ pub struct Client {
     /// An editor that is started from the desktop does not get the shell's PATH.
     pub has_shell_path: bool,
     pub next_step: &'static str,
-}
-
-pub struct Scope<'a> {
-    pub project: &'a Path,
-    pub home: Option<&'a Path>,
-    /// The user's own settings are meant, which hold in every project.
-    pub is_user: bool,
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
@@ -60,8 +64,9 @@ impl Client {
     }
 }
 
-/// `None` if it takes a home folder, and there is none.
-pub fn locate(name: &str, Scope { project, home, is_user }: Scope<'_>) -> Option<Client> {
+/// `None` if it takes a home folder, and there is none. With `is_user` the user's own settings are meant, which hold
+/// in every project.
+pub fn locate(name: &str, project: &Path, home: Option<&Path>, is_user: bool) -> Option<Client> {
     let root = if is_user { home? } else { project };
     let trust = "Trust the server when VS Code asks.";
     Some(match (name, is_user) {

@@ -38,15 +38,13 @@ pub fn run(store: &Store, matches: &ArgMatches) -> Result<Value> {
     let word = |name: &str| matches.get_one::<String>(name).map_or("", String::as_str);
     let no_home = || Error::unavailable("There is no home folder.", "Set HOME.");
     let home = std::env::home_dir();
-    let scope = clients::Scope { project: &store.project, home: home.as_deref(), is_user: word("scope") == "user" };
-    let client = clients::locate(word("client"), scope).ok_or_else(no_home)?;
+    let client = clients::locate(word("client"), &store.project, home.as_deref(), word("scope") == "user");
+    let client = client.ok_or_else(no_home)?;
     let command = lasting_command(client.has_shell_path)?;
 
-    let entry =
-        settings::Entry { table: client.table, shape: client.shape, command: &command, arguments: &client.arguments };
     let edit =
         if client.settings.extension().is_some_and(|it| it == "toml") { settings::in_toml } else { settings::in_json };
-    let edited = edit(&read(&client.settings)?.unwrap_or_default(), &entry).map_err(|problem| {
+    let edited = edit(&read(&client.settings)?.unwrap_or_default(), &client, &command).map_err(|problem| {
         Error::format(&client.settings, format!("{problem}. Mend that and try again; nothing was changed."))
     })?;
     let (mut wanted, mut kept) = (vec![(client.settings.clone(), edited)], Vec::new());

@@ -3,8 +3,8 @@
 mod cargo;
 mod go;
 mod site;
-mod step;
 
+use super::program::find_program;
 use super::workload::{SEQUENCE, Workload, side_command};
 use crate::error::{Error, Result};
 use crate::model::units::command_line;
@@ -13,8 +13,7 @@ use crate::process::intercept;
 use crate::process::plan::{Launch, Plan};
 use crate::store::run::Run;
 use crate::store::{Store, files};
-pub use site::Site;
-pub use step::LOG;
+pub use site::{LOG, Site};
 
 pub fn is_needed(workload: &Workload) -> bool {
     workload.build.is_some() || cargo::starts_programs(&workload.launch) || go::starts_programs(&workload.launch)
@@ -31,9 +30,10 @@ pub fn build(store: &Store, run: &Run, workload: &Workload, site: &Site, control
     let mut built = Workload { build: None, is_built: is_needed(workload), ..workload.clone() };
     if let Some(mut plan) = side_command(store, "build", workload.build.as_deref(), workload)? {
         let lock = cargo::redirect_build(&mut plan.launch, &mut built.launch, site);
-        step::run(run, site.guarded(plan), control)?;
+        site.build(run, plan, control)?;
         drop(lock);
-        built.find_program(store)?;
+        let Launch { program, argv, cwd, env, .. } = &mut built.launch;
+        *program = find_program(store, "command", argv, cwd, env.get("PATH"))?;
     }
     let notes = files::private_folder()?;
     let (launcher, _lock) = match &built.launch {
@@ -41,7 +41,7 @@ pub fn build(store: &Store, run: &Run, workload: &Workload, site: &Site, control
         launch if go::starts_programs(launch) => (go::intercepted(launch, notes.path(), site), None),
         _ => return Ok(built),
     };
-    step::run(run, site.guarded(Plan::new(Launch { stdin: None, ..launcher }, built.expectation.timeout_s)), control)?;
+    site.build(run, Plan::new(Launch { stdin: None, ..launcher }, built.expectation.timeout_s), control)?;
     let programs = cargo::without_idle_tests(intercept::read(notes.path()), site, control)?;
     built.launch = Launch { stdin: built.launch.stdin.clone(), ..one_after_another(programs, &built.launch)? };
     Ok(built)

@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::answers::answer::{Answer, ExpectedAnswer};
 use super::answers::content::{Content, LONGEST_TEXT};
 use super::answers::expected::{Expected, Likeness};
 use super::comparison::{Comparison, Input, Which};
 use super::side::{Begin, Side, Watched};
 use crate::error::{Error, Result};
-use crate::experiment::trials::{printed, trial_folder};
+use crate::experiment::trials::trial_folder;
 use crate::experiment::workload::went_well;
 use crate::formats::{sqlite, test_runners};
 use crate::gate::workload_checks::shell_hint;
@@ -43,12 +45,6 @@ impl Comparison {
             let text = test_runners::without_times(text);
             self.reader.as_ref().map_or(text.to_string(), |reader| reader.without_figures(&text))
         })
-    }
-
-    /// Then the old side's stdout need not be the baseline's, byte for byte.
-    pub fn prints_a_runners_times(&self, input: &Input) -> bool {
-        let stdout = printed(&trial_folder(&input.old), "stdout.txt");
-        test_runners::without_times(&stdout) != stdout
     }
 
     /// The files that `files` and `check` name, by their paths in the project.
@@ -181,9 +177,8 @@ impl Comparison {
             stdouts().any(|(expected, new)| expected.is_some_and(|it| it.judge(new) == Likeness::Doubtful));
         let files = || inputs.iter().flat_map(|input| input.expected.compared_files(&input.answer));
         let names = |wanted: bool| {
-            let mut names: Vec<String> = files().filter(|it| it.1 == wanted).map(|it| self.store.show(it.0)).collect();
-            names.sort();
-            names.dedup();
+            let names =
+                files().filter(|it| it.1 == wanted).map(|it| self.store.show(it.0)).sorted().dedup().collect_vec();
             match &names[..] {
                 [] => None,
                 [first, second, _, _, ..] => Some(format!("{first}, {second} and {} more", names.len() - 2)),
@@ -207,12 +202,8 @@ impl Comparison {
                 || input.expected.compared_files(&input.answer).any(|it| it.1)
                 || input.served.is_some()
         };
-        let dropped = inputs.iter().find_map(|input| {
-            input
-                .expected
-                .optional
-                .iter()
-                .find(|it| input.expected.files.contains_key(*it) && !input.answer.files.contains_key(*it))
+        let dropped = inputs.iter().find_map(|Input { expected, answer, .. }| {
+            expected.optional.iter().find(|it| expected.files.contains_key(*it) && !answer.files.contains_key(*it))
         });
         let dropped = dropped.map(|path| {
             format!("It no longer writes {}, which the old side writes and reads again.", self.store.show(path))

@@ -9,7 +9,7 @@ use super::reader::Reader;
 use super::requests::Requests;
 use super::side::{Side, Watched};
 use crate::error::Result;
-use crate::experiment::trials::{printed, trial_folder};
+use crate::experiment::trials::stdout_of;
 use crate::experiment::workload::Workload;
 use crate::model::execution::Usage;
 use crate::model::notice::Notice;
@@ -49,6 +49,7 @@ pub enum Which {
 }
 
 /// One input, ready to run.
+#[derive(Default)]
 pub struct Input {
     pub label: String,
     pub old: Plan,
@@ -72,7 +73,7 @@ impl Input {
     /// Adds the last run of each side, and returns how many requests each made.
     pub fn count_requests(&mut self) -> Option<(f64, f64)> {
         let requests = self.served.as_mut()?;
-        Some(requests.add([&self.old, &self.new].map(|plan| printed(&trial_folder(plan), "stdout.txt"))))
+        Some(requests.add([&self.old, &self.new].map(stdout_of)))
     }
 }
 
@@ -93,8 +94,7 @@ impl Comparison {
                 workload.launch.env.extend(self.env.clone());
                 workload.plan(folder)
             });
-            let (expected, answer, first_runs, second_run, cache_note, served, loads) = Default::default();
-            Input { label, old, new, expected, answer, first_runs, second_run, cache_note, served, loads }
+            Input { label, old, new, ..Input::default() }
         };
         let by_value = |value: &Option<u64>| {
             input(value.map(|value| value.to_string()).unwrap_or_default(), &|side| side.workload.with_value(*value))

@@ -4,7 +4,7 @@ use super::comparison::{Comparison, Input};
 use super::outcome::Figures;
 use super::reader::Reader;
 use crate::error::{Error, Result};
-use crate::experiment::trials::{printed, trial_folder};
+use crate::experiment::trials::stdout_of;
 use crate::formats::benchmarks::{self, Harness, OWN_FIGURE_REMEDY};
 use crate::model::notice::Code;
 use crate::model::units::clip;
@@ -58,9 +58,9 @@ impl Comparison {
     /// A benchmark that only one side has is left out.
     pub fn list_figures(&mut self, run: &Run, index: usize, input: &Input) -> Result<()> {
         let Some(reader) = &self.reader else { return Ok(()) };
-        let [old, new] = [&input.old, &input.new].map(|plan| reader.read(&trial_folder(plan)));
+        let [old, new] = [&input.old, &input.new].map(|plan| reader.read(plan));
         if old.is_empty() {
-            let end = printed(&trial_folder(&input.old), "stdout.txt").trim().lines().last().map(|it| clip(it, 200));
+            let end = stdout_of(&input.old).trim().lines().last().map(|it| clip(it, 200));
             let problem = format!(
                 "it finds no figure above 0 in the old side's output, which ends with {:?}.",
                 end.unwrap_or_default()
@@ -85,7 +85,7 @@ impl Comparison {
     /// Those of each side's last run. Says so if a side has left one out.
     pub fn add_figures(&mut self, index: usize, input: &Input) -> Option<String> {
         let reader = self.reader.as_ref()?;
-        let [old, new] = [&input.old, &input.new].map(|plan| reader.read(&trial_folder(plan)));
+        let [old, new] = [&input.old, &input.new].map(|plan| reader.read(plan));
         for Figures { name, pairs } in &mut self.outcome.cases[index].figures {
             let [old, new] = [&old, &new].map(|rows| rows.iter().find(|row| row.0 == *name).map(|row| row.1));
             let Some(pair) = old.zip(new) else {

@@ -10,7 +10,6 @@ mod comparison;
 mod differences;
 pub mod edits;
 mod figures;
-mod instructions;
 mod loads;
 mod old_build;
 mod origin;
@@ -27,8 +26,7 @@ mod tests;
 mod views;
 mod warm_up;
 
-use super::setup::Setup;
-use super::subject::Subject;
+use super::setup::{Setup, Subject};
 use super::workload::{Workload, side_command};
 use crate::error::{Error, Result};
 use crate::profilers::valgrind::counting::Counter;

@@ -11,9 +11,12 @@ use super::reader::Reader;
 use super::side::{Side, SideMaker};
 use super::{differences, edits, old_build};
 use crate::analysis::statistics::Verdict;
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::experiment::setup::Experiment;
-use crate::experiment::workload::Workload;
+use crate::experiment::smoke;
+use crate::experiment::trials::stdout_of;
+use crate::experiment::workload::{Workload, went_well};
+use crate::formats::test_runners;
 use crate::gate::{Observation, Quantity};
 use crate::model::notice::{Code, Notice};
 use crate::model::units::{Unit, clip};
@@ -92,7 +95,10 @@ impl Proof {
         }
         it.check_undisturbed(&warmed.inputs)?;
         let is_steady = |input: &Input| {
-            input.expected.stdout.as_ref().is_some_and(|it| !it.varies()) && !it.prints_a_runners_times(input)
+            // With a test runner's times in it, the old side's stdout need not be the baseline's, byte for byte.
+            let stdout = stdout_of(&input.old);
+            input.expected.stdout.as_ref().is_some_and(|it| !it.varies())
+                && test_runners::without_times(&stdout) == stdout
         };
         let is_repeatable = self.reader.is_none() && self.task.inputs.is_empty() && warmed.inputs.iter().all(is_steady);
         if let Some(kept) = self.baseline().filter(|_| is_repeatable) {
@@ -124,9 +130,28 @@ impl Proof {
         Ok(())
     }
 
+    /// Of each side, as a second view of the comparison.
+    fn count_instructions(&self, it: &mut Comparison, input: &Input) -> Result<Option<(f64, f64)>> {
+        let Some(counter) = self.counter.as_ref().filter(|_| it.outcome.difference.is_none()) else {
+            return Ok(None);
+        };
+        if smoke::test(&it.store, counter, &it.control, true)?.failure.is_some() {
+            return Ok(None);
+        }
+        let count = |side: &mut Side, plan: &Plan| {
+            let folder = side.folder("counts")?;
+            let counted =
+                side.run(&counter.plan(Plan { output_folder: None, ..plan.clone() }, &folder), &it.control)?;
+            let profile = Counter::read(&folder, &counter.captures(&folder, counted.pid))?.profile;
+            let total = profile.default_series().map(|series| series.total());
+            Ok::<_, Error>(total.filter(|_| went_well(&counted, &side.workload)))
+        };
+        Ok(count(&mut it.old, &input.old)?.zip(count(&mut it.new, &input.new)?))
+    }
+
     /// What a clear verdict comes with.
     fn explain(&self, it: &mut Comparison, run: &Run, inputs: &[Input]) -> Result<()> {
-        it.outcome.instructions = it.count_instructions(self.counter.as_ref(), &inputs[0])?;
+        it.outcome.instructions = self.count_instructions(it, &inputs[0])?;
         let has_changed = matches!(it.outcome.verdict(), Verdict::Faster | Verdict::Slower | Verdict::Mixed);
         if has_changed && it.outcome.metric != Metric::Memory {
             match it.find_changes(run, inputs)? {

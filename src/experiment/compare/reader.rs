@@ -1,15 +1,17 @@
 //! The figures that a program or a harness prints.
 
 use std::collections::HashSet;
-use std::path::Path;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use crate::analysis::statistics::median;
 use crate::error::{Error, Result};
-use crate::experiment::trials::printed;
+use crate::experiment::trials::{stdout_of, trial_folder};
 use crate::formats::benchmarks::{Harness, Row, seconds_in, without_colours};
 use crate::model::units::clip;
+use crate::process::machine;
+use crate::process::plan::Plan;
 use crate::spec::timing::{Compare, Metric};
 
 #[derive(Clone)]
@@ -60,20 +62,19 @@ impl Reader {
         }
     }
 
-    /// Of the last run whose output is in `folder`, one for each name.
-    pub fn read(&self, folder: &Path) -> Vec<Row> {
+    /// Of the plan's last run, one for each name.
+    pub fn read(&self, plan: &Plan) -> Vec<Row> {
         match self {
             Self::Pattern(regex) => {
-                let found = ["stdout.txt", "stderr.txt"]
-                    .iter()
-                    .find_map(|name| figure(regex, &without_colours(&printed(folder, name))));
+                let printed = |name| machine::text(trial_folder(plan).join(name));
+                let found =
+                    ["stdout.txt", "stderr.txt"].iter().find_map(|it| figure(regex, &without_colours(&printed(it))));
                 Vec::from_iter(found.map(|figure| (String::new(), figure)))
             }
             Self::Harness(harness) => {
-                let rows = harness.rows(&printed(folder, "stdout.txt"));
+                let rows = harness.rows(&stdout_of(plan));
                 let of = |name: &String| rows.iter().filter(|row| row.0 == *name).map(|row| row.1).collect::<Vec<_>>();
-                let first = rows.iter().enumerate().filter(|(at, row)| rows[..*at].iter().all(|it| it.0 != row.0));
-                first.map(|(_, (name, _))| (name.clone(), median(&of(name)))).collect()
+                rows.iter().map(|row| &row.0).unique().map(|name| (name.clone(), median(&of(name)))).collect()
             }
         }
     }

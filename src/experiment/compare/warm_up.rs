@@ -11,7 +11,7 @@ use super::requests::Requests;
 use super::side::{Begin, Watched};
 use super::views::versions::named_files;
 use crate::error::{Error, Result};
-use crate::experiment::trials::{printed, trial_folder};
+use crate::experiment::trials::stdout_of;
 use crate::experiment::workload::went_well;
 use crate::model::execution::Execution;
 use crate::process::guard::settings::Watch;
@@ -111,9 +111,7 @@ impl Comparison {
             let content = |path: &PathBuf| {
                 Content::of_file(&self.new.view.paths.in_copy(path), &self.new.view.paths, LONGEST_TEXT)
             };
-            answer.files.extend(
-                untouched.into_iter().map(|path| (content(&path), path)).map(|(content, path)| (path, content)),
-            );
+            answer.files.extend(untouched.iter().map(|path| (path.clone(), content(path))));
             self.new.keep_what_was_built(&run)?;
             let Some(check) = self.check.as_ref().filter(|_| went_well(&run.execution, &self.new.workload)) else {
                 return Ok((run, answer, None));
@@ -138,7 +136,7 @@ impl Comparison {
             self.watch(Which::Old, &Plan { digests_stdout: true, ..input.old.clone() }, Begin::Afresh)?;
         self.old.keep_what_was_built(&old)?;
         self.check_old_beyond(&old, &input.old)?;
-        let stdout = printed(&trial_folder(&input.old), "stdout.txt");
+        let stdout = stdout_of(&input.old);
         if index + 1 == count {
             let in_project = files::sha256(self.old.view.paths.shown(&stdout).as_bytes());
             warmed.old_sha256.extend([old.execution.answering().stdout.sha256.clone(), in_project]);
@@ -155,7 +153,7 @@ impl Comparison {
         if !self.accept_ending(input, &new.execution) {
             return Ok(Next::Stop);
         }
-        if !self.tell_names_apart(&printed(&trial_folder(&input.new), "stdout.txt"))? {
+        if !self.tell_names_apart(&stdout_of(&input.new))? {
             return Ok(Next::Again);
         }
         input.second_run = self.run_as_left(input, &new)?;

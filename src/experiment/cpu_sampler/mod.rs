@@ -3,8 +3,7 @@
 pub mod choice;
 mod sizes;
 
-use super::setup::{Experiment, Setup};
-use super::subject::Subject;
+use super::setup::{Experiment, Setup, Subject};
 use super::workload::Workload;
 use super::{keeping, recording};
 use crate::analysis::costs::Costs;
@@ -30,12 +29,9 @@ use choice::Choice;
 use sizes::Sizes;
 
 pub fn set_up(store: &Store, spec: &Spec, task: &CpuSampler, subject: Subject) -> Result<Setup> {
-    let sizes = Sizes::of(task, subject.workload()?)?;
-    let subject = match &sizes {
-        Some(sizes) => Subject::Command(subject.workload()?.with_value(Some(sizes.last)).into()),
-        None => subject,
-    };
-    let (task, workload) = (task.clone(), subject.workload()?.clone());
+    let (task, sizes) = (task.clone(), Sizes::of(task, subject.workload()?)?);
+    let workload = subject.workload()?.with_value(task.values.last().copied());
+    let subject = Subject::Command(workload.clone().into());
     if task.estimate.seconds.is_none() && workload.pid.is_none() {
         return Err(Error::argument("estimate.seconds", "it is required: the wall time that you expect of one run."));
     }
@@ -136,18 +132,16 @@ impl Experiment for SampledRun {
     fn observe(&mut self, store: &Store, run: &mut Run, observation: &mut Observation) -> Result<()> {
         let (sampler, execution) = (&self.choice.sampler, run.record.execution.clone().unwrap_or_default());
         observation.warnings.extend(self.choice.warning());
-        let Some(mut read) = recording::read(&**sampler, &self.workload, store, run, observation)? else {
-            return Ok(());
-        };
+        let mut read = recording::read(&**sampler, &self.workload, store, run, observation)?;
         if let Some(sizes) = &self.sizes {
             sizes.observe(&**sampler, run, &mut read.profile, observation)?;
         }
         let profile = keeping::keep(store, run, read, &self.sources, observation)?;
         let Some(series) = profile.default_series() else {
-            observation
-                .faults
-                .push(Code::NoSamples.says(format!("{} recorded no event. Call `doctor`.", sampler.name())));
-            return Ok(());
+            return Err(Error::broken(
+                Code::NoSamples,
+                format!("{} recorded no event. Call `doctor`.", sampler.name()),
+            ));
         };
         let costs = Costs::new(&profile, series);
         if let Some(cause) =

@@ -27,10 +27,11 @@ const DOUBTFUL: std::ops::Range<f64> = 1.2..2.6;
 const MORE_ROUNDS: [usize; 2] = [4, 2];
 const LONGEST_REPEATING_S: f64 = 20.0;
 
+#[derive(Default)]
 pub struct Sizes {
     /// With its `{}` unfilled.
     workload: Workload,
-    pub last: u64,
+    last: u64,
     others: Vec<u64>,
     executions: Vec<Execution>,
     /// By value, its CPU time in each further round.
@@ -55,13 +56,7 @@ impl Sizes {
             let problem = "give different sizes, the largest at least 1.5 times the smallest, like [5000, 10000].";
             return Err(Error::argument("values", problem));
         }
-        Ok(Some(Self {
-            workload: workload.clone(),
-            last,
-            others: others.to_vec(),
-            executions: Vec::new(),
-            repeats: BTreeMap::new(),
-        }))
+        Ok(Some(Self { workload: workload.clone(), last, others: others.to_vec(), ..Self::default() }))
     }
 
     fn folder(value: u64) -> String {

@@ -7,8 +7,7 @@ mod tracy;
 mod tracy_file;
 
 use super::import::Import;
-use super::setup::Setup;
-use super::subject::Subject;
+use super::setup::{Setup, Subject};
 use crate::error::{Error, Result};
 use crate::formats::times::reading::Hints;
 use crate::formats::{Content, Format};

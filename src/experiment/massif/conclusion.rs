@@ -7,7 +7,7 @@ use crate::analysis::heap::history::{self, History};
 use crate::analysis::heap::sites::{Blame, site_key};
 use crate::error::{Error, Result};
 use crate::experiment::keeping;
-use crate::experiment::subject::Subject;
+use crate::experiment::setup::Subject;
 use crate::formats::addresses::Finder;
 use crate::formats::frames::Frames;
 use crate::gate::{Observation, Quantity, profile_checks};
@@ -96,8 +96,7 @@ impl Asked {
         let size = |heap: &Heap| if is_churn(heap) { heap.allocated_bytes() } else { heap.peak_bytes() };
         processes.sort_by_key(|process| std::cmp::Reverse(size(&process.heap)));
         let Some(Process { heap, capture, .. }) = processes.first() else {
-            observation.faults.push(Code::NoSamples.says("The capture holds no snapshots. Record it again."));
-            return Ok(());
+            return Err(Error::broken(Code::NoSamples, "The capture holds no snapshots. Record it again."));
         };
         observation.warnings.extend(
             warnings(heap, processes.len())

@@ -1,24 +1,28 @@
 //! Chooses how a heap is measured: by Massif or DHAT, a preloaded profiler or a runtime's sampler, or from a file.
 
 mod conclusion;
-mod file;
 #[cfg(target_os = "linux")]
 mod preloaded;
 #[cfg(target_os = "linux")]
 mod runtime;
 mod valgrind;
 
+use std::path::PathBuf;
+
 use super::sanitized;
-use super::setup::Setup;
-use super::subject::Subject;
+use super::setup::{Experiment, Setup, Subject};
 use crate::error::{Error, Result};
-use crate::formats::{Format, Reader};
+use crate::formats::frames::Frames;
+use crate::formats::{Content, Format, Reader};
+use crate::gate::Observation;
 use crate::model::language::Language;
+use crate::model::memory::Heap;
 use crate::profilers::valgrind::memory::{MemoryTool, Mode};
 use crate::spec::Spec;
 use crate::spec::memory::{Massif, ModeChoice};
 use crate::store::Store;
 use crate::store::record::Method;
+use crate::store::run::Run;
 use conclusion::Asked;
 
 pub use conclusion::{HISTORY, OVERVIEW, Overview, ProcessSummary};
@@ -48,10 +52,11 @@ pub fn set_up(store: &Store, spec: &Spec, task: &Massif, subject: Subject) -> Re
     if let Subject::File(import) = &subject {
         let (path, format) =
             (import.path.clone(), Format::detect(&import.path)?.require(Reader::Massif, &import.path)?);
-        return Setup::new(Method::Instrumentation, subject, file::HeapFile { asked, path, format });
+        return Setup::new(Method::Instrumentation, subject, HeapFile { asked, path, format });
     }
     #[cfg(target_os = "linux")]
-    if let Some(language) = runtime::choose(task, &subject)? {
+    if let Some(language) = runtime::choose(task, &subject.workload()?.launch) {
+        crate::spec::refuse_any(&[("profiler", task.stacks || task.pages)], preloaded::ONLY_VALGRINDS)?;
         return Setup::new(Method::Sampling, subject, runtime::SampledHeap::new(language, asked)?);
     }
     sanitized::refuse(store, subject.workload()?, "a heap profiler")?;
@@ -61,4 +66,25 @@ pub fn set_up(store: &Store, spec: &Spec, task: &Massif, subject: Subject) -> Re
         return Setup::new(Method::Instrumentation, subject, experiment);
     }
     Setup::new(Method::Instrumentation, subject, valgrind::UnderValgrind { asked, tool: MemoryTool::locate(mode)? })
+}
+
+/// A heap profile that was recorded elsewhere.
+struct HeapFile {
+    asked: Asked,
+    path: PathBuf,
+    format: &'static Format,
+}
+
+impl Experiment for HeapFile {
+    fn observe(&mut self, store: &Store, run: &mut Run, observation: &mut Observation) -> Result<()> {
+        let (path, finder, mut frames) = (&self.path, &self.asked.finder, Frames::default());
+        let heap = match self.format.content {
+            Content::Heap(_, read) => read(path, finder, &mut frames)?,
+            _ => Heap::default(),
+        };
+        if heap.interval > 0 {
+            run.record.method = Method::Sampling;
+        }
+        self.asked.keep_and_conclude(store, run, frames, vec![heap.into()], observation)
+    }
 }

@@ -18,11 +18,13 @@ use crate::spec::memory::Massif;
 use crate::store::Store;
 use crate::store::run::Run;
 
+pub const ONLY_VALGRINDS: &str = "`stacks` and `pages` belong to Valgrind. Leave them out.";
+
 pub fn choose(task: &Massif) -> Result<Option<Box<dyn HeapRecorder>>> {
     let estimated_peak = task.estimate.as_ref().map_or(0.0, |estimate| estimate.peak_bytes);
     Ok(Some(match task.profiler.as_deref() {
         Some(heaptrack::NAME | gperftools::NAME) if task.stacks || task.pages => {
-            return Err(Error::argument("profiler", "`stacks` and `pages` belong to Valgrind. Leave them out."));
+            return Err(Error::argument("profiler", ONLY_VALGRINDS));
         }
         Some(heaptrack::NAME) => Box::new(Heaptrack::locate()?),
         Some(gperftools::NAME) => Box::new(HeapProfiler::locate(estimated_peak)?),
@@ -50,11 +52,10 @@ impl Experiment for Preloaded {
     fn measure(&mut self, _: &Store, run: &mut Run, control: &Control) -> Result<()> {
         let mut plan = self.asked.subject.workload()?.plan(&run.folder);
         self.recorder.instrument(&mut plan, &run.folder);
-        run.record.profiler.get_or_insert_default().argv = plan.profiler_argv(0);
-        let executed = recording::execute(run, &plan, control);
+        let executed = recording::execute_instrumented(run, &plan, control);
         self.collected = self.recorder.collect(&run.folder, &run.secrets)?;
         run.record.captures = self.collected.recordings.iter().filter_map(|it| it.files.last().cloned()).collect();
-        executed.map(drop)
+        executed
     }
 
     fn observe(&mut self, store: &Store, run: &mut Run, observation: &mut Observation) -> Result<()> {
@@ -78,8 +79,7 @@ impl Experiment for Preloaded {
                 .then(|| format!("{tool} saw no program of yours. {remedy}"))
         };
         if let Some(message) = programs.iter().find_map(|path| why_unseen(path, tool, Hook::Preload)).or_else(silent) {
-            observation.add_fault_after_stop(Code::NothingIntercepted, &message);
-            return Ok(());
+            return Err(Error::broken(Code::NothingIntercepted, observation.after_first_stop(&message)));
         }
         let forks = self.collected.unfollowed.iter().filter(|program| rank(program) >= best).count();
         observation.warnings.extend((forks > 0).then(|| {

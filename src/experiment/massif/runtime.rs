@@ -5,7 +5,6 @@ use crate::analysis::costs::lines::OwnCode;
 use crate::analysis::heap::history;
 use crate::error::{Error, Result};
 use crate::experiment::setup::Experiment;
-use crate::experiment::subject::Subject;
 use crate::experiment::{keeping, recording};
 use crate::formats::frames::Frames;
 use crate::gate::Observation;
@@ -14,6 +13,7 @@ use crate::model::memory::Heap;
 use crate::model::notice::Code;
 use crate::model::profile::Profile;
 use crate::process::control::Control;
+use crate::process::plan::Launch;
 use crate::profilers::managed::heap::HeapSampler;
 use crate::profilers::managed::known_answers::{KnownAnswer, Measure};
 use crate::profilers::profiler::{Identity, Profiler, SmokeOutcome};
@@ -22,17 +22,11 @@ use crate::spec::memory::Massif;
 use crate::store::Store;
 use crate::store::run::Run;
 
-/// `None` for Valgrind, or for a file.
-pub fn choose(task: &Massif, subject: &Subject) -> Result<Option<Language>> {
-    let (Subject::Command(workload), is_valgrinds) = (subject, task.stacks || task.pages) else { return Ok(None) };
-    match Language::ALL.into_iter().find(|it| Some(it.profiler()) == task.profiler.as_deref()) {
-        Some(_) if is_valgrinds => {
-            Err(Error::argument("profiler", "`stacks` and `pages` belong to Valgrind. Leave them out."))
-        }
-        None if !is_valgrinds && task.profiler.as_deref().is_none_or(|it| it == "auto") => {
-            Ok(expected::language_behind_wrappers(&workload.launch))
-        }
-        named => Ok(named),
+/// `None` for a profiler of native code.
+pub fn choose(task: &Massif, launch: &Launch) -> Option<Language> {
+    match task.profiler.as_deref() {
+        None | Some("auto") if !task.stacks && !task.pages => expected::language_behind_wrappers(launch),
+        name => Language::ALL.into_iter().find(|it| Some(it.profiler()) == name),
     }
 }
 
@@ -92,10 +86,9 @@ impl Experiment for SampledHeap {
     fn measure(&mut self, _: &Store, run: &mut Run, control: &Control) -> Result<()> {
         let mut plan = self.asked.subject.workload()?.plan(&run.folder);
         self.sampler.instrument(&mut plan)?;
-        run.record.profiler.get_or_insert_default().argv = plan.profiler_argv(0);
-        let executed = recording::execute(run, &plan, control);
+        let executed = recording::execute_instrumented(run, &plan, control);
         run.record.captures = self.sampler.collect(&run.folder)?;
-        executed.map(drop)
+        executed
     }
 
     fn observe(&mut self, store: &Store, run: &mut Run, observation: &mut Observation) -> Result<()> {
@@ -103,12 +96,12 @@ impl Experiment for SampledHeap {
         let heaps = self.sampler.read(&run.folder, &mut frames.builder)?;
         observation.warnings.extend(self.sampler.hooks.take_faults());
         if heaps.is_empty() {
-            observation.add_fault_after_stop(Code::NothingIntercepted, &format!(
+            let cause = format!(
                 "No {} process gave samples of its heap. {} If the command runs something else, set `profiler` to that runtime or to valgrind.",
                 language.runtime(),
                 language.known_versions()
-            ));
-            return Ok(());
+            );
+            return Err(Error::broken(Code::NothingIntercepted, observation.after_first_stop(&cause)));
         }
         let profile = frames.finish();
         let is_own = keeping::keep_sources(store, run, &profile, &self.asked.sources, observation)?.is_own;

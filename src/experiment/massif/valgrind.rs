@@ -1,7 +1,7 @@
 //! The heap of a native command, under Massif or DHAT.
 
 use super::conclusion::{Asked, Process};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::experiment::setup::Experiment;
 use crate::experiment::under_valgrind;
 use crate::formats::frames::Frames;
@@ -49,11 +49,10 @@ impl Experiment for UnderValgrind {
     fn observe(&mut self, store: &Store, run: &mut Run, observation: &mut Observation) -> Result<()> {
         let logs = under_valgrind::logs(run);
         under_valgrind::check_build(store, run, self.asked.subject.workload()?, observation, &logs)?;
-        let counts_pages = matches!(self.tool.mode, Mode::Massif { pages: true, .. });
-        let is_seen = counts_pages || under_valgrind::check_intercepted(&logs, observation);
-        if !is_seen || under_valgrind::check_finished(run, observation).is_none() {
-            return Ok(());
+        if !matches!(self.tool.mode, Mode::Massif { pages: true, .. }) {
+            under_valgrind::check_intercepted(&logs)?;
         }
+        under_valgrind::check_finished(run, &logs)?;
         let (mut frames, mut processes) = (Frames::default(), Vec::new());
         for capture in &run.record.captures {
             let (image, pid) =
@@ -75,8 +74,7 @@ impl Experiment for UnderValgrind {
         }
         if processes.is_empty() {
             let message = "Only the wrapper wrote results: your program was killed. It must exit, or end on SIGTERM.";
-            observation.faults.push(Code::ProfilerFailed.says(message));
-            return Ok(());
+            return Err(Error::broken(Code::ProfilerFailed, message));
         }
         self.asked.keep_and_conclude(store, run, frames, processes, observation)
     }

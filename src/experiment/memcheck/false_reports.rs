@@ -2,6 +2,8 @@
 
 use std::cell::LazyCell;
 
+use itertools::Itertools;
+
 use crate::analysis::names::matching::is_entry_point;
 use crate::binary::elf::Elf;
 use crate::formats::valgrind_frames::Loaded;
@@ -64,8 +66,6 @@ fn is_within_live_block(fault: &Fault) -> bool {
 }
 
 fn has_aliased_allocator(elf: &Elf) -> bool {
-    [["malloc", "_Znwm", "_Znam"], ["free", "_ZdlPv", "_ZdaPv"], ["free", "_ZdlPvm", "_ZdaPvm"]].iter().any(|names| {
-        let addresses: Vec<u64> = names.iter().filter_map(|name| elf.address_of(name)).collect();
-        (1..addresses.len()).any(|index| addresses[..index].contains(&addresses[index]))
-    })
+    let families = [["malloc", "_Znwm", "_Znam"], ["free", "_ZdlPv", "_ZdaPv"], ["free", "_ZdlPvm", "_ZdaPvm"]];
+    families.iter().any(|names| !names.iter().filter_map(|name| elf.address_of(name)).all_unique())
 }

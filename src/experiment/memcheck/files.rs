@@ -34,7 +34,7 @@ pub fn gather(path: &Path, content: &Content, finder: &Finder, observation: &mut
             let log = sanitizer::read(&[path], finder, &mut frames)?;
             let cut = "The log ends inside a report, so some of it is missing. Pass the whole output.";
             observation.warnings.extend(log.is_cut_short.then(|| Code::Partial.says(cut)));
-            return Ok(Some((sanitizers::of_log(log, Vec::new()), frames.finish())));
+            return Ok((sanitizers::of_log(log, Vec::new()), frames.finish()));
         }
         Content::Leaks(read) => read(path, &mut frames)?,
         _ => return of_xml(path, observation),
@@ -42,7 +42,7 @@ pub fn gather(path: &Path, content: &Content, finder: &Finder, observation: &mut
     let mut gathered = Gathered { checker: Checker::Leaks, leaks: leaks.listed, ..Gathered::default() };
     let listed = gathered.bytes(LeakKind::Definite).saturating_add(gathered.bytes(LeakKind::Indirect));
     gathered.unlisted.extend(leaks.total.map(|total| (LeakKind::Definite, total.saturating_sub(listed))));
-    Ok(Some((gathered, frames.finish())))
+    Ok((gathered, frames.finish()))
 }
 
 fn of_xml(path: &Path, observation: &mut Observation) -> Result<Found> {
@@ -58,10 +58,10 @@ fn of_xml(path: &Path, observation: &mut Observation) -> Result<Found> {
         ));
     }
     if report.tool.is_empty() && report.faults.is_empty() && report.leaks.is_empty() && !report.is_whole {
-        observation
-            .faults
-            .push(Code::NoSamples.says("The file ends before Memcheck reported anything. Record it again."));
-        return Ok(None);
+        return Err(Error::broken(
+            Code::NoSamples,
+            "The file ends before Memcheck reported anything. Record it again.",
+        ));
     }
     let checker = if report.tool == "helgrind" { Checker::Helgrind } else { Checker::Memcheck };
     let mut gathered = Gathered { checker, has_skipped_leaks: !report.checks_leaks, ..Gathered::default() };
@@ -77,5 +77,5 @@ fn of_xml(path: &Path, observation: &mut Observation) -> Result<Found> {
         report.fatal_signal.as_ref().map(|(signal, _)| format!("The program was killed by {signal} before its end.")),
     );
     gathered.add(report, &frames);
-    Ok(Some((gathered, frames.finish())))
+    Ok((gathered, frames.finish()))
 }

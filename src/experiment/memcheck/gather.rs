@@ -34,7 +34,7 @@ pub struct Gathered {
     pub ignored_programs: Vec<String>,
 }
 
-pub type Found = Option<(Gathered, Profile)>;
+pub type Found = (Gathered, Profile);
 
 impl Gathered {
     pub fn bytes(&self, kind: LeakKind) -> u64 {

@@ -7,12 +7,10 @@ mod sanitizers;
 mod valgrind;
 
 use super::sanitized::{self, Sanitized};
-use super::setup::{Experiment, Setup};
-use super::subject::Subject;
+use super::setup::{Experiment, Setup, Subject};
 use super::workload::Workload;
 use super::{keeping, under_valgrind};
-use crate::analysis::faults::races;
-use crate::analysis::faults::{Checker, group_faults};
+use crate::analysis::faults::{Checker, group_faults, races};
 use crate::error::{Error, Result};
 use crate::formats::Content;
 use crate::formats::addresses::Finder;
@@ -78,7 +76,7 @@ pub fn set_up(store: &Store, spec: &Spec, task: &Memcheck, mut subject: Subject)
         suppressions,
     };
     let way = match &mut subject {
-        Subject::Command(workload) | Subject::Process(workload) => choose(store, task, options, workload)?,
+        Subject::Command(workload) => choose(store, task, options, workload)?,
         Subject::File(import) => Way::File(files::detect(&import.path)?),
     };
     if matches!(way, Way::Native(_)) && task.asks_for_valgrind() {
@@ -144,10 +142,6 @@ impl Experiment for Check {
         if let Way::Native(native) = &self.way { native.runtimes() } else { Vec::new() }
     }
 
-    fn accepts_sanitizers(&self) -> bool {
-        true
-    }
-
     fn measure(&mut self, store: &Store, run: &mut Run, control: &Control) -> Result<()> {
         let Ok(workload) = self.subject.workload() else { return Ok(()) };
         if let Way::Valgrind(tool) = &self.way {
@@ -166,7 +160,7 @@ impl Experiment for Check {
     }
 
     fn observe(&mut self, store: &Store, run: &mut Run, observation: &mut Observation) -> Result<()> {
-        let gathered = match (&self.way, &self.subject) {
+        let (mut gathered, mut profile) = match (&self.way, &self.subject) {
             (Way::File(format), Subject::File(import)) => {
                 files::gather(&import.path, format, &self.finder, observation)?
             }
@@ -175,7 +169,6 @@ impl Experiment for Check {
             }
             (_, subject) => valgrind::gather(store, run, subject.workload()?, observation)?,
         };
-        let Some((mut gathered, mut profile)) = gathered else { return Ok(()) };
         let sources = keeping::keep_sources(store, run, &profile, &self.sources, observation)?;
         observation.warnings.extend(profile.caveats.iter().cloned());
         if matches!(&self.way, Way::Valgrind(MemoryTool { mode: Mode::Helgrind(_), .. })) {

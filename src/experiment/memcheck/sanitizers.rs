@@ -6,12 +6,11 @@ use std::path::PathBuf;
 use super::gather::{Found, Gathered, gap_of_ending};
 use crate::analysis::faults::Checker;
 use crate::binary::{self, elf::Elf};
-use crate::error::Result;
-use crate::experiment::recording;
+use crate::error::{Error, Result};
 use crate::experiment::sanitized::Sanitized;
 use crate::experiment::trials::LoadLog;
-use crate::experiment::under_valgrind;
 use crate::experiment::workload::Workload;
+use crate::experiment::{recording, under_valgrind};
 use crate::formats::addresses::Finder;
 use crate::formats::frames::Frames;
 use crate::formats::sanitizer::{self, Log};
@@ -68,8 +67,7 @@ impl NativeRun {
         let mut plan = workload.plan(&run.folder);
         instrument(&mut plan.launch, &run.folder, workload.wrapper().is_some());
         let load_log = LoadLog::attach(&mut plan.launch, &run.folder)?;
-        run.record.profiler.get_or_insert_default().argv = plan.profiler_argv(0);
-        let executed = recording::execute(run, &plan, control);
+        let executed = recording::execute_instrumented(run, &plan, control);
         run.record.captures = logs(&run.folder);
         // The longest log is the likeliest to hold a report.
         let size = |name: &String| run.folder.join(name).metadata().map_or(0, |file| file.len());
@@ -87,7 +85,7 @@ impl NativeRun {
         }
         let libraries = Sanitized { path: PathBuf::new(), sanitizers: Vec::from_iter(loaded.sanitizers) };
         self.met.extend(Some(libraries).filter(|it| !it.sanitizers.is_empty()));
-        executed.map(drop)
+        executed
     }
 
     pub fn gather(
@@ -106,8 +104,7 @@ impl NativeRun {
         let log = sanitizer::read(&paths, finder, &mut frames)?;
         if self.met.is_empty() && log.sanitizers.is_empty() && log.troubles.is_empty() {
             let message = "No program with a sanitizer was seen to run. Build with -fsanitize=address,undefined or -fsanitize=thread, or leave `profiler` out.";
-            observation.faults.push(Code::NothingIntercepted.says(message));
-            return Ok(None);
+            return Err(Error::broken(Code::NothingIntercepted, message));
         }
         let (execution, sanitizers) = (run.record.execution.clone().unwrap_or_default(), self.sanitizers());
         let mut gathered = of_log(log, sanitizers.clone());
@@ -137,6 +134,6 @@ impl NativeRun {
                 store.show(path)
             )
         }));
-        Ok(Some((gathered, frames.finish())))
+        Ok((gathered, frames.finish()))
     }
 }

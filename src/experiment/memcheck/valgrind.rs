@@ -68,9 +68,7 @@ pub fn gather(store: &Store, run: &mut Run, workload: &Workload, observation: &m
     let logs = under_valgrind::logs(run);
     let execution = run.record.execution.clone().unwrap_or_default();
     under_valgrind::check_build(store, run, workload, observation, &logs)?;
-    if !under_valgrind::check_intercepted(&logs, observation) {
-        return Ok(None);
-    }
+    under_valgrind::check_intercepted(&logs)?;
     let mut frames = Frames::default();
     let mut reports = Vec::new();
     for name in &run.record.captures {
@@ -129,13 +127,8 @@ pub fn gather(store: &Store, run: &mut Run, workload: &Workload, observation: &m
         gathered.add(report, &frames);
     }
     run.record.captures.sort_by_key(|name| std::cmp::Reverse(findings.get(name).copied()));
-    if gathered.faults.is_empty()
-        && (run.record.captures.is_empty() || logs.trouble.is_some())
-        && gathered.leaks.is_empty()
-        && gathered.crash.is_none()
-    {
-        under_valgrind::check_finished(run, observation);
-        return Ok(None);
+    if gathered.faults.is_empty() && gathered.leaks.is_empty() && gathered.crash.is_none() {
+        under_valgrind::check_finished(run, &logs)?;
     }
     let is_expected = execution.status() == Some(run.spec.run.expect_exit.unwrap_or(0));
     let ending = match &gathered.crash {
@@ -158,5 +151,5 @@ pub fn gather(store: &Store, run: &mut Run, workload: &Workload, observation: &m
         gathered.gaps.push(format!("`{wrapper}` ran only system programs, and none of yours. Read its output, or pass the program itself as `command`."));
     }
     gathered.gaps.truncate(4);
-    Ok(Some((gathered, frames.finish())))
+    Ok((gathered, frames.finish()))
 }

@@ -101,11 +101,9 @@ impl Experiment for Snippet {
             &Expectation { exit: Some(0), output: None, timeout_s: TIMEOUT_S },
         );
         let Some(batches) = Batches::read(run) else {
-            observation.faults.push(Code::NoSamples.says(format!(
-                "The snippet {} before it was timed. Fix it, or make it shorter.",
-                execution.describe_exit()
-            )));
-            return Ok(());
+            let cause =
+                format!("The snippet {} before it was timed. Fix it, or make it shorter.", execution.describe_exit());
+            return Err(Error::broken(Code::NoSamples, cause));
         };
         observation.compare(&Quantity::new(
             "nanoseconds",

@@ -1,14 +1,15 @@
 //! Keeps a tree under `objects/`. The content that no earlier tree holds goes into one pack, as thousands of small files
 //! would be slow to write and take a block each.
 
+use std::collections::HashMap;
 use std::collections::hash_map::Entry::Vacant;
-use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
@@ -126,17 +127,13 @@ impl Store {
             }
         }
         let new_pack = pack.finish(is_private)?;
-        let mut indexes: BTreeMap<&String, u32> = BTreeMap::new();
+        let mut packs = IndexSet::new();
         for entry in tree.files.values_mut() {
-            entry.kept = entry.content.and_then(|id| places.get(&id)).map(|(name, offset)| {
-                let name = name.as_ref().unwrap_or(&new_pack);
-                let index = indexes.entry(name).or_insert_with(|| {
-                    tree.packs.push(name.clone());
-                    tree.packs.len() as u32 - 1
-                });
-                (*index, *offset)
-            });
+            let Some((name, offset)) = entry.content.and_then(|id| places.get(&id)) else { continue };
+            let (index, _) = packs.insert_full(name.as_ref().unwrap_or(&new_pack));
+            entry.kept = Some((index as u32, *offset));
         }
+        tree.packs = packs.into_iter().cloned().collect();
         self.keep_listings(root, tree)
     }
 

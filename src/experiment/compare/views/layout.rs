@@ -196,7 +196,7 @@ fn copy_all(mut copies: Vec<(&Path, PathBuf, &Entry)>, date: Option<SystemTime>)
 /// `None` if each keeps its own. Before a build it is now, so that nothing built earlier is trusted. Else each version
 /// has another, as some caches know a source only by its time and size.
 fn date_of_sources(versions: &Versions, version: &Version) -> Option<SystemTime> {
-    let apart = Duration::from_secs(2 * versions.sandbox.places());
+    let apart = Duration::from_secs(2 * versions.sandbox.places.get());
     versions.will_be_built.then(SystemTime::now).or(version.is_clean.then(|| SystemTime::now() - apart))
 }
 

@@ -32,7 +32,8 @@ pub struct Sandbox {
     pub history: Vec<PathBuf>,
     /// Cleared once a step has failed, which a linked folder of dependencies may have caused.
     pub links_dependencies: Cell<bool>,
-    places: Cell<u64>,
+    /// How many have been made.
+    pub places: Cell<u64>,
     /// The kernel lets go when we die, and the next comparison then removes the folder.
     _lock: File,
 }
@@ -177,11 +178,6 @@ impl Sandbox {
     pub fn new_place(&self) -> Result<PathBuf> {
         let place = self.path.join(format!("{:02x}", self.places.replace(self.places.get() + 1)));
         fs::create_dir(&place).doing("create", &place).map(|()| place)
-    }
-
-    /// How many have been made.
-    pub fn places(&self) -> u64 {
-        self.places.get()
     }
 }
 

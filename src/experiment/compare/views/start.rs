@@ -46,11 +46,10 @@ impl Node {
 pub struct Listing(FxHashMap<PathBuf, Node>);
 
 impl Listing {
-    fn add(&mut self, walk: WalkDir) {
-        let entries = walk.follow_root_links(false).into_iter().flatten();
-        self.0.extend(
-            entries.filter_map(|it| Some((it.path().into(), Node::of(it.path(), &it.path().symlink_metadata().ok()?)))),
-        );
+    fn of(walks: impl IntoIterator<Item = WalkDir>) -> Self {
+        let entries = walks.into_iter().flat_map(|walk| walk.follow_root_links(false)).flatten();
+        let node = |path: &Path| Some((path.into(), Node::of(path, &path.symlink_metadata().ok()?)));
+        Self(entries.filter_map(|it| node(it.path())).collect())
     }
 
     /// In order, so a folder comes before what it holds.
@@ -67,6 +66,7 @@ impl Listing {
     }
 }
 
+#[derive(Default)]
 pub struct Start {
     top: PathBuf,
     listing: Listing,
@@ -81,22 +81,13 @@ pub struct Start {
 
 impl Start {
     pub fn new(top: &Path, origins: Origins, backups: PathBuf) -> Self {
-        let mut start = Self {
-            top: top.into(),
-            listing: Listing::default(),
-            origins,
-            backups,
-            touched: BTreeSet::new(),
-            may_differ: Cell::new(false),
-        };
+        let mut start = Self { top: top.into(), origins, backups, ..Self::default() };
         start.listing = start.now();
         start
     }
 
     pub fn now(&self) -> Listing {
-        let mut listing = Listing::default();
-        listing.add(WalkDir::new(&self.top));
-        listing
+        Listing::of([WalkDir::new(&self.top)])
     }
 
     pub fn changed_files(&self) -> BTreeSet<PathBuf> {
@@ -180,12 +171,11 @@ impl Start {
         if self.touched.is_empty() {
             return Ok(());
         }
-        let (mut now, mut then) = (Listing::default(), Listing::default());
-        self.touched.iter().for_each(|folder| now.add(WalkDir::new(folder).min_depth(1).max_depth(1)));
+        let now = Listing::of(self.touched.iter().map(|folder| WalkDir::new(folder).min_depth(1).max_depth(1)));
         let touched: FxHashSet<&OsStr> = self.touched.iter().map(|it| it.as_os_str()).collect();
         let children =
             self.listing.0.iter().filter(|(it, _)| it.parent().is_some_and(|it| touched.contains(it.as_os_str())));
-        then.0.extend(children.map(|(path, node)| (path.clone(), node.clone())));
+        let then = Listing(children.map(|(path, node)| (path.clone(), node.clone())).collect());
         let changed: Vec<PathBuf> = now.differences(&then).into_iter().cloned().collect();
         match changed.iter().any(|path| then.0.get(path).is_some_and(Node::is_folder)) {
             true => self.reset(),
