@@ -66,10 +66,13 @@ fn hostile_builds_and_programs_change_nothing() {
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, &script).unwrap();
             project.shell(&format!("chmod 644 {}", file.path().display()));
-            let call = by_cost(json!({step: ["sh", file.path()], "runs": 2}));
+            let call = by_cost(json!({step: ["sh", file.path()]}));
             let reply = server.request("tools/call", json!({"name": "compare", "arguments": call}));
             let said = text(&reply["result"]["content"][0]["text"]);
-            assert!(!said.contains("Nothing was run") && !said.contains("Internal error"), "{said}");
+            assert!(
+                ["Nothing was run", "Internal error", "Bad argument"].iter().all(|it| !said.contains(it)),
+                "{said}"
+            );
             assert!([project.state(), shelf.state()] == before, "{denied}, {step}: {said}\n{script}");
         }
         project.shell(&hostile_script(&mut random, &project, &shelf));
@@ -96,12 +99,9 @@ fn each_side_can_write_all_that_the_project_holds() {
             json!({"build": ["./write.sh", "build"], "prepare": ["./write.sh", "prepare"], "check": ["./write.sh"]});
         let result = server.call(
             "compare",
-            by_cost(merged(
-                steps,
-                json!({"runs": 2, "check_output": false, "expect_output": "mine build prepare run "}),
-            )),
+            by_cost(merged(steps, json!({"check_output": false, "expect_output": "mine build prepare run "}))),
         );
-        assert!(result["pairs"] == 2 && result["difference"].is_null() && [project.state(), shelf.state()] == before);
+        assert!(result["verdict"] == "faster" && [project.state(), shelf.state()] == before);
     }
 }
 

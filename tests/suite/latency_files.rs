@@ -155,7 +155,7 @@ fn any_line_end_gives_the_same_profile() {
 #[test]
 fn a_row_takes_under_32_bytes_of_memory() {
     type Form = (&'static str, fn(u64) -> String, &'static str);
-    const ROWS: u64 = 30_000;
+    const ROWS: u64 = 60_000;
     let project = Project::new();
     // glibc counts the heap exactly. Resident memory varies by megabytes with what the allocator keeps for each thread.
     let result_and_peak = |words: &str| {
@@ -168,7 +168,7 @@ fn a_row_takes_under_32_bytes_of_memory() {
         project.write("times", format!("{start}{}{end}", (0..rows).map(line).collect::<String>()));
         let (result, reading) = result_and_peak("latency times --unit ms --json");
         assert!(number(&result["count"]) >= rows as f64 && result["max_ms"] == 999.0);
-        let (page, inspecting) = result_and_peak(&format!("inspect {} --offset 20 --json", text(&result["run"])));
+        let (page, inspecting) = result_and_peak(&format!("inspect {} --offset 50 --json", text(&result["run"])));
         assert_eq!(page["slowest"][0]["time_ms"], 999.0);
         [reading, inspecting]
     };

@@ -68,7 +68,7 @@ fn each_way_to_fail_stops_with_the_output_of_both_and_leaves_nothing() {
     let failing = json!({"load": ["sh", "-c", "echo no answer >&2; exit 7"]});
     for (mode, added, code) in [
         ("quit", json!({}), "never_ready"),
-        ("stuck", json!({"timeout_s": 1}), "never_ready"),
+        ("stuck", json!({"timeout_s": quick_or_accurate(1.0, 0.3)}), "never_ready"),
         ("crash", json!({}), "workload_failed"),
         ("plain", failing, "load_failed"),
         ("plain", json!({"load": ["sh", "-c", "echo no answer >&2; sleep 60 &"]}), "load_failed"),

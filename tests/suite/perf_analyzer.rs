@@ -128,10 +128,13 @@ fn stripped_code_is_grouped_and_a_separate_debug_file_names_it() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_damaged_capture_gives_what_it_holds_and_never_a_panic() {
     require!("perf");
     let project = Project::with("split.c");
-    record(&project, "-e cpu-clock --buildid-mmap --call-graph dwarf,1024");
+    // On one CPU, so that the file is in the order of time and its first half has the mappings.
+    let (cpu, flags) = (rustix::thread::sched_getcpu(), "-e cpu-clock --buildid-mmap --call-graph dwarf,1024");
+    project.shell(&format!("taskset -c {cpu} {RECORD} {flags} -o perf.data -- ./split 300"));
     let whole = std::fs::read(project.path("perf.data")).unwrap();
     let mut server = project.server();
     project.write("half.data", &whole[..whole.len() / 2]);
