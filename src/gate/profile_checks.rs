@@ -3,7 +3,7 @@
 use super::{Check, Observation, Quantity, STOP_FACTOR, WARN_FACTOR, runtime_checks};
 use crate::analysis::costs::calls::call_count;
 use crate::analysis::costs::lines::OwnCode;
-use crate::analysis::costs::{Costs, Tally};
+use crate::analysis::costs::{Amounts, Costs};
 use crate::analysis::names::matching;
 use crate::analysis::time::health;
 use crate::binary::catalog::VDSO;
@@ -30,7 +30,7 @@ pub fn name_top_functions(observation: &mut Observation, costs: &Costs<'_>) {
     let is_own: Vec<bool> = profile.files.iter().map(|file| !is_foreign(file)).collect();
     let own = OwnCode::new(profile, &is_own);
     let by_function = costs.leaves().filter_map(|(leaf, cost)| Some((own.charged(costs, leaf)?.function, cost)));
-    let costliest = by_function.collect::<Tally<_>>().largest().map(|(function, _)| profile[function].name.clone());
+    let costliest = by_function.largest().map(|(function, _)| profile[function].name.clone());
     let unlisted = costliest.filter(|name| !observation.top_functions.contains(name));
     observation.top_functions.extend(unlisted);
 }
@@ -103,22 +103,16 @@ pub fn check_calls(observation: &mut Observation, costs: &Costs<'_>, estimates: 
 pub fn check_capture(observation: &mut Observation, costs: &Costs<'_>) {
     let profile = costs.profile;
     observation.warnings.extend(profile.caveats.iter().cloned());
-    let mut warn = |code: Code, message: String| observation.warnings.push(code.says(message));
     if profile.partial {
-        warn(
-            Code::Partial,
-            "The capture is cut short or damaged; this is what it holds. Record it again for the whole run.".into(),
-        );
+        let message = "The capture is cut short or damaged; this is what it holds. Record it again for the whole run.";
+        observation.warnings.push(Code::Partial.says(message));
     }
     if profile.lost_samples > 0 {
         let share = percent(profile.lost_samples as f64, profile.lost_samples as f64 + costs.samples as f64);
-        warn(
-            Code::LostSamples,
-            format!(
-                "{} samples ({share}%) were lost, which may bias the shares. Record at a lower frequency.",
-                profile.lost_samples
-            ),
-        );
+        observation.warnings.push(Code::LostSamples.says(format!(
+            "{} samples ({share}%) were lost, which may bias the shares. Record at a lower frequency.",
+            profile.lost_samples
+        )));
     }
     let complete =
         health::stacks_complete_percent(costs).filter(|_| costs.series.sampled && costs.samples >= MINIMUM_SAMPLES);
@@ -128,12 +122,9 @@ pub fn check_capture(observation: &mut Observation, costs: &Costs<'_>) {
         } else {
             "Record with `cpu_sampler` or `perf record --call-graph dwarf`, or build with -fno-omit-frame-pointer."
         };
-        warn(
-            Code::IncompleteStacks,
-            format!(
-                "Only {complete}% of stacks reach their root, so totals and callers are too low; self time holds. {remedy}"
-            ),
-        );
+        observation.warnings.push(Code::IncompleteStacks.says(format!(
+            "Only {complete}% of stacks reach their root, so totals and callers are too low; self time holds. {remedy}"
+        )));
     }
     check_binaries(observation, costs);
     runtime_checks::check(observation, costs);

@@ -22,7 +22,6 @@ pub fn bare_interpreter(costs: &Costs<'_>) -> Option<&'static str> {
 }
 
 pub fn check(observation: &mut Observation, costs: &Costs<'_>) {
-    let mut warn = |code: Code, message: String| observation.warnings.push(code.says(message));
     if let Some(name) = bare_interpreter(costs) {
         let remedy = match (Language::of_interpreter(name), name) {
             (Some(Language::Python), _) if !costs.series.sampled => {
@@ -37,12 +36,10 @@ pub fn check(observation: &mut Observation, costs: &Costs<'_>) {
                 "Record it with that language's own profiler, and pass folded stacks or a speedscope file to `perf_analyzer`."
             }
         };
-        warn(
-            Code::InterpreterOnly,
-            format!(
-                "This profile is of the `{name}` interpreter's own machine code, and does not show the functions or lines of the program that it runs. {remedy}"
-            ),
-        );
+        observation.warnings.push(Code::InterpreterOnly.says(format!(
+            "This profile is of the `{name}` interpreter's own machine code, and does not show the functions or lines \
+             of the program that it runs. {remedy}"
+        )));
     }
     for language in Language::ALL {
         let unseen = share_under(costs, |it| it.language == Some(language) && it.bare_name() == Chore::Unseen.name());
@@ -53,20 +50,18 @@ pub fn check(observation: &mut Observation, costs: &Costs<'_>) {
             _ => language.known_versions(),
         };
         if unseen >= TELLING_SHARE {
-            warn(
-                Code::BlindSpot,
-                format!(
-                    "For {}% of the profile, {} gave no frames. {cause}",
-                    decimals(100.0 * unseen, 0),
-                    language.runtime()
-                ),
-            );
+            observation.warnings.push(Code::BlindSpot.says(format!(
+                "For {}% of the profile, {} gave no frames. {cause}",
+                decimals(100.0 * unseen, 0),
+                language.runtime()
+            )));
         }
     }
     if costs.profile.wall.is_some() && share_in(costs, Language::Go) >= TELLING_SHARE {
-        warn(
-            Code::BlindSpot,
-            "A goroutine that waits for a lock, a channel, a timer or the network has no thread, so its wait shows as the scheduler's. For those, pass Go's block profile to `perf_analyzer`, or send SIGQUIT for every goroutine's stack.".into(),
-        );
+        observation.warnings.push(Code::BlindSpot.says(
+            "A goroutine that waits for a lock, a channel, a timer or the network has no thread, so its wait shows as \
+             the scheduler's. For those, pass Go's block profile to `perf_analyzer`, or send SIGQUIT for every \
+             goroutine's stack.",
+        ));
     }
 }

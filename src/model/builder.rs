@@ -72,13 +72,8 @@ impl ProfileBuilder {
     }
 
     pub fn file(&mut self, path: &str) -> FileId {
-        if let Some(&id) = self.files.get(path) {
-            return id;
-        }
-        let id = FileId::at(self.profile.files.len());
-        self.profile.files.push(path.into());
-        self.files.insert(path.into(), id);
-        id
+        let known = self.files.get(path).copied();
+        known.unwrap_or_else(|| intern(&mut self.files, &mut self.profile.files, path.into(), FileId::at))
     }
 
     /// Line 0 is how compilers say "no line".

@@ -1,6 +1,5 @@
 //! The items of a series of times, packed so that tens of millions fit in memory.
 
-use serde::ser::SerializeSeq;
 use std::fmt;
 
 use prost::encoding::{decode_varint, encode_varint};
@@ -56,8 +55,20 @@ impl Items {
         self.len == 0
     }
 
-    pub fn iter(&self) -> Iter<'_> {
-        Iter { bytes: &self.bytes, left: self.len, last: [0; FIELDS], origin_ns: self.origin_ns }
+    pub fn iter(&self) -> impl Iterator<Item = Item> + Clone {
+        let (mut bytes, mut last) = (&self.bytes[..], [0; FIELDS]);
+        (0..self.len).map(move |_| {
+            let present = bytes.split_off_first().map_or(0, |present| *present);
+            let mut field = |at: usize| if present >> at & 1 == 1 { read(&mut bytes, &mut last[at]) } else { None };
+            Item {
+                ns: field(0),
+                at_ns: field(1).map(|at| at - self.origin_ns),
+                count: field(2).map_or(1, |count| count as u32),
+                row: field(3).map(|row| row as u32),
+                label: field(4).map(|id| TextId(id as u32)),
+                failure: field(5).map(|id| TextId(id as u32)),
+            }
+        })
     }
 
     /// Makes every `at_ns` count from this one.
@@ -66,56 +77,14 @@ impl Items {
     }
 }
 
-#[derive(Clone)]
-pub struct Iter<'a> {
-    bytes: &'a [u8],
-    left: usize,
-    last: [i64; FIELDS],
-    origin_ns: f64,
-}
-
-impl Iter<'_> {
-    fn field(&mut self, present: u8, index: usize) -> Option<f64> {
-        if present >> index & 1 == 0 {
-            return None;
-        }
-        let code = decode_varint(&mut self.bytes).ok()?;
-        if code == VERBATIM {
-            return Some(f64::from_le_bytes(self.bytes.split_off(..8)?.try_into().ok()?));
-        }
-        self.last[index] += ((code - 1) >> 1) as i64 ^ -(((code - 1) & 1) as i64);
-        Some(self.last[index] as f64)
+/// The next field, whose `last` whole value it updates.
+fn read(bytes: &mut &[u8], last: &mut i64) -> Option<f64> {
+    let code = decode_varint(bytes).ok()?;
+    if code == VERBATIM {
+        return Some(f64::from_le_bytes(bytes.split_off(..8)?.try_into().ok()?));
     }
-}
-
-impl Iterator for Iter<'_> {
-    type Item = Item;
-
-    fn next(&mut self) -> Option<Item> {
-        let present = *self.bytes.split_off_first()?;
-        self.left -= 1;
-        Some(Item {
-            ns: self.field(present, 0),
-            at_ns: self.field(present, 1).map(|at| at - self.origin_ns),
-            count: self.field(present, 2).map_or(1, |count| count as u32),
-            row: self.field(present, 3).map(|row| row as u32),
-            label: self.field(present, 4).map(|id| TextId(id as u32)),
-            failure: self.field(present, 5).map(|id| TextId(id as u32)),
-        })
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        (self.left, Some(self.left))
-    }
-}
-
-impl<'a> IntoIterator for &'a Items {
-    type Item = Item;
-    type IntoIter = Iter<'a>;
-
-    fn into_iter(self) -> Iter<'a> {
-        self.iter()
-    }
+    *last += ((code - 1) >> 1) as i64 ^ -(((code - 1) & 1) as i64);
+    Some(*last as f64)
 }
 
 impl FromIterator<Item> for Items {
@@ -128,9 +97,7 @@ impl FromIterator<Item> for Items {
 
 impl Serialize for Items {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut list = serializer.serialize_seq(Some(self.len))?;
-        self.iter().try_for_each(|item| list.serialize_element(&item))?;
-        list.end()
+        serializer.collect_seq(self.iter())
     }
 }
 

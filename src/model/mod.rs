@@ -14,7 +14,6 @@ pub mod ownership;
 pub mod pace;
 pub mod profile;
 pub mod rewrite;
-pub mod sizes;
 pub mod style;
 pub mod times;
 pub mod units;

@@ -2,7 +2,8 @@
 //!
 //! It is saved as MessagePack arrays, so fields are only appended, with `#[serde(default)]`.
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::items::{Items, TextId};
@@ -58,22 +59,19 @@ impl Times {
 
 /// Builds [`Times::texts`].
 #[derive(Default)]
-pub struct Texts(FxHashMap<String, TextId>);
+pub struct Texts(IndexSet<String, FxBuildHasher>);
 
 impl Texts {
     pub fn id(&mut self, text: &str) -> TextId {
-        let next = TextId(self.0.len() as u32);
-        self.0.get(text).copied().unwrap_or_else(|| *self.0.entry(text.into()).or_insert(next))
+        TextId(self.0.get_index_of(text).unwrap_or_else(|| self.0.insert_full(text.into()).0) as u32)
     }
 
     /// `None` for a new text, once there are `most`.
     pub fn id_within(&mut self, text: &str, most: usize) -> Option<TextId> {
-        if self.0.len() < most { Some(self.id(text)) } else { self.0.get(text).copied() }
+        (self.0.len() < most || self.0.contains(text)).then(|| self.id(text))
     }
 
     pub fn finish(self) -> Vec<String> {
-        let mut texts: Vec<_> = self.0.into_iter().collect();
-        texts.sort_by_key(|(_, id)| *id);
-        texts.into_iter().map(|(text, _)| text).collect()
+        self.0.into_iter().collect()
     }
 }

@@ -1,5 +1,6 @@
 //! Units, and numbers rounded to what they mean.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -34,15 +35,9 @@ impl Unit {
 
 fn with_thousands(value: f64) -> String {
     let text = decimals(value.abs(), 3).to_string();
-    let whole = text.find('.').unwrap_or(text.len());
-    let mut out = String::from(if value < 0.0 { "-" } else { "" });
-    for (index, digit) in text.char_indices() {
-        if index > 0 && index < whole && (whole - index).is_multiple_of(3) {
-            out.push(',');
-        }
-        out.push(digit);
-    }
-    out
+    let (whole, fraction) = text.split_at(text.find('.').unwrap_or(text.len()));
+    let thousands = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",");
+    format!("{}{thousands}{fraction}", if value < 0.0 { "-" } else { "" })
 }
 
 /// Never NaN or infinite: JSON has neither, and clients reject the `null` that they would become.
@@ -90,9 +85,9 @@ pub fn clip(text: &str, limit: usize) -> String {
 pub fn command_line(argv: &[String]) -> String {
     let is_plain =
         |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./=:,+@%".contains(c));
-    let quoted =
-        argv.iter().map(|word| if is_plain(word) { word.into() } else { shlex::try_quote(word).unwrap_or_default() });
-    quoted.collect::<Vec<_>>().join(" ")
+    argv.iter()
+        .map(|word| if is_plain(word) { word.into() } else { shlex::try_quote(word).unwrap_or_default() })
+        .join(" ")
 }
 
 /// An enum's variant, as results spell it.

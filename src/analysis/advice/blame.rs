@@ -1,7 +1,7 @@
 //! Puts the cost of some stacks on the user's frames.
 
 use super::rule::{Advice, Evidence, Kind, Remedy, whole_percent};
-use crate::analysis::costs::Tally;
+use crate::analysis::costs::Amounts;
 use crate::analysis::names::matching::only_starts_the_program;
 use crate::analysis::time::own_tree::parts::{Charge, Spot};
 use crate::model::profile::{FunctionKind, NodeId};
@@ -13,7 +13,7 @@ const WITH_ITS_CALLS: f64 = 1.03;
 /// The cost of these stacks, by the frame that answers for it.
 pub fn spots(evidence: &Evidence<'_>, stacks: &[bool], place: impl Fn(&Charge) -> Spot) -> Vec<(Spot, f64)> {
     let charges = evidence.tree.charges.iter().filter(|it| it.leaf.is_some_and(|leaf| stacks[leaf.index()]));
-    charges.map(|charge| (place(charge), charge.cost)).collect::<Tally<_>>().ranked()
+    charges.map(|charge| (place(charge), charge.cost)).ranked()
 }
 
 /// Advice on the cost of `stacks`, if that is large enough. `what` ends the sentence "40% of the profile is".
@@ -34,8 +34,8 @@ pub fn at_spots(
     let (costs, tree) = (evidence.costs, evidence.tree);
     let cost = costs.sum_where(|node| stacks[node.index()]);
     let routine_of = |spot: &Spot| tree.branches[spot.branch].routine;
-    let routines = spots.iter().map(|(spot, cost)| (routine_of(spot), *cost)).collect::<Tally<_>>().ranked();
-    let lines = spots.iter().map(|(spot, cost)| ((routine_of(spot), spot.line), *cost)).collect::<Tally<_>>().ranked();
+    let routines = spots.iter().map(|(spot, cost)| (routine_of(spot), *cost)).ranked();
+    let lines = spots.iter().map(|(spot, cost)| ((routine_of(spot), spot.line), *cost)).ranked();
     let listed = lines.iter().take(3).filter(|(_, part)| *part >= 0.1 * cost).filter_map(|((_, line), part)| {
         Some(format!("{} from {}", whole_percent(costs.share(*part)), (evidence.place)((*line)?)))
     });
@@ -47,8 +47,7 @@ pub fn at_spots(
             Some(evidence.own.nearest_function(leaf)).filter(|&it| costs.profile[it].kind == FunctionKind::Named)
         };
         let leaves = costs.leaves().filter(|(leaf, _)| stacks[leaf.index()]);
-        let (function, _) =
-            leaves.filter_map(|(leaf, cost)| Some((named(leaf)?, cost))).collect::<Tally<_>>().largest()?;
+        let (function, _) = leaves.filter_map(|(leaf, cost)| Some((named(leaf)?, cost))).largest()?;
         return Some(Advice { stacks, ..Advice::new(kind, function, costs.share(cost), text, remedy) });
     };
     let place = |&(routine, cost): &(usize, f64)| {

@@ -1,7 +1,7 @@
 //! Whether a rise is more than the same work getting slower because its data has left a cache.
 
 use super::rule::Evidence;
-use crate::analysis::costs::{Costs, Tally};
+use crate::analysis::costs::{Amounts, Costs, Tally};
 use crate::analysis::machine_code::annotation::Annotated;
 use crate::analysis::machine_code::loops::{Loop, Pattern};
 use crate::analysis::machine_code::search::follows_a_counter;
@@ -78,7 +78,7 @@ fn parts(evidence: &Evidence<'_>, costs: &Costs<'_>, rise: &Rise) -> Parts {
         let elf = (evidence.binary)(costs.profile[function].module).filter(|_| !is_stream && cost >= 0.02 * all);
         if let Some(annotated) = elf.and_then(|elf| Annotated::new(costs, function, elf)) {
             let here = annotated.leaves.iter().filter(|(leaf, ..)| leaves.contains_key(leaf));
-            for (index, part) in here.map(|it| (it.1, it.2)).collect::<Tally<_>>().ranked().into_iter().take(60) {
+            for (index, part) in here.map(|it| (it.1, it.2)).ranked().into_iter().take(60) {
                 parts[waits_for(evidence, &annotated, index) as usize] += part;
                 cost -= part;
             }

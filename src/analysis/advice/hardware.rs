@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 use super::hot_code::Region;
 use super::rule::{Advice, Advised, Confidence, Dropped, Evidence, Kind, whole_percent};
 use crate::analysis::costs::counts::Counts;
-use crate::analysis::machine_code::loops::Pattern;
+use crate::analysis::machine_code::loops::{Pattern, index_of};
 use crate::model::code::{Flow, Operation};
 use crate::model::pace::Pace;
 use crate::model::units::{Unit, significant};
@@ -62,15 +62,9 @@ pub fn judge(evidence: &Evidence<'_>, region: &Region<'_>, advised: &mut Advised
         // A busy machine can slow a well-predicted loop until its figures fit. It cannot move the samples.
         (fits && (table.is_measured || share_after_branches(region) >= SHARE_AFTER_MISPREDICTS), figures)
     });
-    let most_missed = counted.and_then(|(table, _)| {
-        let branches = region
-            .members
-            .iter()
-            .copied()
-            .filter(|&index| matches!(region.annotated.code[index].flow, Flow::Branch(_)));
-        branches
-            .max_by_key(|&index| region.counts_at(evidence, table, index).mispredicts as u64)
-            .filter(|_| table.by_address && !table.is_measured)
+    let most_missed = counted.filter(|(table, _)| table.by_address && !table.is_measured).and_then(|(table, _)| {
+        let branches = region.members.iter().filter(|&&at| matches!(region.annotated.code[at].flow, Flow::Branch(_)));
+        branches.copied().max_by_key(|&index| region.counts_at(evidence, table, index).mispredicts as u64)
     });
     let at = most_missed.or(branch).or(region.hottest(&region.members));
     let is_branch = conclude(at.map(|at| branch_advice(evidence, region, at)), branch.is_some(), verdict);
@@ -158,7 +152,10 @@ impl Loads {
                     || instruction.flow != Flow::Next;
             let is_far =
                 instruction.memory.is_some_and(|access| access.registers().any(|register| register != stack_pointer));
-            annotated.cost[index] > 0.0 && is_far && !is_no_plain_load && region.pattern(index) != Some(Pattern::Fixed)
+            annotated.cost[index] > 0.0
+                && is_far
+                && !is_no_plain_load
+                && region.cycle.pattern(index) != Some(Pattern::Fixed)
         };
         let accesses: Vec<usize> = region.members.iter().copied().filter(may_miss).collect();
         let hottest = region.hottest(&accesses)?;
@@ -168,7 +165,7 @@ impl Loads {
         } else {
             annotated.cost[hottest]
         };
-        let pattern = region.pattern(hottest);
+        let pattern = region.cycle.pattern(hottest);
         let is_marked = counted >= 0.4 * region.cost || evidence.costs.share(annotated.cost[hottest]) >= 0.15;
         is_marked.then(|| Self {
             hottest,
@@ -193,10 +190,8 @@ impl Loads {
             .map(|span| format!(" Sampled addresses span {}.", Unit::Bytes.show(span as f64)))
             .unwrap_or_default();
         // Here the caller chooses the data, so that is where the cure is.
-        let caller = matches!(self.pattern, None | Some(Pattern::Sequential))
-            .then(|| region.caller(evidence))
-            .flatten()
-            .unwrap_or_default();
+        let is_callers_data = matches!(self.pattern, None | Some(Pattern::Sequential));
+        let caller = region.caller(evidence).filter(|_| is_callers_data).unwrap_or_default();
         let text = format!(
             "`{}` has {} of the loop.{how}{span}{caller}",
             region.annotated.text(self.hottest),
@@ -247,7 +242,7 @@ fn unpredictable_branch(region: &Region<'_>) -> Option<usize> {
 fn share_after_branches(region: &Region<'_>) -> f64 {
     let (annotated, header) = (region.annotated, region.cycle.body[0]);
     let sides = region.members.iter().flat_map(|&index| match annotated.code[index].flow {
-        Flow::Branch(target) => [Some(index + 1), annotated.index_of(target)],
+        Flow::Branch(target) => [Some(index + 1), index_of(&annotated.code, target)],
         _ => [None, None],
     });
     let starts: std::collections::BTreeSet<usize> = sides.flatten().filter(|&start| start != header).collect();

@@ -1,14 +1,14 @@
 //! The user's own loops that are hot enough to advise on.
 
-use std::collections::BTreeSet;
+use itertools::Itertools;
 
 use super::blame;
 use super::rule::{Advice, Evidence, Kind, Remedy, whole_percent};
 use crate::analysis::costs::counts::{CountTable, Counts, Key};
 use crate::analysis::costs::lines::OwnLine;
-use crate::analysis::costs::{FunctionCost, Tally};
+use crate::analysis::costs::{Amounts, FunctionCost};
 use crate::analysis::machine_code::annotation::Annotated;
-use crate::analysis::machine_code::loops::{Loop, Pattern};
+use crate::analysis::machine_code::loops::Loop;
 use crate::analysis::machine_code::search::searching_loads;
 use crate::model::ownership::is_language_runtime;
 use crate::model::profile::{FunctionKind, NodeId};
@@ -56,10 +56,6 @@ pub fn loops<'a>(evidence: &Evidence<'_>, functions: &'a [Annotated<'a>]) -> Vec
 }
 
 impl Region<'_> {
-    pub fn pattern(&self, index: usize) -> Option<Pattern> {
-        self.cycle.pattern(index)
-    }
-
     pub fn leaves(&self) -> impl Iterator<Item = (NodeId, f64)> {
         let here = self.annotated.leaves.iter().filter(|(_, index, _)| self.members.contains(index));
         here.map(|&(leaf, _, cost)| (leaf, cost))
@@ -94,17 +90,14 @@ impl Region<'_> {
     /// The user's line that most of these instructions' cost is charged to.
     pub fn line_of(&self, evidence: &Evidence<'_>, indexes: &[usize]) -> Option<OwnLine> {
         let leaves = self.annotated.leaves.iter().filter(|(_, index, _)| indexes.contains(index));
-        let lines: Tally<OwnLine> = leaves
-            .filter_map(|&(leaf, _, weight)| Some((evidence.own.charged(evidence.costs, leaf)?, weight)))
-            .collect();
+        let lines = leaves.filter_map(|&(leaf, _, cost)| Some((evidence.own.charged(evidence.costs, leaf)?, cost)));
         lines.largest().map(|(line, _)| line)
     }
 
     /// A sentence that names the user's line from which this code is mostly called.
     pub fn caller(&self, evidence: &Evidence<'_>) -> Option<String> {
         let callers = evidence.own.callers_of(self.annotated.function);
-        let lines: Tally<OwnLine> = self.leaves().filter_map(|(leaf, it)| Some((callers[leaf.index()]?, it))).collect();
-        let (at, cost) = lines.largest()?;
+        let (at, cost) = self.leaves().filter_map(|(leaf, cost)| Some((callers[leaf.index()]?, cost))).largest()?;
         let (name, share) = (&evidence.costs.profile[at.function].name, whole_percent(cost / self.cost));
         Some(format!(" {share} of it is called from `{name}` at {}.", (evidence.place)(at.line)))
     }
@@ -128,9 +121,8 @@ impl Region<'_> {
     /// `None` if the counted run never executed this code, or names it differently.
     pub fn counts(&self, evidence: &Evidence<'_>) -> Option<Counts> {
         let table = evidence.counts?;
-        let keys: BTreeSet<Key> = self.members.iter().filter_map(|&index| self.key(evidence, table, index)).collect();
-        Some(keys.iter().map(|key| table.at(key)).sum())
-            .filter(|counts| table.is_measured || *counts != Counts::default())
+        let keys = self.members.iter().filter_map(|&index| self.key(evidence, table, index)).sorted().dedup();
+        Some(keys.map(|key| table.at(&key)).sum()).filter(|counts| table.is_measured || *counts != Counts::default())
     }
 
     pub fn suspect(&self, evidence: &Evidence<'_>, kind: Kind, at: &[usize], text: String, remedy: Remedy) -> Advice {

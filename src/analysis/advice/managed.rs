@@ -2,7 +2,7 @@
 
 use super::blame::{self, SMALLEST_SHARE};
 use super::rule::{Advice, Evidence, Kind, Remedy, whole_percent};
-use crate::analysis::costs::Tally;
+use crate::analysis::costs::Amounts;
 use crate::analysis::names::vocabulary::Name;
 use crate::model::language::Chore;
 use crate::model::language::Language::{self, Go, Java, JavaScript, Python};
@@ -11,101 +11,74 @@ use crate::model::profile::NodeId;
 const INTERPRETED_SHARE: f64 = 0.5;
 const MEMORY: &str = "That takes more memory.";
 
-const REMEDIES: [(Kind, Language, &str); 25] = [
-    (
-        Kind::GarbageCollection,
-        Python,
-        "Keep fewer container objects alive (use tuples, __slots__ or arrays), or call gc.freeze() or raise gc.set_threshold() around the phase that builds them.",
-    ),
-    (
-        Kind::GarbageCollection,
-        JavaScript,
-        "Make fewer objects, arrays, closures and strings in the hot loop, or keep them in typed arrays. Raising --max-semi-space-size makes collections rarer.",
-    ),
-    (
-        Kind::GarbageCollection,
-        Java,
-        "Make fewer objects in the hot loop: use primitives for boxes, a StringBuilder for +, and presized collections. A larger -Xms makes collections rarer.",
-    ),
-    (
-        Kind::GarbageCollection,
-        Go,
-        "Allocate less in the hot loop: give slices and maps a capacity, reuse buffers, and store values and not pointers. A higher GOGC makes collections rarer.",
-    ),
-    (
-        Kind::Superlinear,
-        Python,
-        "Stop going through everything for each item: use a set or dict for `in` and index, a deque for pop(0), and collect pieces in a list to join once.",
-    ),
-    (
-        Kind::Superlinear,
-        JavaScript,
-        "Stop going through everything for each item: use a Set or Map for includes and indexOf, an index or a queue for shift, and push for concat or a spread.",
-    ),
-    (
-        Kind::Superlinear,
-        Java,
-        "Stop going through everything for each item: use a HashSet or HashMap for contains, an ArrayDeque for remove(0), and a StringBuilder for +=.",
-    ),
-    (
-        Kind::Superlinear,
-        Go,
-        "Stop going through everything for each item: use a map for a search, an index for removing from the front, and a strings.Builder for +=.",
-    ),
-    (Kind::Searching, Python, "If the line looks through a list for a key, use a set or a dict."),
-    (Kind::Searching, JavaScript, "If the line looks through an array for a key, use a Set or a Map."),
-    (
-        Kind::Copying,
-        Python,
-        "Share what is not changed, or copy only the level that is. Use a memoryview for slices of bytes, and join pieces once in place of +=.",
-    ),
-    (
-        Kind::Copying,
-        JavaScript,
-        "Change the array or object in place, use subarray for slices of buffers, and avoid concat and spreads in a loop.",
-    ),
-    (Kind::Copying, Java, "Presize the collection, use a StringBuilder for +=, or use a view in place of a copy."),
-    (
-        Kind::Copying,
-        Go,
-        "Give the slice a capacity, use a strings.Builder for +=, and avoid converting between string and []byte in a loop.",
-    ),
-    (Kind::Allocation, Python, "Reuse large buffers (bytearray, readinto, out=) in place of making new ones."),
-    (Kind::Allocation, Java, "Reuse arrays and builders across iterations, and presize them."),
-    (
-        Kind::Allocation,
-        Go,
-        "Give slices and maps a capacity, reuse buffers or use a sync.Pool. `go build -gcflags=-m` shows which values escape to the heap.",
-    ),
-    (
-        Kind::Hashing,
-        Python,
-        "Make __hash__ and __eq__ cheap, and make different keys hash differently. Keep the hash of an object that does not change.",
-    ),
-    (
-        Kind::Hashing,
-        JavaScript,
-        "Make different keys hash differently, look each key up once, or use an array where the keys are small numbers.",
-    ),
-    (
-        Kind::Hashing,
-        Java,
-        "Make hashCode cheap and well spread, presize the map, look each key up once (computeIfAbsent), or use an array for small numbers.",
-    ),
-    (Kind::SmallIo, Python, "Read and write whole blocks, leave the file buffered, and do not flush after each item."),
-    (Kind::SmallIo, JavaScript, "Collect the pieces and write them together, or read a whole block at once."),
-    (
-        Kind::SmallIo,
-        Java,
-        "Wrap the stream in a BufferedInputStream, BufferedOutputStream or BufferedWriter, and do not flush after each item.",
-    ),
-    (Kind::SmallIo, Go, "Wrap the file in a bufio.Reader or bufio.Writer, and flush once."),
-    (
-        Kind::Vectorize,
-        Go,
-        "Go's compiler does not vectorise. Unroll the loop with several accumulators, or use a library that has it in assembly.",
-    ),
-];
+fn remedy_in(language: Language, kind: Kind) -> Option<&'static str> {
+    Some(match (kind, language) {
+        (Kind::GarbageCollection, Python) => {
+            "Keep fewer container objects alive (use tuples, __slots__ or arrays), or call gc.freeze() or raise gc.set_threshold() around the phase that builds them."
+        }
+        (Kind::GarbageCollection, JavaScript) => {
+            "Make fewer objects, arrays, closures and strings in the hot loop, or keep them in typed arrays. Raising --max-semi-space-size makes collections rarer."
+        }
+        (Kind::GarbageCollection, Java) => {
+            "Make fewer objects in the hot loop: use primitives for boxes, a StringBuilder for +, and presized collections. A larger -Xms makes collections rarer."
+        }
+        (Kind::GarbageCollection, Go) => {
+            "Allocate less in the hot loop: give slices and maps a capacity, reuse buffers, and store values and not pointers. A higher GOGC makes collections rarer."
+        }
+        (Kind::Superlinear, Python) => {
+            "Stop going through everything for each item: use a set or dict for `in` and index, a deque for pop(0), and collect pieces in a list to join once."
+        }
+        (Kind::Superlinear, JavaScript) => {
+            "Stop going through everything for each item: use a Set or Map for includes and indexOf, an index or a queue for shift, and push for concat or a spread."
+        }
+        (Kind::Superlinear, Java) => {
+            "Stop going through everything for each item: use a HashSet or HashMap for contains, an ArrayDeque for remove(0), and a StringBuilder for +=."
+        }
+        (Kind::Superlinear, Go) => {
+            "Stop going through everything for each item: use a map for a search, an index for removing from the front, and a strings.Builder for +=."
+        }
+        (Kind::Searching, Python) => "If the line looks through a list for a key, use a set or a dict.",
+        (Kind::Searching, JavaScript) => "If the line looks through an array for a key, use a Set or a Map.",
+        (Kind::Copying, Python) => {
+            "Share what is not changed, or copy only the level that is. Use a memoryview for slices of bytes, and join pieces once in place of +=."
+        }
+        (Kind::Copying, JavaScript) => {
+            "Change the array or object in place, use subarray for slices of buffers, and avoid concat and spreads in a loop."
+        }
+        (Kind::Copying, Java) => {
+            "Presize the collection, use a StringBuilder for +=, or use a view in place of a copy."
+        }
+        (Kind::Copying, Go) => {
+            "Give the slice a capacity, use a strings.Builder for +=, and avoid converting between string and []byte in a loop."
+        }
+        (Kind::Allocation, Python) => "Reuse large buffers (bytearray, readinto, out=) in place of making new ones.",
+        (Kind::Allocation, Java) => "Reuse arrays and builders across iterations, and presize them.",
+        (Kind::Allocation, Go) => {
+            "Give slices and maps a capacity, reuse buffers or use a sync.Pool. `go build -gcflags=-m` shows which values escape to the heap."
+        }
+        (Kind::Hashing, Python) => {
+            "Make __hash__ and __eq__ cheap, and make different keys hash differently. Keep the hash of an object that does not change."
+        }
+        (Kind::Hashing, JavaScript) => {
+            "Make different keys hash differently, look each key up once, or use an array where the keys are small numbers."
+        }
+        (Kind::Hashing, Java) => {
+            "Make hashCode cheap and well spread, presize the map, look each key up once (computeIfAbsent), or use an array for small numbers."
+        }
+        (Kind::SmallIo, Python) => {
+            "Read and write whole blocks, leave the file buffered, and do not flush after each item."
+        }
+        (Kind::SmallIo, JavaScript) => "Collect the pieces and write them together, or read a whole block at once.",
+        (Kind::SmallIo, Java) => {
+            "Wrap the stream in a BufferedInputStream, BufferedOutputStream or BufferedWriter, and do not flush after each item."
+        }
+        (Kind::SmallIo, Go) => "Wrap the file in a bufio.Reader or bufio.Writer, and flush once.",
+        (Kind::Vectorize, Go) => {
+            "Go's compiler does not vectorise. Unroll the loop with several accumulators, or use a library that has it in assembly."
+        }
+        _ => return None,
+    })
+}
 
 pub fn garbage_collection(evidence: &Evidence<'_>) -> Option<Advice> {
     let (costs, tree) = (evidence.costs, evidence.tree);
@@ -119,8 +92,7 @@ pub fn garbage_collection(evidence: &Evidence<'_>) -> Option<Advice> {
     if spots.iter().map(|(_, cost)| cost).sum::<f64>() >= 0.5 * cost {
         return blame::at_spots(evidence, kind, stacks, &spots, "garbage collection", remedy);
     }
-    let spent: Tally<usize> =
-        tree.charges.iter().map(|it| (tree.branches[it.blamed.branch].routine, it.cost)).collect();
+    let spent = tree.charges.iter().map(|it| (tree.branches[it.blamed.branch].routine, it.cost));
     let share = costs.share(cost);
     let evidence_with = |rest: &str| format!("{} of the profile is garbage collection. {rest}", whole_percent(share));
     let Some((routine, _)) = spent.largest() else {
@@ -132,7 +104,7 @@ pub fn garbage_collection(evidence: &Evidence<'_>) -> Option<Advice> {
         evidence_with("It runs apart from the code that makes the garbage, so this is only your costliest function.");
     let (function, reach) = (tree.routines[routine].function, costs.share(tree.cost_under(&[routine])));
     Some(Advice {
-        line: tree.costliest_line(routine),
+        line: tree.routines[routine].line,
         reach,
         stacks,
         ..Advice::new(kind, function, share, text, remedy)
@@ -182,10 +154,10 @@ pub fn interpreted(evidence: &Evidence<'_>, other: &[Advice]) -> Option<Advice> 
 /// Puts advice in the terms of the language that it is about.
 pub fn translate(evidence: &Evidence<'_>, advice: &mut Advice) {
     let Some(language) = evidence.costs.profile[advice.function].language else { return };
-    if let Some((.., remedy)) = REMEDIES.iter().find(|(kind, of, _)| (*kind, *of) == (advice.kind, language)) {
-        advice.advice = remedy;
+    if let Some(remedy) = remedy_in(language, advice.kind) {
+        advice.remedy.0 = remedy;
     } else if advice.kind == Kind::FlatProfile {
-        (advice.advice, advice.tradeoff) =
+        advice.remedy =
             ("Look in the call tree for work to avoid altogether.", "Many small changes make the code harder to read.");
     }
     // Less work also means less for the runtime's own threads to do.

@@ -3,7 +3,7 @@
 
 use super::blame;
 use super::rule::{Advice, Evidence, Kind, whole_percent};
-use crate::analysis::costs::Tally;
+use crate::analysis::costs::{Amounts, Tally};
 use crate::analysis::names::vocabulary::{Name, Preparation};
 use crate::analysis::time::own_tree::OwnTree;
 use crate::analysis::time::own_tree::parts::{Charge, Spot};
@@ -26,13 +26,13 @@ pub fn advise(evidence: &Evidence<'_>) -> Option<Advice> {
     let (costs, tree) = (evidence.costs, evidence.tree);
     let mut calls = [own_calls(tree), library_calls(tree)].into_iter().flatten().collect::<Vec<Call>>();
     calls.retain(|call| is_needless(tree, call));
-    let by_caller = calls.iter().map(|call| ((call.from.branch, call.what), call.cost)).collect::<Tally<_>>().ranked();
+    let by_caller = calls.iter().map(|call| ((call.from.branch, call.what), call.cost)).ranked();
     let part_of = |call: &Call| {
         let sum = by_caller.iter().find(|(key, _)| *key == (call.from.branch, call.what));
         sum.map_or(0.0, |(_, cost)| cost / tree.branches[call.from.branch].total)
     };
     calls.retain(|call| part_of(call) >= SHARE_OF_CALLER);
-    let (what, cost) = calls.iter().map(|call| (call.what, call.cost)).collect::<Tally<_>>().largest()?;
+    let (what, cost) = calls.iter().map(|call| (call.what, call.cost)).largest()?;
     calls.retain(|call| call.what == what);
     // Keeping the outermost result saves the inner ones too.
     let callees: Vec<usize> = calls.iter().filter_map(|call| call.routine).collect();
@@ -91,15 +91,9 @@ fn library_calls(tree: &OwnTree<'_>) -> Vec<Call> {
     let call = |((from, callee), cost): ((Spot, FunctionId), f64)| {
         Some(Call { from, callee, routine: None, what: kinds[callee.index()]?, cost })
     };
-    let on_the_line = |charge: &Charge| {
-        let (from, callee) = (charge.blamed, profile.function_at(charge.leaf?));
-        Some(Call {
-            from,
-            callee,
-            routine: None,
-            what: tree.built_ins.get(&charge.leaf?)?.prepares()?,
-            cost: charge.cost,
-        })
+    let on_the_line = |&Charge { blamed: from, leaf, cost, .. }: &Charge| {
+        let what = tree.built_ins.get(&leaf?)?.prepares()?;
+        Some(Call { from, callee: profile.function_at(leaf?), routine: None, what, cost })
     };
     let named = sums.ranked().into_iter().take_while(|(_, cost)| tree.costs.share(*cost) >= 0.003).filter_map(call);
     named.chain(tree.charges.iter().filter_map(on_the_line)).collect()

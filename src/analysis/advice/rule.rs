@@ -97,27 +97,13 @@ pub struct Advice {
     /// By node, the stacks of `share`. Empty if they are not known.
     pub stacks: Vec<bool>,
     pub evidence: String,
-    pub advice: &'static str,
-    pub tradeoff: &'static str,
+    pub remedy: Remedy,
 }
 
 impl Advice {
-    pub fn new(kind: Kind, function: FunctionId, share: f64, evidence: String, (advice, tradeoff): Remedy) -> Self {
+    pub fn new(kind: Kind, function: FunctionId, share: f64, evidence: String, remedy: Remedy) -> Self {
         let (line, spots, pattern, confidence, stacks) = (None, Vec::new(), None, Confidence::Suspected, Vec::new());
-        Self {
-            kind,
-            function,
-            line,
-            spots,
-            pattern,
-            confidence,
-            share,
-            reach: share,
-            stacks,
-            evidence,
-            advice,
-            tradeoff,
-        }
+        Self { kind, function, line, spots, pattern, confidence, share, reach: share, stacks, evidence, remedy }
     }
 
     pub fn is_about(&self, stack: NodeId) -> bool {

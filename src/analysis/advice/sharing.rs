@@ -1,15 +1,15 @@
 //! Which bytes each thread writes, from sampled registers. Threads that write one cache line take it from each other.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::blame::on_stacks;
 use super::rule::{Advice, Evidence, Kind};
 use crate::binary::data::Data;
 use crate::binary::{decode, names};
-use crate::model::code::{Access, Flow, Instruction, Operation, RegisterSet};
+use crate::model::code::{Access, Flow, Instruction, Operation};
 use crate::model::profile::{LocationId, ModuleId, NodeId, RegisterEvidence};
 
 const LINE: u64 = 64;
@@ -31,9 +31,7 @@ struct Writes {
 impl Writes {
     /// The addresses that it keeps coming back to. Nothing if it roams, as a few samples then show too little.
     fn haunts(&self) -> Vec<u64> {
-        let mut distinct = self.addresses.clone();
-        distinct.sort_unstable();
-        distinct.dedup();
+        let distinct = self.addresses.iter().copied().sorted_unstable().dedup().collect_vec();
         if self.addresses.len() >= 3 && 2 * distinct.len() <= self.addresses.len() { distinct } else { Vec::new() }
     }
 
@@ -54,11 +52,7 @@ enum Sharing {
     Bytes,
 }
 
-pub struct Sharings {
-    writes: Vec<Writes>,
-    /// Of each of `writes`.
-    found: Vec<Sharing>,
-}
+pub struct Sharings(Vec<(Writes, Sharing)>);
 
 /// The stores whose address the registers at `code[at]` still tell, or tell already, and the extent of their block.
 fn stores_around(code: &[Instruction], at: usize) -> (Vec<(u64, Access)>, Range<u64>) {
@@ -72,10 +66,9 @@ fn stores_around(code: &[Instruction], at: usize) -> (Vec<(u64, Access)>, Range<
     let last = at + (at + 1..code.len()).take_while(follows).count();
     let store = |index: usize| {
         let between = if index < at { &code[index..at] } else { &code[at..index] };
-        let mut written = RegisterSet::default();
-        between.iter().flat_map(|it| it.writes.iter()).for_each(|register| written.add(register));
-        let is_told = |access: &Access| access.registers().all(|register| register < 32 && !written.has(register));
-        Some((code[index].address, code[index].memory.filter(|access| access.stores && is_told(access))?))
+        let is_kept = |register| register < 32 && !between.iter().any(|it| it.writes.has(register));
+        let access = code[index].memory.filter(|it| it.stores && it.registers().all(is_kept))?;
+        Some((code[index].address, access))
     };
     ((first..=last).filter_map(store).collect(), code[first].address..code[last].address + 1)
 }
@@ -109,15 +102,10 @@ impl Sharings {
     pub fn of(evidence: &Evidence<'_>) -> Self {
         let profile = evidence.costs.profile;
         let per_thread = profile.registers.iter().filter(|seen| !seen.by_thread.is_empty());
-        let mut merged: BTreeMap<_, Writes> = BTreeMap::new();
-        for it in per_thread.filter_map(|seen| writes_at(evidence, seen)).flatten() {
-            let addresses = it.addresses.clone();
-            merged
-                .entry((it.module, it.instruction, it.tid))
-                .and_modify(|known| known.addresses.extend(addresses))
-                .or_insert(it);
-        }
-        let writes: Vec<Writes> = merged.into_values().collect();
+        let place = |it: &Writes| (it.module, it.instruction, it.tid);
+        let by_place = per_thread.filter_map(|seen| writes_at(evidence, seen)).flatten().into_grouping_map_by(place);
+        let merged = by_place.reduce(|a, _, b| Writes { addresses: [a.addresses, b.addresses].concat(), ..a });
+        let writes = merged.into_values().sorted_by_key(place).collect_vec();
         // Each thread's process, and its first and last sample.
         let mut lives: FxHashMap<u32, (u32, u64, u64)> = FxHashMap::default();
         for sample in evidence.costs.series.samples.iter().filter(|_| !writes.is_empty()) {
@@ -148,24 +136,23 @@ impl Sharings {
                 None => Sharing::Nothing,
             }
         };
-        Self { found: writes.iter().zip(&haunts).map(judge).collect(), writes }
+        let found = writes.iter().zip(&haunts).map(judge).collect_vec();
+        Self(writes.into_iter().zip(found).collect())
     }
 
     /// Whether each thread was seen to write only bytes of its own with this instruction.
     pub fn is_uncontended(&self, evidence: &Evidence<'_>, at: LocationId) -> bool {
         let profile = evidence.costs.profile;
         let place = (profile[profile[at].function].module, profile[at].address);
-        let own = || self.writes.iter().zip(&self.found).filter(|(it, _)| (it.module, Some(it.instruction)) == place);
+        let own = || self.0.iter().filter(|(it, _)| (it.module, Some(it.instruction)) == place);
         own().any(|(it, _)| !it.haunts().is_empty())
             && own().all(|(_, it)| matches!(it, Sharing::Nothing | Sharing::Line(_)))
     }
 
     pub fn advise(&self, evidence: &Evidence<'_>) -> Option<Advice> {
         let profile = evidence.costs.profile;
-        let pairs = self.writes.iter().zip(&self.found);
-        let falsely: Vec<(&Writes, [u64; 2])> = pairs
-            .filter_map(|(it, found)| if let Sharing::Line(addresses) = found { Some((it, *addresses)) } else { None })
-            .collect();
+        let line = |it: Sharing| if let Sharing::Line(addresses) = it { Some(addresses) } else { None };
+        let falsely = self.0.iter().filter_map(|(it, found)| Some((it, line(*found)?))).collect_vec();
         let &(first, mut addresses) = falsely.first()?;
         let is_there = |node: NodeId| {
             let location = &profile[profile[node].location];

@@ -1,9 +1,10 @@
 //! Time that goes to starting and ending processes, and not to their work.
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::rule::{Advice, Evidence, Kind, whole_percent};
-use crate::analysis::costs::{Tally, under, under_any};
+use crate::analysis::costs::{Amounts, Tally, under, under_any};
 use crate::analysis::time::health;
 use crate::model::ownership::is_language_runtime;
 use crate::model::profile::{ModuleKind, SHORT_RUNS, Sample};
@@ -21,7 +22,7 @@ const MOST_WORK: f64 = 0.3;
 pub fn advise(evidence: &Evidence<'_>) -> Option<Advice> {
     let (costs, profile) = (evidence.costs, evidence.costs.profile);
     let samples = || costs.series.samples.iter().map(|sample| (profile[sample.thread].pid, sample));
-    let by_process = samples().map(|(pid, sample)| (pid, sample.weight)).collect::<Tally<_>>().ranked();
+    let by_process = samples().map(|(pid, sample)| (pid, sample.weight)).ranked();
     let short: FxHashSet<u32> = by_process.iter().filter(|(_, cost)| *cost < SHORT_NS).map(|(pid, _)| *pid).collect();
     if short.len() < FEWEST_PROCESSES || costs.series.metric.unit != Unit::Nanoseconds {
         return None;
@@ -53,14 +54,8 @@ pub fn advise(evidence: &Evidence<'_>) -> Option<Advice> {
         samples().filter(is_part).map(|(_, it)| (profile.function_at(it.node), it.weight)).collect();
     let share =
         Some(costs.share(by_function.sum())).filter(|&share| share >= LEAST_SHARE && work <= MOST_WORK * all)?;
-    let mut programs = health::by_program(costs);
-    programs.sort_by_key(|program| std::cmp::Reverse(program.processes));
-    let most: Vec<String> = programs
-        .iter()
-        .take(3)
-        .filter(|it| it.processes > 1)
-        .map(|it| format!("{} {}", it.name, it.processes))
-        .collect();
+    let programs = health::by_program(costs).into_iter().sorted_by_key(|it| std::cmp::Reverse(it.processes));
+    let mut most = programs.take(3).filter(|it| it.processes > 1).map(|it| format!("{} {}", it.name, it.processes));
     let text = format!(
         "{} of the CPU time goes to starting and ending {} short processes, of {} each on average ({}).",
         whole_percent(share),

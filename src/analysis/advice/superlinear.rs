@@ -32,7 +32,7 @@ pub fn from_scans(evidence: &Evidence<'_>, scans: &[&Region<'_>]) -> Option<Advi
     let largest = long.iter().max_by(|a, b| a.cost.total_cmp(&b.cost))?;
     let mut stacks = vec![false; evidence.costs.profile.nodes.len()];
     long.iter().flat_map(|region| region.leaves()).for_each(|(leaf, _)| stacks[leaf.index()] = true);
-    let is_list = largest.members.iter().any(|&index| largest.pattern(index) == Some(Pattern::PointerChase));
+    let is_list = largest.members.iter().any(|&index| largest.cycle.pattern(index) == Some(Pattern::PointerChase));
     let what = if is_list { "in a loop that walks a linked list" } else { "in a loop that searches an array" };
     let pattern = Some(if is_list { Pattern::PointerChase } else { Pattern::Sequential });
     suspect(evidence, stacks, what, 2).map(|advice| Advice { pattern, ..advice })
@@ -84,8 +84,7 @@ pub fn measure(evidence: &Evidence<'_>, pair: &Pair<'_>, rises: &[Rise], advised
         advised.dropped.push(Dropped { kind: Kind::Superlinear, function: suspect.function, why });
         // A loop that searches data of a fixed size is still a search.
         if suspect.pattern.is_some() {
-            let (advice, tradeoff) = SEARCH_REMEDY;
-            advised.advice.push(Advice { kind: Kind::Searching, advice, tradeoff, ..suspect });
+            advised.advice.push(Advice { kind: Kind::Searching, remedy: SEARCH_REMEDY, ..suspect });
         }
     }
     advised.advice.extend(found);

@@ -1,8 +1,8 @@
 //! The user's own functions where a change would pay most, and the way to them.
 
 use super::rule::{Advice, whole_percent};
-use crate::analysis::costs::Tally;
-use crate::analysis::time::own_tree::parts::{Charge, Spot};
+use crate::analysis::costs::{Amounts, Tally};
+use crate::analysis::time::own_tree::parts::{Charge, Routine, Spot};
 use crate::analysis::time::own_tree::{OwnTree, TINY};
 use crate::model::profile::{FunctionId, SourceLine};
 
@@ -36,8 +36,8 @@ enum Reason<'a> {
     Spends,
     /// Many small callees.
     Gathers,
-    Calls(usize),
-    Helps(usize),
+    Calls(FunctionId),
+    Helps(FunctionId),
 }
 
 struct Ranking<'a> {
@@ -63,13 +63,9 @@ pub fn targets<'a>(tree: &'a OwnTree<'a>, advice: &'a [Advice]) -> Vec<Target> {
     if let Some(&first) = ranking.best().first() {
         ranking.add_neighbours(first);
     }
-    let target = |routine: usize| Target {
-        frame: Frame {
-            function: tree.routines[routine].function,
-            line: tree.costliest_line(routine),
-            cost: tree.cost_under(&[routine]),
-        },
-        why: ranking.why(routine),
+    let target = |routine: usize| {
+        let Routine { function, line, .. } = tree.routines[routine];
+        Target { frame: Frame { function, line, cost: tree.cost_under(&[routine]) }, why: ranking.why(routine) }
     };
     ranking.best().into_iter().map(target).collect()
 }
@@ -124,7 +120,7 @@ impl<'a> Ranking<'a> {
     }
 
     fn best(&self) -> Vec<usize> {
-        let ranked = self.scores.iter().enumerate().map(|(routine, it)| (routine, it.0)).collect::<Tally<_>>().ranked();
+        let ranked = self.scores.iter().enumerate().map(|(routine, it)| (routine, it.0)).ranked();
         let least = (SMALLEST_SHARE * self.tree.costs.total).max(ranked.first().map_or(0.0, |first| 0.05 * first.1));
         let worthwhile = ranked.into_iter().filter(|&(_, score)| score >= least && score > 0.0);
         worthwhile.take(MOST_TARGETS).map(|(routine, _)| routine).collect()
@@ -144,23 +140,20 @@ impl<'a> Ranking<'a> {
             let nearest = deciding.next();
             let looping = nearest.into_iter().chain(deciding).find(|&spot| tree.loops_around(spot) > 0);
             nearest.into_iter().for_each(|spot| callers.add(routine_of(spot), branch.total));
-            looping
-                .filter(|_| looping != nearest)
-                .into_iter()
-                .for_each(|it| callers.add(routine_of(it), 0.5 * branch.total));
+            if let Some(spot) = looping.filter(|_| looping != nearest) {
+                callers.add(routine_of(spot), 0.5 * branch.total);
+            }
         }
         let helped = tree.charges.iter().filter(|it| routine_of(it.blamed) == first && it.spent != it.blamed);
         let helper = |spot: &Spot| {
             tree.body(spot.branch)
                 .is_some_and(|it| it.may_loop() || (it.length() > TINY && !tree.routine(spot.branch).is_inlined))
         };
-        let helpers: Tally<usize> = helped
-            .filter_map(|it| {
-                let inner = tree.outwards(it.spent).take_while(|spot| *spot != it.blamed).find(helper)?;
-                Some((routine_of(inner), it.cost))
-            })
-            .collect();
-        let most = self.scores[first].0;
+        let helpers = helped.filter_map(|it| {
+            let inner = tree.outwards(it.spent).take_while(|spot| *spot != it.blamed).find(helper)?;
+            Some((routine_of(inner), it.cost))
+        });
+        let (most, first) = (self.scores[first].0, tree.routines[first].function);
         for (routine, cost) in callers.ranked() {
             self.raise(routine, NEIGHBOUR * cost.min(most), Reason::Calls(first));
         }
@@ -177,13 +170,10 @@ impl<'a> Ranking<'a> {
             Reason::Cause(advice) => advice.kind.reason().unwrap_or_default().into(),
             Reason::Gathers => "Its cost is spread over many small calls that it makes again and again.".into(),
             Reason::Calls(first) => {
-                format!(
-                    "It is the caller that decides when `{}` runs, and on how much.",
-                    name(tree.routines[first].function)
-                )
+                format!("It is the caller that decides when `{}` runs, and on how much.", name(first))
             }
             Reason::Helps(first) => {
-                format!("It does the work that `{}` keeps asking for.", name(tree.routines[first].function))
+                format!("It does the work that `{}` keeps asking for.", name(first))
             }
             Reason::Spends => {
                 let charges = tree.charges.iter().filter(|it| tree.branches[it.blamed.branch].routine == routine);
@@ -194,7 +184,7 @@ impl<'a> Ranking<'a> {
                 let by_callee: Tally<_> = charges.clone().filter_map(|it| Some((callee(it)?, it.cost))).collect();
                 let by_line: Tally<_> = charges.filter_map(|it| Some((it.blamed.line?, it.cost))).collect();
                 // The target's own line may be a call of another target.
-                let elsewhere = (by_line.largest().zip(tree.costliest_line(routine)))
+                let elsewhere = (by_line.largest().zip(tree.routines[routine].line))
                     .filter(|((own, _), costliest)| own.file == costliest.file && own.line != costliest.line)
                     .map(|((own, _), _)| format!(" The largest part of that is on line {}.", own.line))
                     .unwrap_or_default();
@@ -222,17 +212,17 @@ pub fn hot_path(tree: &OwnTree<'_>) -> Vec<Frame> {
     while tree.costs.profile.calls.has_stacks() && path.len() < 20 * LONGEST_PATH {
         let callees = || tree.branches.iter().filter(|branch| is_in(&current, branch.caller));
         let here = || tree.charges.iter().filter(|charge| is_in(&current, Some(charge.spent)));
-        let next = callees().map(|branch| (branch.routine, branch.total)).collect::<Tally<_>>().largest();
+        let next = callees().map(|branch| (branch.routine, branch.total)).largest();
         let next = next.filter(|(_, cost)| *cost > here().map(|charge| charge.cost).sum());
-        let lines: Tally<_> = match next {
-            Some((next, _)) => callees()
-                .filter(|it| it.routine == next)
-                .map(|it| (it.caller.and_then(|at| at.line), it.total))
-                .collect(),
-            None => here().map(|charge| (charge.spent.line, charge.cost)).collect(),
+        let line = match next {
+            Some((next, _)) => {
+                let calls = callees().filter(|it| it.routine == next);
+                calls.map(|it| (it.caller.and_then(|at| at.line), it.total)).largest()
+            }
+            None => here().map(|charge| (charge.spent.line, charge.cost)).largest(),
         };
         if let Some(frame) = path.last_mut() {
-            frame.line = lines.largest().and_then(|(line, _)| line);
+            frame.line = line.and_then(|(line, _)| line);
         }
         let Some((routine, cost)) = next else { break };
         path.push(Frame { function: tree.routines[routine].function, line: None, cost });

@@ -1,5 +1,7 @@
 //! Whether a guest language's hot functions run as well-compiled code.
 
+use itertools::Itertools;
+
 use super::rule::{Advice, Confidence, Evidence, Kind, whole_percent};
 use crate::analysis::costs::FunctionCost;
 use crate::model::guest::Guest;
@@ -33,11 +35,8 @@ const DO_LESS: (&str, &str) = (
 /// Faults first, then by cost.
 pub fn advise(evidence: &Evidence<'_>, guest: &Guest) -> Vec<Advice> {
     let is_hot = |row: &&FunctionCost| evidence.costs.share(row.own) >= SMALLEST_SHARE && row.samples >= FEWEST_SAMPLES;
-    let mut advice: Vec<_> =
-        evidence.functions.iter().filter(is_hot).filter_map(|row| judge(evidence, guest, row)).collect();
-    advice.sort_by_key(|advice| advice.kind == Kind::Healthy);
-    advice.truncate(3);
-    advice
+    let advice = evidence.functions.iter().filter(is_hot).filter_map(|row| judge(evidence, guest, row));
+    advice.sorted_by_key(|advice| advice.kind == Kind::Healthy).take(3).collect()
 }
 
 fn judge(evidence: &Evidence<'_>, guest: &Guest, row: &FunctionCost) -> Option<Advice> {

@@ -40,25 +40,20 @@ pub fn vectorize(evidence: &Evidence<'_>, region: &Region<'_>) -> Option<Advice>
 /// An unaligned mnemonic is as fast as an aligned one on aligned data, so only sampled addresses count.
 pub fn misaligned(evidence: &Evidence<'_>, region: &Region<'_>) -> Option<Advice> {
     let annotated = region.annotated;
-    let (index, size, crooked, seen) =
-        annotated.ranked().into_iter().filter(|index| region.members.contains(index)).take(8).find_map(|index| {
-            let instruction = &annotated.code[index];
-            let access = instruction
-                .memory
-                .filter(|access| instruction.domain == Domain::Vector && matches!(access.size, 16 | 32 | 64))?;
-            let is_intact = access.registers().all(|register| register < 32 && !instruction.writes.has(register))
-                && access.base.is_some_and(|base| Some(base) != annotated.elf.arch.map(Arch::stack_pointer));
-            let snapshots = annotated.registers_after(evidence.costs, index);
-            let crooked =
-                snapshots.iter().filter(|registers| access.address(registers) % u64::from(access.size) != 0).count();
-            // Data that is misaligned only now and then is laid out by someone else's rules.
-            (is_intact && crooked >= 8 && crooked * 10 >= snapshots.len() * 9).then_some((
-                index,
-                access.size,
-                crooked,
-                snapshots.len(),
-            ))
-        })?;
+    let misalignment = |index: usize| {
+        let instruction = &annotated.code[index];
+        let access =
+            instruction.memory.filter(|it| instruction.domain == Domain::Vector && matches!(it.size, 16 | 32 | 64))?;
+        let is_intact = access.registers().all(|register| register < 32 && !instruction.writes.has(register))
+            && access.base.is_some_and(|base| Some(base) != annotated.elf.arch.map(Arch::stack_pointer));
+        let snapshots = annotated.registers_after(evidence.costs, index);
+        let (size, seen) = (u64::from(access.size), snapshots.len());
+        let crooked = snapshots.iter().filter(|registers| access.address(registers) % size != 0).count();
+        // Data that is misaligned only now and then is laid out by someone else's rules.
+        (is_intact && crooked >= 8 && crooked * 10 >= seen * 9).then_some((index, size, crooked, seen))
+    };
+    let hottest = annotated.ranked().into_iter().filter(|index| region.members.contains(index));
+    let (index, size, crooked, seen) = hottest.take(8).find_map(misalignment)?;
     let text = format!(
         "In {crooked} of {seen} sampled executions, `{}` used an address that is no multiple of {size}, so some cross a cache line.",
         annotated.text(index)

@@ -1,7 +1,7 @@
 //! Causes that a wall-clock profile shows: deadlock, locks, a shortage of CPUs, sleeping and blocking I/O.
 
 use super::rule::{Advice, Confidence, Evidence, Kind, Remedy, whole_percent};
-use crate::analysis::costs::Tally;
+use crate::analysis::costs::{Amounts, Tally};
 use crate::analysis::waiting::threads::{LastWait, Life, cycle, endless_waits, lives};
 use crate::analysis::waiting::{all_threads, looks};
 use crate::model::profile::NodeId;
@@ -66,7 +66,7 @@ fn blame(
     let by_stack = found.map(|(sample, _)| (sample.node, sample.weight)).collect::<Tally<_>>();
     let share = Some(costs.share(by_stack.sum())).filter(|&share| share >= SMALLEST_SHARE)?;
     let by_stack = by_stack.ranked();
-    let places = by_stack.iter().map(|&(node, time)| (place_of(evidence, node), time)).collect::<Tally<_>>().ranked();
+    let places = by_stack.iter().map(|&(node, time)| (place_of(evidence, node), time)).ranked();
     let (node, _) = *by_stack.iter().find(|(node, _)| place_of(evidence, *node) == places[0].0)?;
     let listed = places.iter().take(3).filter(|(_, time)| costs.share(*time) >= 0.1 * share);
     let describe = |(place, time): &(String, f64)| match costs.share(*time) {
@@ -94,8 +94,8 @@ fn contention(evidence: &Evidence<'_>, lives: &[Life<'_>]) -> Option<Advice> {
         let (there, _) = lives.iter().find(|life| life.thread.tid == holder)?.at(sample.time)?;
         Some((there.node, sample.weight))
     };
-    let by_stack = looks(costs.profile, costs.series).filter_map(holder_then).collect::<Tally<_>>().ranked();
-    let places = by_stack.into_iter().map(|(node, time)| (place_of(evidence, node), time)).collect::<Tally<_>>();
+    let by_stack = looks(costs.profile, costs.series).filter_map(holder_then).ranked();
+    let places = by_stack.into_iter().map(|(node, time)| (place_of(evidence, node), time));
     if let Some((place, time)) = places.largest().filter(|(_, time)| costs.share(*time) >= 0.3 * advice.share) {
         let part = whole_percent(costs.share(time) / advice.share);
         advice.evidence += &format!(" For {part} of that wait, the lock's holder was at {place}.");

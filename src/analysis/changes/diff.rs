@@ -29,16 +29,9 @@ impl Difference {
 /// What stays the same across builds, whatever had to be added to a name to make it unique in one profile.
 fn identity(profile: &Profile, function: FunctionId) -> String {
     let function = &profile[function];
-    let short = || {
-        function
-            .name
-            .split(" #")
-            .next()
-            .unwrap_or_default()
-            .trim_end_matches(&format!(" [{}]", profile[function.module].name()))
-            .to_owned()
-    };
-    if function.full_name.is_empty() { short() } else { function.full_name.clone() }
+    let unranked = function.name.split(" #").next().unwrap_or_default();
+    let short = unranked.trim_end_matches(&format!(" [{}]", profile[function.module].name()));
+    if function.full_name.is_empty() { short } else { &function.full_name }.into()
 }
 
 /// One cost of each function, the largest change first, and those within noise last.

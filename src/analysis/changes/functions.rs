@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -137,7 +138,7 @@ impl Shares {
         let folded = profile.functions.iter().filter(|it| !it.aliases.is_empty());
         self.folded.extend(folded.map(|it| it.aliases.iter().cloned().chain([plain_of(it)]).collect()));
         let total = if let Scope::Elapsed(seconds) = scope { costs.total.max(seconds * 1e9) } else { costs.total };
-        self.stacks.add_unseen(total - costs.total);
+        self.stacks.total += total - costs.total;
         (self.total, self.samples) = (self.total + total, self.samples + costs.samples);
     }
 
@@ -192,7 +193,7 @@ pub fn changes([old, new]: [&Shares; 2], seconds: [f64; 2]) -> Vec<Change> {
         ((old_s - new_s).abs() > least).then(|| Change {
             function: match &keys[..] {
                 [(name, _)] => FunctionName(name.clone()),
-                _ => FunctionName(clip(&keys.iter().map(|(name, _)| &name[..]).collect::<Vec<_>>().join(" + "), 200)),
+                _ => FunctionName(clip(&keys.iter().map(|(name, _)| name).join(" + "), 200)),
             },
             file: file.clone().map(FileName),
             line: line.map(LineNumber),
@@ -200,10 +201,9 @@ pub fn changes([old, new]: [&Shares; 2], seconds: [f64; 2]) -> Vec<Change> {
             new_s: Seconds(significant(new_s, 3)),
         })
     };
-    let mut rows: Vec<Change> = comparable([old, new]).into_iter().filter_map(row).collect();
-    rows.sort_by(|a, b| (*b.old_s - *b.new_s).abs().total_cmp(&(*a.old_s - *a.new_s).abs()));
-    rows.truncate(MOST_ROWS);
-    rows
+    let size = |it: &Change| (*it.old_s - *it.new_s).abs();
+    let rows = comparable([old, new]).into_iter().filter_map(row);
+    rows.sorted_by(|a, b| size(b).total_cmp(&size(a))).take(MOST_ROWS).collect()
 }
 
 #[cfg(test)]

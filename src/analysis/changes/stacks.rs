@@ -1,7 +1,8 @@
 //! The call trees of two versions laid over each other, for a differential flame graph.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::costs::call_tree::CallTree;
@@ -15,7 +16,8 @@ type Place = (String, u32);
 /// One version's cost by the names on a stack, over any number of profiles.
 #[derive(Default)]
 pub struct Stacks {
-    total: f64,
+    /// At the root, this includes time that no stack accounts for.
+    pub total: f64,
     callees: BTreeMap<String, Stacks>,
     place: Option<Place>,
 }
@@ -55,11 +57,6 @@ pub fn time_of(share: f64, whole: f64, samples: u64) -> (f64, f64) {
 }
 
 impl Stacks {
-    /// Time that no stack accounts for.
-    pub fn add_unseen(&mut self, cost: f64) {
-        self.total += cost;
-    }
-
     pub fn add(
         &mut self,
         tree: &CallTree,
@@ -96,10 +93,9 @@ impl MovedStacks {
 
 /// A frame and all below it, the widest callee first.
 fn overlay(name: &str, depth: usize, sides: [Option<&Stacks>; 2], versions: &[Version<'_>; 2]) -> Vec<MovedFrame> {
-    let names: BTreeSet<&String> = sides.iter().flatten().flat_map(|side| side.callees.keys()).collect();
+    let names = sides.iter().flatten().flat_map(|side| side.callees.keys()).sorted().dedup();
     let callee = |name: &String| overlay(name, depth + 1, sides.map(|side| side?.callees.get(name)), versions);
-    let mut callees: Vec<Vec<MovedFrame>> = names.into_iter().map(callee).collect();
-    callees.sort_by(|a, b| b[0].width_s.total_cmp(&a[0].width_s));
+    let callees = names.map(callee).sorted_by(|a, b| b[0].width_s.total_cmp(&a[0].width_s)).collect_vec();
     let [(old_s, old_variance), (new_s, new_variance)] = [0, 1].map(|side| {
         let Version { stacks, seconds, samples } = versions[side];
         time_of(sides[side].map_or(0.0, |it| it.total / stacks.total.max(f64::MIN_POSITIVE)), seconds, samples)

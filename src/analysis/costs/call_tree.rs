@@ -19,23 +19,17 @@ pub struct CallTree {
 }
 
 impl CallTree {
-    pub fn of(profile: &Profile, leaves: impl Iterator<Item = (NodeId, f64)>) -> Self {
-        Self::with_nodes(profile, leaves).0
-    }
-
     /// Also returns each node's branch.
-    pub fn with_nodes(profile: &Profile, leaves: impl Iterator<Item = (NodeId, f64)>) -> (Self, Vec<usize>) {
+    pub fn of(profile: &Profile, leaves: impl Iterator<Item = (NodeId, f64)>) -> (Self, Vec<usize>) {
         let mut branches: Vec<Branch> = Vec::new();
         let mut index = FxHashMap::default();
-        let mut branch_of: Vec<usize> = Vec::with_capacity(profile.nodes.len());
-        for node in profile.node_ids() {
-            let (function, parent) =
-                (profile.function_at(node), profile[node].parent.map(|parent| branch_of[parent.index()]));
-            branch_of.push(*index.entry((parent, function)).or_insert_with(|| {
+        let branch_of = profile.down_stacks(|node, parent| {
+            let function = profile.function_at(node);
+            *index.entry((parent, function)).or_insert_with(|| {
                 branches.push(Branch { function, parent, own: 0.0, total: 0.0, line: None });
                 branches.len() - 1
-            }));
-        }
+            })
+        });
         for (node, weight) in leaves {
             branches[branch_of[node.index()]].own += weight;
         }

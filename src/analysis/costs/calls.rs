@@ -33,44 +33,29 @@ pub fn neighbours(costs: &Costs<'_>, function: FunctionId, direction: Direction)
     };
     for edge in &costs.series.edges {
         if let Some(other) = other_end(edge.call_site, edge.callee) {
-            by_site.add(
-                (other, edge.call_site),
-                if other == function || (edge.reenters && direction == Direction::Callers) { 0.0 } else { edge.weight },
-            );
+            let is_counted_already = other == function || (edge.reenters && direction == Direction::Callers);
+            by_site.add((other, edge.call_site), if is_counted_already { 0.0 } else { edge.weight });
             *calls.entry(other).or_default() += edge.calls;
         }
     }
-    let mut crossing: Vec<Option<(FunctionId, LocationId)>> = Vec::with_capacity(profile.nodes.len());
-    for node in profile.node_ids() {
-        let callee = profile.function_at(node);
-        crossing.push(profile[node].parent.and_then(|parent| {
-            let site = profile[parent].location;
-            let here = other_end(site, callee).filter(|&other| other != function).map(|other| (other, site));
-            match direction {
-                Direction::Callers => crossing[parent.index()].or(here),
-                Direction::Callees => here.or(crossing[parent.index()]).filter(|_| callee != function),
-            }
-        }));
+    let crossing = profile.down_stacks(|node, outer: Option<Option<(FunctionId, LocationId)>>| {
+        let (site, callee) = (profile[profile[node].parent?].location, profile.function_at(node));
+        let here = other_end(site, callee).filter(|&other| other != function).map(|other| (other, site));
+        match direction {
+            Direction::Callers => outer?.or(here),
+            Direction::Callees => here.or(outer?).filter(|_| callee != function),
+        }
+    });
+    for (leaf, weight) in costs.leaves() {
+        crossing[leaf.index()].into_iter().for_each(|key| by_site.add(key, weight));
     }
-    costs
-        .leaves()
-        .filter_map(|(leaf, weight)| Some((crossing[leaf.index()]?, weight)))
-        .for_each(|(key, weight)| by_site.add(key, weight));
-
-    let mut rows: FxHashMap<FunctionId, Neighbour> = FxHashMap::default();
-    for ((function, site), cost) in by_site.ranked() {
-        rows.entry(function)
-            .or_insert(Neighbour {
-                function,
-                cost: 0.0,
-                calls: calls.get(&function).copied(),
-                site: profile[site].source,
-            })
-            .cost += cost;
-    }
-    let mut rows: Vec<Neighbour> = rows.into_values().collect();
-    rows.sort_by(|a, b| b.cost.total_cmp(&a.cost).then(a.function.cmp(&b.function)));
-    rows
+    let row = |((function, site), cost): ((FunctionId, LocationId), f64)| Neighbour {
+        function,
+        cost,
+        calls: calls.get(&function).copied(),
+        site: profile[site].source,
+    };
+    by_site.ranked_by(|&(other, _)| other).into_iter().map(row).collect()
 }
 
 /// How often each function was called, where the capture says.

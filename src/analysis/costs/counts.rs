@@ -73,17 +73,14 @@ fn each_count(profile: &Profile, mut visit: impl FnMut(LocationId, Counts)) {
 
 impl CountTable {
     pub fn of(profile: &Profile) -> Self {
-        let has = |test: fn(&Counts) -> bool| {
-            profile.series.iter().any(|series| {
-                let mut probe = Counts::default();
-                probe.field(series.metric.base_name()).into_iter().for_each(|count| *count = 1.0);
-                test(&probe)
-            })
-        };
+        let mut counted = Counts::default();
+        for series in &profile.series {
+            counted.field(series.metric.base_name()).into_iter().for_each(|count| *count = 1.0);
+        }
         let mut table = Self {
             is_measured: profile.series.iter().any(|series| series.sampled),
-            has_cache: has(|probe| probe.ll_misses + probe.l1_misses > 0.0),
-            has_branches: has(|probe| probe.mispredicts > 0.0),
+            has_cache: counted.ll_misses + counted.l1_misses > 0.0,
+            has_branches: counted.mispredicts > 0.0,
             by_address: profile.locations.iter().any(|location| location.address.is_some()),
             by_key: FxHashMap::default(),
             by_function: vec![Counts::default(); profile.functions.len()],

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::call_tree::{Branch, CallTree};
 use super::lines::OwnCode;
-use super::{Costs, Tally};
+use super::{Amounts, Costs, Tally};
 use crate::model::profile::{CALLS, Calls, FunctionId, Profile, SourceLine};
 
 /// About a quarter of a pixel, so that a zoom still has something to reveal.
@@ -37,7 +37,7 @@ pub fn with_lines(costs: &Costs<'_>, is_own: &[bool]) -> Option<CallTree> {
     if !profile.calls.has_stacks() {
         return has_costly_calls(costs).then(|| apportioned(costs, &|line| is_own[line.file.index()]));
     }
-    let ((mut tree, branch_of), own) = (CallTree::with_nodes(profile, costs.leaves()), OwnCode::new(profile, is_own));
+    let ((mut tree, branch_of), own) = (CallTree::of(profile, costs.leaves()), OwnCode::new(profile, is_own));
     let (mut by_line, mut totals) = (Tally::default(), vec![0.0; profile.nodes.len()]);
     for (leaf, cost) in costs.leaves() {
         totals[leaf.index()] = cost;
@@ -79,14 +79,8 @@ fn apportioned(costs: &Costs<'_>, is_own: &dyn Fn(SourceLine) -> bool) -> CallTr
     let spent: FxHashMap<FunctionId, Vec<Spending>> = spent.into_iter().map(|(key, it)| (key, it.ranked())).collect();
     let roots: Vec<_> = uncalled.ranked().into_iter().filter(|(_, cost)| *cost > 0.0).collect();
     let scale = (costs.total / roots.iter().map(|(_, cost)| cost).sum::<f64>()).min(1.0);
-    let root = |(function, cost): (FunctionId, f64)| Branch {
-        function,
-        parent: None,
-        own: cost * scale,
-        total: cost * scale,
-        line: None,
-    };
-    let mut branches: Vec<Branch> = roots.into_iter().map(root).collect();
+    let branch = |function, parent, cost, line| Branch { function, parent, own: cost, total: cost, line };
+    let mut branches = Vec::from_iter(roots.into_iter().map(|(root, cost)| branch(root, None, cost * scale, None)));
     let mut next = 0;
     while let Some(&Branch { function, total, line: called_from, .. }) = branches.get(next) {
         let path: Vec<FunctionId> =
@@ -96,13 +90,11 @@ fn apportioned(costs: &Costs<'_>, is_own: &dyn Fn(SourceLine) -> bool) -> CallTr
         let parts = || spent.get(&function).into_iter().flatten().filter(is_new);
         let line = parts().find_map(|((_, line), _)| *line).or(called_from);
         let scale = total / parts().map(|(_, cost)| cost).sum::<f64>();
-        let callees: Tally<FunctionId> =
-            parts().filter_map(|((callee, _), cost)| Some(((*callee)?, cost * scale))).collect();
+        let callees = parts().filter_map(|((callee, _), cost)| Some(((*callee)?, cost * scale)));
         let is_drawn = |(_, cost): &(FunctionId, f64)| *cost >= costs.total * NARROWEST_SHARE && path.len() < DEEPEST;
         for (callee, cost) in callees.ranked().into_iter().take_while(is_drawn) {
             let call = parts().find(|((called, _), _)| *called == Some(callee)).and_then(|((_, line), _)| *line);
-            let line = call.or(called_from);
-            branches.push(Branch { function: callee, parent: Some(next), own: cost, total: cost, line });
+            branches.push(branch(callee, Some(next), cost, call.or(called_from)));
             branches[next].own -= cost;
         }
         branches[next].line = line;

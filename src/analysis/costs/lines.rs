@@ -142,13 +142,7 @@ impl<'a> OwnCode<'a> {
 
 /// One row a line, described by the route that carries most of its cost.
 fn merge_by_line(charges: Tally<OwnLine>) -> Vec<LineCost> {
-    let mut rows: FxHashMap<SourceLine, LineCost> = FxHashMap::default();
-    for (at, cost) in charges.ranked() {
-        rows.entry(at.line).or_insert(LineCost { at, cost: 0.0 }).cost += cost;
-    }
-    let mut rows: Vec<LineCost> = rows.into_values().collect();
-    rows.sort_by(|a, b| b.cost.total_cmp(&a.cost).then(a.at.cmp(&b.at)));
-    rows
+    charges.ranked_by(|at| at.line).into_iter().map(|(at, cost)| LineCost { at, cost }).collect()
 }
 
 #[cfg(test)]

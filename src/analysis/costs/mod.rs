@@ -8,7 +8,10 @@ pub mod counts;
 pub mod flame_graph;
 pub mod lines;
 
-use rustc_hash::FxHashMap;
+use std::hash::Hash;
+
+use itertools::Itertools;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::error::{Error, Result};
 use crate::model::guest::{GuestCost, Tiers};
@@ -43,29 +46,21 @@ impl<'a> Costs<'a> {
     }
 
     pub fn filtered(profile: &'a Profile, series: &'a Series, keep: impl Fn(&Sample) -> bool) -> Self {
-        let by_node = vec![(0.0, 0); profile.nodes.len()];
-        let mut costs = Self {
-            profile,
-            series,
-            total: 0.0,
-            samples: 0,
-            by_node,
-            ranked: Default::default(),
-            guest: FxHashMap::default(),
-        };
+        let (mut by_node, mut total, mut samples) = (vec![(0.0, 0u64); profile.nodes.len()], 0.0, 0u64);
         for (sample, multiple) in series.counted().filter(|(sample, _)| keep(sample)) {
-            let (weight, count) = &mut costs.by_node[sample.node.index()];
+            let (weight, count) = &mut by_node[sample.node.index()];
             *weight += sample.weight;
             *count = count.saturating_add(multiple);
-            costs.total += sample.weight;
-            costs.samples = costs.samples.saturating_add(multiple);
+            total += sample.weight;
+            samples = samples.saturating_add(multiple);
         }
+        let mut guest = FxHashMap::<_, GuestCost>::default();
         for (sample, cost) in series.samples.iter().zip(&series.guest).filter(|(sample, _)| keep(sample)) {
-            let sum = costs.guest.entry(profile.function_at(sample.node)).or_default();
+            let sum = guest.entry(profile.function_at(sample.node)).or_default();
             sum.tiers += cost.tiers;
             sum.total += cost.total;
         }
-        costs
+        Self { profile, series, total, samples, by_node, guest, ranked: Default::default() }
     }
 
     /// Of a guest function's own cost.
@@ -99,7 +94,7 @@ impl<'a> Costs<'a> {
     }
 
     pub fn tree(&self) -> CallTree {
-        CallTree::of(self.profile, self.leaves())
+        CallTree::of(self.profile, self.leaves()).0
     }
 
     pub fn sum_where(&self, keep: impl Fn(NodeId) -> bool) -> f64 {
@@ -154,22 +149,23 @@ impl<'a> Costs<'a> {
 
 /// For each node, the innermost answer that `look` gives on its stack.
 pub fn innermost<T: Copy>(profile: &Profile, look: impl Fn(NodeId) -> Option<T>) -> Vec<Option<T>> {
-    let mut found: Vec<Option<T>> = Vec::with_capacity(profile.nodes.len());
-    for node in profile.node_ids() {
-        found.push(look(node).or_else(|| found[profile[node].parent?.index()]));
-    }
-    found
+    profile.down_stacks(|node, outer| look(node).or(outer.flatten()))
 }
 
 /// For each node, whether any frame on its stack, inlined or not, is of one of the marked functions.
 pub fn under(profile: &Profile, marked: &[bool]) -> Vec<bool> {
     let here = |node: NodeId| profile[profile[node].location].frames().any(|(function, _)| marked[function.index()]);
-    innermost(profile, |node| here(node).then_some(())).iter().map(Option::is_some).collect()
+    profile.down_stacks(|node, outer| outer == Some(true) || here(node))
 }
 
 /// Likewise of the functions that pass a test.
 pub fn under_any(profile: &Profile, test: impl Fn(&Function) -> bool) -> Vec<bool> {
     under(profile, &Vec::from_iter(profile.functions.iter().map(test)))
+}
+
+/// Largest first, and in a fixed order on ties.
+fn by_rank<K: Ord>(a: &(K, f64), b: &(K, f64)) -> std::cmp::Ordering {
+    b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0))
 }
 
 /// Sums by key.
@@ -181,7 +177,7 @@ impl<K> Default for Tally<K> {
     }
 }
 
-impl<K: std::hash::Hash + Ord> Tally<K> {
+impl<K: Hash + Ord> Tally<K> {
     pub fn add(&mut self, key: K, amount: f64) {
         *self.0.entry(key).or_default() += amount;
     }
@@ -190,33 +186,34 @@ impl<K: std::hash::Hash + Ord> Tally<K> {
         self.0.values().fold(0.0, |sum, amount| sum + amount)
     }
 
-    /// Largest first, and in a fixed order on ties.
     pub fn ranked(self) -> Vec<(K, f64)> {
-        let mut rows: Vec<(K, f64)> = self.0.into_iter().collect();
-        rows.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-        rows
+        self.0.into_iter().sorted_by(by_rank).collect()
+    }
+
+    /// The ranked sums of each `group`, each under the largest of its keys.
+    pub fn ranked_by<G: Hash + Eq>(self, group: impl Fn(&K) -> G) -> Vec<(K, f64)> {
+        let mut groups = FxHashMap::default();
+        for (key, amount) in self.ranked() {
+            groups.entry(group(&key)).or_insert((key, 0.0)).1 += amount;
+        }
+        groups.into_values().ranked()
     }
 
     pub fn largest(self) -> Option<(K, f64)> {
-        self.0.into_iter().min_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)))
+        self.0.into_iter().min_by(by_rank)
     }
 }
 
-impl<G: std::hash::Hash + Eq, K: Ord + Copy> Tally<(G, K)> {
+impl<G: Hash + Eq, K: Ord> Tally<(G, K)> {
     /// For each group, the key that [`Self::ranked`] would put first.
     pub fn largest_of_each(self) -> impl Iterator<Item = (G, K)> {
-        let mut largest: FxHashMap<G, (K, f64)> = FxHashMap::default();
-        for ((group, key), amount) in self.0 {
-            let known = largest.entry(group).or_insert((key, amount));
-            if amount.total_cmp(&known.1).then(known.0.cmp(&key)).is_gt() {
-                *known = (key, amount);
-            }
-        }
+        let groups = self.0.into_iter().map(|((group, key), amount)| (group, (key, amount)));
+        let largest = groups.into_grouping_map_with_hasher(FxBuildHasher).min_by(|_, a, b| by_rank(a, b));
         largest.into_iter().map(|(group, (key, _))| (group, key))
     }
 }
 
-impl<K: std::hash::Hash + Ord> FromIterator<(K, f64)> for Tally<K> {
+impl<K: Hash + Ord> FromIterator<(K, f64)> for Tally<K> {
     fn from_iter<I: IntoIterator<Item = (K, f64)>>(amounts: I) -> Self {
         let mut tally = Self::default();
         amounts.into_iter().for_each(|(key, amount)| tally.add(key, amount));
@@ -224,13 +221,24 @@ impl<K: std::hash::Hash + Ord> FromIterator<(K, f64)> for Tally<K> {
     }
 }
 
+/// Amounts with keys, which are summed as in a [`Tally`].
+pub trait Amounts<K: Hash + Ord>: Iterator<Item = (K, f64)> + Sized {
+    fn ranked(self) -> Vec<(K, f64)> {
+        Tally::from_iter(self).ranked()
+    }
+
+    fn largest(self) -> Option<(K, f64)> {
+        Tally::from_iter(self).largest()
+    }
+}
+
+impl<K: Hash + Ord, I: Iterator<Item = (K, f64)>> Amounts<K> for I {}
+
 pub fn choose_series<'a>(profile: &'a Profile, metric: Option<&str>) -> Result<&'a Series> {
     metric.map_or(profile.default_series(), |name| profile.series_named(name)).ok_or_else(|| {
-        let names: Vec<&str> = profile.series.iter().map(|series| series.metric.name.as_str()).collect();
-        Error::argument(
-            "metric",
-            format!("this capture has no {:?}. It has: {}.", clip(metric.unwrap_or_default(), 60), names.join(", ")),
-        )
+        let names = profile.series.iter().map(|series| &series.metric.name).join(", ");
+        let asked = clip(metric.unwrap_or_default(), 60);
+        Error::argument("metric", format!("this capture has no {asked:?}. It has: {names}."))
     })
 }
 

@@ -37,41 +37,32 @@ pub enum Class {
 }
 
 impl Class {
-    const ALL: [(Self, &str); 8] = [
-        (Self::HeapError, "misuse of the heap"),
-        (Self::StackBufferOverflow, "overflows of stack arrays"),
-        (Self::GlobalBufferOverflow, "overflows of global arrays"),
-        (Self::Leak, "leaks"),
-        (Self::UninitialisedValue, "uninitialised values"),
-        (Self::DataRace, "data races"),
-        (Self::LockOrder, "lock order"),
-        (Self::UndefinedBehavior, "other undefined behaviour"),
+    /// Each in words, with the sanitizers that see it.
+    const ALL: [(Self, &str, &[Sanitizer]); 8] = [
+        (Self::HeapError, "misuse of the heap", &[Sanitizer::Address]),
+        (Self::StackBufferOverflow, "overflows of stack arrays", &[Sanitizer::Address]),
+        (Self::GlobalBufferOverflow, "overflows of global arrays", &[Sanitizer::Address]),
+        (Self::Leak, "leaks", &[Sanitizer::Address, Sanitizer::Leak]),
+        (Self::UninitialisedValue, "uninitialised values", &[Sanitizer::Memory]),
+        (Self::DataRace, "data races", &[Sanitizer::Thread]),
+        (Self::LockOrder, "lock order", &[Sanitizer::Thread]),
+        (Self::UndefinedBehavior, "other undefined behaviour", &[Sanitizer::Undefined]),
     ];
 
     pub fn words(self) -> &'static str {
         Self::ALL[self as usize].1
     }
-
-    fn is_seen_by(self, sanitizer: Sanitizer) -> bool {
-        match self {
-            Self::HeapError | Self::StackBufferOverflow | Self::GlobalBufferOverflow => sanitizer == Sanitizer::Address,
-            Self::Leak => matches!(sanitizer, Sanitizer::Address | Sanitizer::Leak),
-            Self::UninitialisedValue => sanitizer == Sanitizer::Memory,
-            Self::DataRace | Self::LockOrder => sanitizer == Sanitizer::Thread,
-            Self::UndefinedBehavior => sanitizer == Sanitizer::Undefined,
-        }
-    }
 }
 
 impl Checker {
     pub fn blind_spots(&self) -> Vec<Class> {
-        let sees = |class: Class| match self {
+        let sees = |class: Class, seen_by: &[Sanitizer]| match self {
             Self::Memcheck => matches!(class, Class::HeapError | Class::Leak | Class::UninitialisedValue),
             Self::Helgrind => matches!(class, Class::DataRace | Class::LockOrder),
-            Self::Sanitizers(all) => all.iter().any(|&sanitizer| class.is_seen_by(sanitizer)),
+            Self::Sanitizers(all) => all.iter().any(|sanitizer| seen_by.contains(sanitizer)),
             Self::Leaks => class == Class::Leak,
         };
-        Class::ALL.into_iter().map(|(class, _)| class).filter(|&class| !sees(class)).collect()
+        Class::ALL.into_iter().filter(|&(class, _, seen_by)| !sees(class, seen_by)).map(|it| it.0).collect()
     }
 }
 
@@ -118,13 +109,8 @@ pub fn usual_fix(fault: &Fault) -> Option<&'static str> {
 }
 
 pub fn why_harmless(profile: &Profile, leak: &Leak) -> Option<&'static str> {
-    let through = |signs: &[&str]| {
-        profile
-            .stack(leak.stack)
-            .any(|node| signs.iter().any(|sign| profile[profile.function_at(node)].name.contains(sign)))
-    };
-    let is_in_user_main =
-        || profile.stack(leak.stack).any(|node| profile[profile.function_at(node)].name.ends_with("::main"));
+    let names = || profile.stack(leak.stack).map(|node| &profile[profile.function_at(node)].name);
+    let through = |signs: &[&str]| names().any(|name| signs.iter().any(|sign| name.contains(sign)));
     match leak.kind {
         LeakKind::Definite | LeakKind::Indirect => None,
         LeakKind::Possible if through(&["hashbrown"]) => {
@@ -134,7 +120,9 @@ pub fn why_harmless(profile: &Profile, leak: &Leak) -> Option<&'static str> {
             Some("Storage of a thread that was not joined before exit.")
         }
         _ if through(&["_dl_open", "dlopen"]) => Some("The dynamic linker's record of a loaded library."),
-        _ if through(&["std::rt::"]) && !is_in_user_main() => Some("The Rust runtime's own, made once."),
+        _ if through(&["std::rt::"]) && !names().any(|name| name.ends_with("::main")) => {
+            Some("The Rust runtime's own, made once.")
+        }
         _ => None,
     }
 }

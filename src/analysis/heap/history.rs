@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::growing_sites;
 use super::sites::{Blame, SiteKey, site_key};
-use crate::analysis::costs::Tally;
+use crate::analysis::costs::Amounts;
 use crate::model::language::Chore;
 use crate::model::memory::{Heap, HeapSnapshot};
 use crate::model::profile::{Metric, NodeId, Profile, Series};
@@ -41,12 +42,7 @@ impl History {
             let charged = holders.iter().map(|&(stack, bytes)| {
                 (*blamed[stack.index()].get_or_insert_with(|| blame.allocation(stack)), bytes as f64)
             });
-            *holders = charged
-                .collect::<Tally<_>>()
-                .ranked()
-                .into_iter()
-                .map(|(stack, bytes)| (stack, bytes as u64))
-                .collect();
+            *holders = charged.ranked().into_iter().map(|(stack, bytes)| (stack, bytes as u64)).collect();
         }
         let Heap { time_unit, options, interval, buffer_bytes, .. } = heap;
         Self { snapshots, time_unit, counts_pages: options.contains("--pages-as-heap=yes"), interval, buffer_bytes }
@@ -95,10 +91,8 @@ impl History {
                 .map(|gained| (track.stack, gained))
         };
         let is_programs = |track: &Track| profile.module_at(track.stack).path != Chore::MODULE;
-        let mut rising: Vec<(NodeId, u64)> =
-            self.tracks(profile).into_values().filter(is_programs).filter_map(rise).collect();
-        rising.sort_by_key(|&(_, gained)| std::cmp::Reverse(gained));
-        rising
+        let rising = self.tracks(profile).into_values().filter(is_programs).filter_map(rise);
+        rising.sorted_by_key(|&(_, gained)| std::cmp::Reverse(gained)).collect()
     }
 
     /// Snapshots from after the heap was released cannot show growth, unless they cover nearly all of the run.
@@ -111,15 +105,8 @@ impl History {
     }
 
     pub fn series(&self, profile: &Profile) -> Vec<Series> {
-        let holders = |snapshot: Option<&HeapSnapshot>| {
-            snapshot.and_then(|snapshot| snapshot.holders.clone()).unwrap_or_default()
-        };
-        let all = [
-            ("peak_bytes", holders(self.largest_detailed())),
-            ("growth_bytes", self.growth(profile)),
-            ("end_bytes", holders(self.snapshots.last())),
-        ];
-        all.map(|(name, held)| Series::of_sums(Metric::new(name, Unit::Bytes), held)).into()
+        let growth = Series::of_sums(Metric::new("growth_bytes", Unit::Bytes), self.growth(profile));
+        vec![held_in("peak_bytes", self.largest_detailed()), growth, held_in("end_bytes", self.snapshots.last())]
     }
 }
 
@@ -127,9 +114,8 @@ impl History {
 pub fn together(heaps: Vec<Heap>) -> Heap {
     const MOST_SNAPSHOTS: usize = 1000;
     let peaks = heaps.iter().filter_map(|heap| heap.snapshots.iter().max_by_key(|it| it.heap)).map(|it| it.time);
-    let mut times: Vec<u64> = heaps.iter().flat_map(|heap| &heap.snapshots).map(|it| it.time).collect();
-    times.sort_unstable();
-    let thinned = times.iter().rev().step_by(times.len().div_ceil(MOST_SNAPSHOTS).max(1)).copied();
+    let times = heaps.iter().flat_map(|heap| &heap.snapshots).map(|it| it.time).sorted_unstable();
+    let step = times.len().div_ceil(MOST_SNAPSHOTS).max(1);
     let at = |time: u64| {
         let living = heaps.iter().filter(|heap| heap.snapshots.last().is_some_and(|last| last.time >= time));
         let latest =
@@ -137,7 +123,7 @@ pub fn together(heaps: Vec<Heap>) -> Heap {
         HeapSnapshot::of(time, latest.flat_map(|it| it.holders.iter().flatten().copied()).collect())
     };
     Heap {
-        snapshots: std::collections::BTreeSet::from_iter(thinned.chain(peaks)).into_iter().map(at).collect(),
+        snapshots: times.rev().step_by(step).chain(peaks).sorted().dedup().map(at).collect(),
         time_unit: "ns".into(),
         is_cut_short: heaps.iter().any(|heap| heap.is_cut_short),
         interval: heaps.iter().map(|heap| heap.interval).max().unwrap_or(0),
@@ -163,11 +149,12 @@ pub fn churn_series(heap: &Heap) -> Vec<Series> {
 }
 
 pub fn peak_and_end_series(heap: &Heap) -> [Series; 2] {
-    let moments =
-        [("peak_bytes", heap.snapshots.iter().max_by_key(|it| it.heap)), ("end_bytes", heap.snapshots.last())];
-    moments.map(|(name, snapshot)| {
-        Series::of_sums(Metric::new(name, Unit::Bytes), snapshot.and_then(|it| it.holders.clone()).unwrap_or_default())
-    })
+    let peak = heap.snapshots.iter().max_by_key(|it| it.heap);
+    [held_in("peak_bytes", peak), held_in("end_bytes", heap.snapshots.last())]
+}
+
+fn held_in(metric: &str, snapshot: Option<&HeapSnapshot>) -> Series {
+    Series::of_sums(Metric::new(metric, Unit::Bytes), snapshot.and_then(|it| it.holders.clone()).unwrap_or_default())
 }
 
 #[cfg(test)]

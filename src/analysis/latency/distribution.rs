@@ -1,11 +1,11 @@
 //! Percentiles of times, and how far they can be trusted.
 
-use statrs::distribution::DiscreteCDF;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use statrs::distribution::Binomial;
+use statrs::distribution::{Binomial, DiscreteCDF};
 
-use crate::model::items::Item;
+use crate::model::items::{Item, TextId};
 
 pub const PERCENTILES: [(&str, f64); 4] = [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("max", 1.0)];
 
@@ -32,11 +32,11 @@ impl Distribution {
     }
 
     /// Growing would hold two copies at once, whereas room that is never written takes no memory.
-    pub(super) fn with_room(times: usize) -> Self {
+    fn with_room(times: usize) -> Self {
         Self { singles: Vec::with_capacity(times), steps: Vec::new() }
     }
 
-    pub(super) fn add(&mut self, time: f64, weight: u64) {
+    fn add(&mut self, time: f64, weight: u64) {
         match weight {
             0 => {}
             1 => self.singles.push(time),
@@ -45,7 +45,7 @@ impl Distribution {
     }
 
     /// Once, after the last [`Self::add`].
-    pub(super) fn order(&mut self) {
+    fn order(&mut self) {
         self.singles.sort_unstable_by(f64::total_cmp);
         self.steps.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let mut so_far = 0;
@@ -170,11 +170,10 @@ impl Bounds {
         let (fewest, most) = match Binomial::new(fraction, self.observations) {
             Ok(below) if deviation < 10.0 => {
                 let start = (mean - 6.0 * deviation - 6.0).max(0.0) as u64;
-                let reaching = |chance| (start..self.observations).find(|&items| below.cdf(items) >= chance);
-                (
-                    reaching(0.025).map_or(count, |items| items as f64),
-                    reaching(0.975).map_or(count, |items| items as f64),
-                )
+                let reaching = |chance| {
+                    (start..self.observations).find(|&items| below.cdf(items) >= chance).map_or(count, |it| it as f64)
+                };
+                (reaching(0.025), reaching(0.975))
             }
             _ => ((mean - 1.96 * deviation).floor(), (mean + 1.96 * deviation).ceil()),
         };
@@ -183,6 +182,33 @@ impl Bounds {
             if most >= count { f64::INFINITY } else { self.high.quantile((most + 1.0) / count) },
         )
     }
+}
+
+/// The items of one label.
+#[derive(Default)]
+pub struct Group {
+    pub times: Distribution,
+    /// Also those without a time.
+    pub count: u64,
+    pub failures: usize,
+    pub total_ns: f64,
+}
+
+pub fn by_label(items: impl Iterator<Item = Item> + Clone) -> BTreeMap<TextId, Group> {
+    let labelled = items.filter_map(|item| Some((item.label?, item)));
+    let mut sizes = BTreeMap::new();
+    labelled.clone().for_each(|(label, _)| *sizes.entry(label).or_insert(0) += 1);
+    let sized = |(label, size)| (label, Group { times: Distribution::with_room(size), ..Group::default() });
+    let mut groups: BTreeMap<_, _> = sizes.into_iter().map(sized).collect();
+    for (label, item) in labelled {
+        let group = groups.entry(label).or_default();
+        item.mean_ns().into_iter().for_each(|ns| group.times.add(ns, item.count.into()));
+        group.count += u64::from(item.count);
+        group.failures += usize::from(item.failure.is_some());
+        group.total_ns += item.ns.unwrap_or(0.0);
+    }
+    groups.values_mut().for_each(|group| group.times.order());
+    groups
 }
 
 #[cfg(test)]

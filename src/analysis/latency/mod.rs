@@ -1,6 +1,5 @@
 //! How long do single requests, frames and zones take?
 
 pub mod distribution;
-pub mod groups;
 pub mod hitches;
 pub mod zones;

@@ -1,11 +1,13 @@
 //! One function's instructions, each with its cost.
 
-use super::loops::{Graph, Loop};
+use itertools::Itertools;
+
+use super::loops::{Graph, Loop, index_of};
 use crate::analysis::costs::Costs;
 use crate::binary::decode;
 use crate::binary::elf::Elf;
 use crate::model::code::Instruction;
-use crate::model::profile::{FunctionId, Location, LocationId, NodeId};
+use crate::model::profile::{FunctionId, LocationId, NodeId, Profile};
 
 pub struct Annotated<'a> {
     pub function: FunctionId,
@@ -27,32 +29,17 @@ impl<'a> Annotated<'a> {
         let profile = costs.profile;
         let code =
             Some(decode::instructions(elf, profile[function].range.as_ref()?)).filter(|code| !code.is_empty())?;
-        let (zeros, graph) = (vec![0.0; code.len()], Graph::of(&code));
-        let mut annotated = Self {
-            function,
-            elf,
-            graph,
-            cost: zeros.clone(),
-            arrivals: zeros,
-            location: vec![None; code.len()],
-            leaves: Vec::new(),
-            code,
-        };
+        let (mut cost, mut arrivals) = (vec![0.0; code.len()], vec![0.0; code.len()]);
+        let (mut location, mut leaves) = (vec![None; code.len()], Vec::new());
         for (leaf, weight) in costs.leaves().filter(|&(leaf, _)| profile.function_at(leaf) == function) {
             let culprit = costs.culprit(leaf);
-            let Some(index) = profile[culprit].address.and_then(|address| annotated.index_of(address)) else {
-                continue;
-            };
-            annotated.cost[index] += weight;
-            annotated.arrivals[index] += if culprit == profile[leaf].location { weight } else { 0.0 };
-            annotated.location[index] = Some(culprit);
-            annotated.leaves.push((leaf, index, weight));
+            let Some(index) = profile[culprit].address.and_then(|address| index_of(&code, address)) else { continue };
+            cost[index] += weight;
+            arrivals[index] += if culprit == profile[leaf].location { weight } else { 0.0 };
+            location[index] = Some(culprit);
+            leaves.push((leaf, index, weight));
         }
-        Some(annotated)
-    }
-
-    pub fn index_of(&self, address: u64) -> Option<usize> {
-        self.code.binary_search_by_key(&address, |instruction| instruction.address).ok()
+        Some(Self { function, elf, graph: Graph::of(&code), code, cost, arrivals, location, leaves })
     }
 
     pub fn total(&self) -> f64 {
@@ -61,9 +48,8 @@ impl<'a> Annotated<'a> {
 
     /// The instructions that cost anything, costliest first.
     pub fn ranked(&self) -> Vec<usize> {
-        let mut costly: Vec<usize> = (0..self.code.len()).filter(|&index| self.cost[index] > 0.0).collect();
-        costly.sort_by(|&a, &b| self.cost[b].total_cmp(&self.cost[a]));
-        costly
+        let costly = self.cost.iter().positions(|&cost| cost > 0.0);
+        costly.sorted_by(|&a, &b| self.cost[b].total_cmp(&self.cost[a])).collect()
     }
 
     pub fn text(&self, index: usize) -> String {
@@ -90,10 +76,8 @@ impl<'a> Annotated<'a> {
 
     /// For a load of a list's next node: whether sampled registers show the node before it to lie close by.
     pub fn follows_neighbours(&self, costs: &Costs<'_>, index: usize) -> bool {
-        let (instruction, address) = (&self.code[index], Some(self.code[index].address));
-        let is_next = |at: &Location| at.previous.is_some_and(|it| costs.profile[it].address == address);
-        let evidence = costs.profile.registers.iter().find(|it| is_next(&costs.profile[it.location]));
-        let snapshots = evidence.map_or(&[][..], |it| &it.snapshots);
+        let instruction = &self.code[index];
+        let snapshots = snapshots_after(costs.profile, |it| costs.profile[it].address == Some(instruction.address));
         let is_link = instruction.memory.is_some_and(|access| access.size == 8 && access.index.is_none());
         let Some(loaded) = instruction.writes.iter().find(|&it| it < 32 && is_link) else { return false };
         let is_close = |other: usize, at: &[u64; 32]| (1..=256).contains(&at[other].abs_diff(at[usize::from(loaded)]));
@@ -103,14 +87,11 @@ impl<'a> Annotated<'a> {
 
     /// The registers in some samples that were taken just after the instruction.
     pub fn registers_after<'p>(&self, costs: &Costs<'p>, index: usize) -> &'p [[u64; 32]] {
-        let is_next = |location: LocationId| {
-            self.location[index].is_some() && costs.profile[location].previous == self.location[index]
-        };
-        costs
-            .profile
-            .registers
-            .iter()
-            .find(|evidence| is_next(evidence.location))
-            .map_or(&[], |evidence| &evidence.snapshots)
+        snapshots_after(costs.profile, |it| self.location[index] == Some(it))
     }
+}
+
+fn snapshots_after(profile: &Profile, is_it: impl Fn(LocationId) -> bool) -> &[[u64; 32]] {
+    let evidence = profile.registers.iter().find(|it| profile[it.location].previous.is_some_and(&is_it));
+    evidence.map_or(&[], |it| &it.snapshots)
 }

@@ -24,6 +24,10 @@ pub enum Pattern {
     PointerChase,
 }
 
+pub fn index_of(code: &[Instruction], address: u64) -> Option<usize> {
+    code.binary_search_by_key(&address, |instruction| instruction.address).ok()
+}
+
 /// Control flow between a function's instructions, by index.
 pub struct Graph {
     successors: Vec<Vec<usize>>,
@@ -36,10 +40,7 @@ impl Graph {
         for (from, instruction) in code.iter().enumerate() {
             let falls_through =
                 matches!(instruction.flow, Flow::Next | Flow::Call(_) | Flow::Branch(_)) && from + 1 < code.len();
-            let target = instruction
-                .flow
-                .target()
-                .and_then(|target| code.binary_search_by_key(&target, |other| other.address).ok());
+            let target = instruction.flow.target().and_then(|target| index_of(code, target));
             for to in falls_through.then_some(from + 1).into_iter().chain(target) {
                 graph.successors[from].push(to);
                 graph.predecessors[to].push(from);
@@ -59,11 +60,7 @@ impl Graph {
             }
             seen
         };
-        reach(&self.successors)
-            .into_iter()
-            .zip(reach(&self.predecessors))
-            .map(|(after, before)| after && before)
-            .collect()
+        std::iter::zip(reach(&self.successors), reach(&self.predecessors)).map(|(from, to)| from && to).collect()
     }
 
     /// The innermost loop that holds instruction `index`.
@@ -166,6 +163,16 @@ impl Loop<'_> {
         slice
     }
 
+    /// Every instruction that the operands of this one are computed from.
+    pub fn sources(&self, index: usize) -> BTreeSet<usize> {
+        self.slice(index, self.code[index].reads.iter())
+    }
+
+    /// Whether it is a load whose address comes from what it loaded in an earlier iteration.
+    pub fn is_link(&self, index: usize) -> bool {
+        self.code[index].memory.is_some_and(|it| it.loads && self.slice(index, it.registers()).contains(&index))
+    }
+
     pub fn inputs(&self, index: usize) -> impl Iterator<Item = Register> {
         let instruction = &self.code[index];
         instruction.reads.iter().chain(instruction.memory.into_iter().flat_map(|access| access.registers()))
@@ -262,18 +269,13 @@ impl Loop<'_> {
 
     pub fn pattern(&self, index: usize) -> Option<Pattern> {
         let access = self.code[index].memory?;
-        let feeds_itself = |load: usize| {
-            self.code[load]
-                .memory
-                .is_some_and(|access| access.loads && self.slice(load, access.registers()).contains(&load))
-        };
         Some(match self.address_change(index, &access) {
             Change::By(0) => Pattern::Fixed,
             Change::By(step) if step.saturating_abs() < CACHE_LINE.max(2 * self.bytes_per_iteration(&access)) => {
                 Pattern::Sequential
             }
             Change::By(_) | Change::ByVariable => Pattern::Strided,
-            Change::Irregular if self.slice(index, access.registers()).into_iter().any(feeds_itself) => {
+            Change::Irregular if self.slice(index, access.registers()).into_iter().any(|it| self.is_link(it)) => {
                 Pattern::PointerChase
             }
             Change::Irregular => Pattern::Indexed,

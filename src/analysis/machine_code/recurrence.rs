@@ -1,7 +1,7 @@
 //! Whether a scalar loop's iterations are independent enough to run side by side.
 
 use super::loops::{Loop, Pattern};
-use crate::model::code::{Access, Domain, Flow, Operation};
+use crate::model::code::{Access, Domain, Flow, Instruction, Operation};
 
 pub struct Vectorizable {
     /// It adds floating-point numbers into one sum, which a compiler may not reorder unasked.
@@ -38,7 +38,8 @@ pub fn vectorizable(cycle: &Loop<'_>, snapshot: Option<&[u64; 32]>) -> Option<Ve
         return None;
     }
     let mut sums_floats = false;
-    for (index, instruction) in cycle.instructions().filter(|&(index, _)| is_carried(cycle, index)) {
+    // Results that feed themselves in a later iteration.
+    for (index, instruction) in cycle.instructions().filter(|&(index, _)| cycle.sources(index).contains(&index)) {
         if !is_counter_or_sum(cycle, index) {
             return None;
         }
@@ -49,16 +50,9 @@ pub fn vectorizable(cycle: &Loop<'_>, snapshot: Option<&[u64; 32]>) -> Option<Ve
 
 /// A search, which stops at some element.
 fn depends_on_data_to_end(cycle: &Loop<'_>) -> bool {
-    let decides =
-        cycle.instructions().filter(|(_, i)| i.operation == Operation::Compare || matches!(i.flow, Flow::Branch(_)));
-    decides.into_iter().any(|(index, instruction)| {
-        cycle.slice(index, instruction.reads.iter()).into_iter().chain([index]).any(|source| cycle.loads_data(source))
-    })
-}
-
-/// Its result feeds itself in a later iteration.
-fn is_carried(cycle: &Loop<'_>, index: usize) -> bool {
-    cycle.slice(index, cycle.code[index].reads.iter()).contains(&index)
+    let decides = |it: &Instruction| it.operation == Operation::Compare || matches!(it.flow, Flow::Branch(_));
+    let decisions = cycle.instructions().filter(|(_, it)| decides(it));
+    decisions.flat_map(|(index, _)| cycle.sources(index).into_iter().chain([index])).any(|it| cycle.loads_data(it))
 }
 
 fn is_counter_or_sum(cycle: &Loop<'_>, index: usize) -> bool {
@@ -75,14 +69,12 @@ fn is_counter_or_sum(cycle: &Loop<'_>, index: usize) -> bool {
         (Operation::MultiplyAdd(accumulator), [register]) => accumulator == *register,
         _ => false,
     };
-    let sums_data = cycle.slice(index, instruction.reads.iter()).into_iter().any(|source| cycle.loads_data(source));
+    let sources = cycle.sources(index);
+    let sums_data = sources.iter().any(|&source| cycle.loads_data(source));
     // A running sum that the loop itself uses or stores is a prefix sum.
-    let is_used = || {
-        let mut users =
-            cycle.instructions().filter(|&(other, _)| cycle.slice(other, cycle.inputs(other)).contains(&index));
-        users.any(|(other, _)| !cycle.slice(index, instruction.reads.iter()).contains(&other))
-    };
-    only_accumulates && !(sums_data && is_used())
+    let uses_it =
+        |other: &usize| !sources.contains(other) && cycle.slice(*other, cycle.inputs(*other)).contains(&index);
+    only_accumulates && !(sums_data && cycle.body.iter().any(uses_it))
 }
 
 /// Whether an element that one iteration stores may be loaded by another.

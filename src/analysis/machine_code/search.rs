@@ -29,17 +29,15 @@ pub fn searching_loads(cycle: &Loop<'_>, cost: &[f64]) -> Option<Vec<usize>> {
     let depends_on_data = |&exit: &usize| {
         let before = (exit.saturating_sub(4)..exit).rev().filter(|&index| cycle.contains(index));
         let test = before.clone().find(|&it| cycle.code[it].operation == Operation::Compare).or(before.take(1).next());
-        let sources = |index: usize| cycle.slice(index, cycle.code[index].reads.iter()).into_iter().chain([index]);
+        let sources = |index: usize| cycle.sources(index).into_iter().chain([index]);
         let is_data = |index: usize| cycle.loads_data(index) || matches!(cycle.code[index].flow, Flow::Call(_));
         test.into_iter().chain([exit]).flat_map(sources).any(is_data)
     };
     let loads: Vec<usize> = usual.iter().copied().filter(|&index| cycle.loads_data(index)).collect();
-    let is_link =
-        |&&load: &&usize| cycle.code[load].memory.is_some_and(|it| cycle.slice(load, it.registers()).contains(&load));
-    let links: Vec<&usize> = loads.iter().filter(is_link).collect();
+    let links: Vec<&usize> = loads.iter().filter(|&&load| cycle.is_link(load)).collect();
     // A hash or a sum needs every element, and so is no search.
     let accumulates = |&index: &usize| {
-        let sources = cycle.slice(index, cycle.code[index].reads.iter());
+        let sources = cycle.sources(index);
         sources.contains(&index) && sources.iter().any(|it| cycle.loads_data(*it) && !links.contains(&it))
     };
     let is_in_order = match links[..] {

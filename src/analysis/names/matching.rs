@@ -1,10 +1,12 @@
 //! Which functions a name that a person typed refers to.
 
-use crate::analysis::costs::{Costs, under};
+use itertools::Itertools;
+
+use crate::analysis::costs::{Amounts, Costs, under};
 use crate::binary::derived::host_of_closure;
 use crate::binary::names::{plain, plain_method, plain_of};
 use crate::model::language::Language;
-use crate::model::profile::{FunctionId, FunctionKind, Profile};
+use crate::model::profile::{FunctionId, FunctionKind, NodeId, Profile};
 use crate::model::units::clip;
 
 /// Whether `asked` names this function: in full, by the end of its path, or by its type. Both are [`plain`].
@@ -132,8 +134,7 @@ pub fn weigh_claim(costs: &Costs<'_>, names: &[String]) -> Claim {
     let with_callees = |id: FunctionId| named[id.index()] && !only_starts_the_program(&profile[id].name);
     let with_callees: Vec<bool> = profile.function_ids().map(with_callees).collect();
     let covered = under(profile, &with_callees);
-    let is_claimed =
-        |node: crate::model::profile::NodeId| covered[node.index()] || named[profile.function_at(node).index()];
+    let is_claimed = |node: NodeId| covered[node.index()] || named[profile.function_at(node).index()];
     let mut claimed = costs.sum_where(is_claimed);
     for edge in &costs.series.edges {
         if with_callees[profile[edge.call_site].function.index()] && !named[edge.callee.index()] {
@@ -146,10 +147,7 @@ pub fn weigh_claim(costs: &Costs<'_>, names: &[String]) -> Claim {
     let knows_callees = costs.series.edges.is_empty() && stated <= claimed;
     claimed = claimed.max(stated);
     let others = costs.leaves().filter(|&(node, _)| !is_claimed(node) && knows_callees);
-    let rival = others
-        .map(|(node, weight)| (profile.function_at(node), weight))
-        .collect::<crate::analysis::costs::Tally<_>>()
-        .largest();
+    let rival = others.map(|(node, weight)| (profile.function_at(node), weight)).largest();
     Claim { share: costs.share(claimed).min(1.0), rival: rival.map(|(function, cost)| (function, costs.share(cost))) }
 }
 
@@ -160,11 +158,8 @@ pub fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>, count:
         strsim::jaro_winkler(&name, candidate)
             .max(strsim::jaro_winkler(&name, candidate.rsplit("::").next().unwrap_or_default()))
     };
-    let mut scored: Vec<(f64, &str)> =
-        candidates.map(|candidate| (likeness(candidate), candidate)).filter(|(score, _)| *score > 0.7).collect();
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
-    scored.dedup();
-    scored.into_iter().take(count).map(|(_, candidate)| candidate).collect()
+    let scored = candidates.map(|candidate| (likeness(candidate), candidate)).filter(|(score, _)| *score > 0.7);
+    scored.sorted_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1))).dedup().take(count).map(|it| it.1).collect()
 }
 
 #[cfg(test)]

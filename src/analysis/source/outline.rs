@@ -270,6 +270,7 @@ impl<'a> Reader<'a> {
             return;
         }
         self.outline.calls.push(Call { name: word.into(), line: *self.lines(name, name).start() });
+        let is_statement = || ancestors.last().is_some_and(|it| it.kind() == "expression_statement");
         if is_looping_call(self.text_of(0..name.start_byte()), word) {
             let is_in_chain = |it: &&Node<'_>| matches!(role(**it), Role::Call | Role::Member);
             let chain = *ancestors.iter().rev().take_while(is_in_chain).last().unwrap_or(&call);
@@ -278,11 +279,8 @@ impl<'a> Reader<'a> {
                 self.outline.loops.pop();
             }
             self.add_loop(LoopKind::Call, name, chain);
-        } else if is_macro(word) && !word.contains("ASSERT") {
-            let is_statement = ancestors.last().is_some_and(|it| it.kind() == "expression_statement");
-            if is_statement {
-                self.add_loop(LoopKind::Possible, call, call);
-            }
+        } else if is_statement() && is_macro(word) && !word.contains("ASSERT") {
+            self.add_loop(LoopKind::Possible, call, call);
         }
     }
 

@@ -2,12 +2,11 @@
 
 pub mod scaling;
 
+use itertools::Itertools;
 use statrs::distribution::{ContinuousCDF, Normal};
 
 fn sorted(values: &[f64]) -> Vec<f64> {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted
+    values.iter().copied().sorted_by(f64::total_cmp).collect()
 }
 
 /// 0 for no values.
@@ -98,13 +97,8 @@ fn excluded(pairs: usize, error_rate: f64) -> Option<usize> {
 pub fn speedup(pairs: &[(f64, f64)], error_rate: f64) -> Option<Speedup> {
     let logs: Vec<f64> = pairs.iter().map(|(before, after)| (before.max(1e-12) / after.max(1e-12)).ln()).collect();
     let skip = excluded(logs.len(), error_rate)?;
-    let averages = sorted(
-        &logs
-            .iter()
-            .enumerate()
-            .flat_map(|(index, a)| logs[index..].iter().map(move |b| (a + b) / 2.0))
-            .collect::<Vec<_>>(),
-    );
+    let averages = logs.iter().enumerate().flat_map(|(index, a)| logs[index..].iter().map(move |b| (a + b) / 2.0));
+    let averages = averages.sorted_by(f64::total_cmp).collect_vec();
     Some(Speedup {
         estimate: median(&averages).exp(),
         low: averages[skip].exp(),

@@ -2,7 +2,7 @@
 
 use super::own_tree::OwnTree;
 use super::own_tree::parts::Spot;
-use crate::analysis::costs::{Costs, Tally};
+use crate::analysis::costs::{Amounts, Costs};
 use crate::analysis::names::vocabulary::Name;
 use crate::analysis::statistics::median;
 use crate::model::profile::Size;
@@ -146,7 +146,7 @@ pub fn rises(tree: &OwnTree<'_>, pair: &Pair<'_>) -> Vec<Rise> {
             }
             continue;
         };
-        let costliest = branches.iter().map(|&it| (it, cost_of(&held[it])[1])).collect::<Tally<_>>().largest();
+        let costliest = branches.iter().map(|&it| (it, cost_of(&held[it])[1])).largest();
         let Some(spot) = costliest.map(|(branch, _)| origin(tree, pair, &own, branch)) else { continue };
         let routine = tree.branches[spot.branch].routine;
         match found.iter_mut().find(|(known, _)| tree.branches[known.branch].routine == routine) {
@@ -168,8 +168,8 @@ pub fn rises(tree: &OwnTree<'_>, pair: &Pair<'_>) -> Vec<Rise> {
 /// the cost of each. A function without a loop or a library call can only be called too often.
 fn origin(tree: &OwnTree<'_>, pair: &Pair<'_>, own: &[Both], branch: usize) -> Spot {
     let charges = || tree.charges.iter().filter(|charge| charge.blamed.branch == branch);
-    let line = charges().map(|it| (it.blamed.line, it.cost)).collect::<Tally<_>>().largest().map(|(line, _)| line);
-    let inner = Spot { branch, line: line.unwrap_or(tree.costliest_line(tree.branches[branch].routine)) };
+    let line = charges().map(|it| (it.blamed.line, it.cost)).largest().map(|(line, _)| line);
+    let inner = Spot { branch, line: line.unwrap_or(tree.routine(branch).line) };
     let plain: f64 = charges().filter(|it| it.via.is_none() && it.spent == it.blamed).map(|it| it.cost).sum();
     let is_bounded = tree.body(branch).is_some_and(|it| !it.may_loop()) && plain > 0.5 * tree.branches[branch].total;
     // Some instructions of an inlined loop are charged to its caller's lines, so those prove nothing.
@@ -198,7 +198,7 @@ mod tests {
         let sampled = [slowness(), slowness()];
         let [small, mut large] = [(1.0, sampled[0]), (2f64.powf(power), sampled[1])]
             .map(|(work, slowness)| profile_of(&[&format!("main;work {:.0}", 100.0 * work * slowness)]));
-        let names = [crate::model::sizes::absorb(&mut large, &small, 1).unwrap(), "cpu-clock".into()];
+        let names = [crate::model::rewrite::absorb(&mut large, &small, 1).unwrap(), "cpu-clock".into()];
         for ((value, series), sampled) in (1..).zip(names).zip(sampled) {
             let repeats = (0..4).map(|_| slowness() / sampled).collect();
             large.sizes.push(Size { value, series, peak_rss_bytes: 0, repeats });

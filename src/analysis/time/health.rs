@@ -1,6 +1,8 @@
 //! How much of the truth a profile holds.
 
-use crate::analysis::costs::{Costs, Tally, under_any};
+use itertools::Itertools;
+
+use crate::analysis::costs::{Amounts, Costs, under_any};
 use crate::analysis::names::matching::is_entry_point;
 use crate::model::execution::Usage;
 use crate::model::language::Language;
@@ -26,13 +28,11 @@ pub fn running_percent(series: Option<&Series>, window: &Usage) -> f64 {
     // CPU time counts twice when two threads run at once. The samples show how often they did.
     let mut without_overlap = 1.0;
     if let Some(series) = series.filter(|series| series.metric.unit == Unit::Nanoseconds && series.samples.len() > 1) {
-        let mut moments: Vec<(u64, ThreadId, f64)> =
-            series.samples.iter().map(|s| (s.time, s.thread, s.weight)).collect();
-        moments.sort_unstable_by_key(|&(time, ..)| time);
-        let overlap = |pair: &[(u64, ThreadId, f64)]| {
-            if pair[0].1 == pair[1].1 { 0.0 } else { (pair[1].2 - (pair[1].0 - pair[0].0) as f64).max(0.0) }
-        };
-        without_overlap -= moments.windows(2).map(overlap).sum::<f64>() / series.total();
+        let in_order =
+            series.samples.iter().map(|it| (it.time, it.thread, it.weight)).sorted_unstable_by_key(|it| it.0);
+        let switches = in_order.tuple_windows().filter(|((_, left, _), (_, entered, _))| left != entered);
+        let overlaps = switches.map(|((before, ..), (time, _, weight))| (weight - (time - before) as f64).max(0.0));
+        without_overlap -= overlaps.sum::<f64>() / series.total();
     }
     percent(window.cpu_s() * without_overlap, window.wall_s).min(100.0)
 }
@@ -50,11 +50,7 @@ pub fn share_under(costs: &Costs<'_>, test: impl Fn(&Function) -> bool) -> f64 {
 /// Each module's own cost, largest first.
 pub fn by_module(costs: &Costs<'_>) -> Vec<(ModuleId, f64)> {
     let profile = costs.profile;
-    costs
-        .leaves()
-        .map(|(node, weight)| (profile[profile.function_at(node)].module, weight))
-        .collect::<Tally<_>>()
-        .ranked()
+    costs.leaves().map(|(node, weight)| (profile[profile.function_at(node)].module, weight)).ranked()
 }
 
 pub struct Program<'a> {
@@ -68,7 +64,7 @@ pub struct Program<'a> {
 /// The costliest first.
 pub fn by_program<'a>(costs: &Costs<'a>) -> Vec<Program<'a>> {
     let profile = costs.profile;
-    let by_thread: Tally<ThreadId> = costs.series.samples.iter().map(|sample| (sample.thread, sample.weight)).collect();
+    let by_thread = costs.series.samples.iter().map(|sample| (sample.thread, sample.weight));
     let leaders: rustc_hash::FxHashMap<u32, &Thread> =
         profile.threads.iter().filter(|thread| thread.pid == thread.tid).map(|thread| (thread.pid, thread)).collect();
     let program = |thread: &'a Thread| {
@@ -76,12 +72,8 @@ pub fn by_program<'a>(costs: &Costs<'a>) -> Vec<Program<'a>> {
     };
     let by_process =
         by_thread.ranked().into_iter().map(|(id, cost)| ((program(&profile[id]).name.as_str(), profile[id].pid), cost));
-    let mut programs: std::collections::BTreeMap<&str, Program<'a>> = Default::default();
-    for ((name, _), cost) in by_process.collect::<Tally<_>>().ranked() {
-        let program = programs.entry(name).or_insert(Program { name, cost: 0.0, processes: 0 });
-        (program.cost, program.processes) = (program.cost + cost, program.processes + 1);
-    }
-    let mut programs: Vec<Program<'a>> = programs.into_values().collect();
-    programs.sort_by(|a, b| b.cost.total_cmp(&a.cost));
-    programs
+    let by_name = by_process.ranked().into_iter().map(|((name, _), cost)| (name, cost)).collect_vec();
+    let processes = by_name.iter().counts_by(|&(name, _)| name);
+    let programs = by_name.into_iter().ranked().into_iter();
+    programs.map(|(name, cost)| Program { name, cost, processes: processes[name] }).collect()
 }

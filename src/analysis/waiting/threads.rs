@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+use rustc_hash::FxBuildHasher;
+
 use super::looks;
-use crate::analysis::costs::Tally;
+use crate::analysis::costs::Amounts;
 use crate::model::profile::{NodeId, Profile, Sample, Series, Thread, ThreadId};
 use crate::model::waiting::{Activity, Reason, Wait};
 
@@ -19,17 +22,14 @@ pub struct Life<'a> {
 }
 
 pub fn lives<'a>(profile: &'a Profile, series: &'a Series) -> Vec<Life<'a>> {
-    let mut by_thread: BTreeMap<ThreadId, Vec<_>> = BTreeMap::new();
-    looks(profile, series).for_each(|look| by_thread.entry(look.0.thread).or_default().push(look));
     let life = |(id, looks): (ThreadId, Vec<(&'a Sample, _)>)| Life {
         id,
         thread: &profile[id],
         elapsed: looks.iter().map(|(sample, _)| sample.weight).sum(),
         looks,
     };
-    let mut lives: Vec<Life<'a>> = by_thread.into_iter().map(life).collect();
-    lives.sort_by_key(|life| life.thread.tid);
-    lives
+    let by_thread = looks(profile, series).into_group_map_by_with_hasher(|look| look.0.thread, FxBuildHasher);
+    by_thread.into_iter().map(life).sorted_by_key(|life| (life.thread.tid, life.id)).collect()
 }
 
 impl<'a> Life<'a> {
@@ -48,7 +48,7 @@ impl<'a> Life<'a> {
     /// What it waits for, if it hardly does anything else.
     pub fn parked_on(&self) -> Option<Reason> {
         let waits = self.looks.iter().filter_map(|(sample, it)| Some(((sample.node, it.reason()?), sample.weight)));
-        let ((_, reason), time) = waits.collect::<Tally<_>>().largest()?;
+        let ((_, reason), time) = waits.largest()?;
         (time >= PARKED * self.elapsed).then_some(reason)
     }
 

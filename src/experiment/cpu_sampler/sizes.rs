@@ -9,7 +9,7 @@ use crate::gate::{Observation, workload_checks};
 use crate::model::execution::{Ending, Execution};
 use crate::model::notice::Code;
 use crate::model::profile::{Profile, Size};
-use crate::model::sizes::absorb;
+use crate::model::rewrite::absorb;
 use crate::model::waiting::Clock;
 use crate::process::control::Control;
 use crate::process::plan::Plan;

@@ -26,8 +26,8 @@ pub(super) fn keep(
 ) -> Result<()> {
     let Parsed { times, warnings } = parsed;
     observation.warnings.extend(warnings);
-    let items = || times.series.first().into_iter().flat_map(|series| &series.items);
-    let all = times.series.first().map(|series| Distribution::of(&series.items)).unwrap_or_default();
+    let items = || times.series.first().into_iter().flat_map(|series| series.items.iter());
+    let all = times.series.first().map(|series| Distribution::of(series.items.iter())).unwrap_or_default();
     let failures = items().filter(|item| item.failure.is_some()).count();
     let zones = times.zones.as_ref().map(|zones| &zones.zones);
     if zones.is_some() && times.series.is_empty() {

@@ -119,7 +119,7 @@ pub fn analyse(store: &Store, run: &Released, task: &Latency) -> Result<Findings
     let (slowest, with_a_time) = distribution::slowest(items.iter(), 0, ROWS);
     // In a block, so that only one sorted copy of the times is held at once.
     let (spread, timed, percentiles, buckets) = {
-        let all = Distribution::of(items);
+        let all = Distribution::of(items.iter());
         let spread = Spread::new(&all, items.iter().map(|item| u64::from(item.count)).sum());
         let buckets = if all.count() > 0 { all.histogram() } else { Vec::new() };
         (spread, all.count(), PERCENTILES.map(|(name, fraction)| (name, all.quantile(fraction))), buckets)

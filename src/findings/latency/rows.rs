@@ -3,8 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::latency::distribution::Distribution;
-use crate::analysis::latency::groups::{self, Group};
+use crate::analysis::latency::distribution::{self, Distribution, Group};
 use crate::model::items::{Item, TextId};
 use crate::model::style::{Id, Milliseconds, Seconds, Share, ms};
 use crate::model::times::Times;
@@ -96,8 +95,11 @@ pub fn by_label(times: &Times, items: impl Iterator<Item = Item> + Clone) -> Vec
         spread: Spread::new(&group.times, group.count),
         failures: times.failures(group.failures),
     };
-    let mut rows =
-        if times.threads.is_empty() { groups::by_label(items).into_iter().map(row).collect() } else { Vec::new() };
+    let mut rows = if times.threads.is_empty() {
+        distribution::by_label(items).into_iter().map(row).collect()
+    } else {
+        Vec::new()
+    };
     let tail = |row: &GroupRow| row.spread.p99_ms.map_or(f64::INFINITY, |ms| *ms);
     rows.sort_by(|a, b| tail(b).total_cmp(&tail(a)));
     rows
@@ -105,7 +107,7 @@ pub fn by_label(times: &Times, items: impl Iterator<Item = Item> + Clone) -> Vec
 
 /// The thread that waited longest first.
 pub fn by_thread(times: &Times, items: impl Iterator<Item = Item> + Clone) -> Vec<ThreadRow> {
-    let mut groups = if times.threads.is_empty() { return Vec::new() } else { groups::by_label(items) };
+    let mut groups = if times.threads.is_empty() { return Vec::new() } else { distribution::by_label(items) };
     let mut rows = Vec::from_iter(times.threads.iter().map(|thread| {
         let Group { times: waits, count, total_ns: waiting_ns, .. } = groups.remove(&thread.label).unwrap_or_default();
         ThreadRow {

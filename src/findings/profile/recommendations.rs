@@ -97,8 +97,8 @@ pub fn describe(run: &Run, saved: &SavedProfile<'_>, evidence: &Evidence<'_>, ad
         confidence: Term(advice.confidence),
         max_speedup: GainCeiling(advice.max_speedup(evidence)),
         evidence: advice.evidence.trim_end().into(),
-        advice: Paragraph(advice.advice.into()),
-        tradeoff: advice.tradeoff.into(),
+        advice: Paragraph(advice.remedy.0.into()),
+        tradeoff: advice.remedy.1.into(),
     };
     let dropped = advised.dropped.iter().map(|dropped| Refuted {
         kind: Term(name_of(dropped.kind)),

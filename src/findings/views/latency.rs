@@ -101,7 +101,7 @@ pub fn view(store: &Store, run: &Released, query: &Query) -> Result<Document> {
             if let Some(found) =
                 times.zones.as_ref().filter(|zones| zones.frame_sets > 0 && series.name == times.series[0].name)
             {
-                let median_ns = Distribution::of(&series.items).quantile(0.5);
+                let median_ns = Distribution::of(series.items.iter()).quantile(0.5);
                 let frames: Vec<_> = zones::blamed(found, &series.items).filter(|(item, _)| passes(item)).collect();
                 out.worst_frames = page.cut(name!(Inspection, worst_frames), &frames, |(item, blame)| {
                     FrameRow::new(store, item, blame, median_ns)

@@ -126,7 +126,7 @@ fn known_writers_need_no_hints() {
         let mut out = format!("{}: {}\n", times.noun, times.read_as);
         for series in &times.series {
             out += &format!("  {} over {:?}\n", series.name, series.span_ns);
-            for item in &series.items {
+            for item in series.items.iter() {
                 let [label, failure] = [item.label, item.failure].map(|id| id.map(|id| times.text(id)));
                 out += &format!("    row {:?}: {} in {:?} ns, {label:?}, failure {failure:?}\n", item.row, item.count, item.ns);
             }

@@ -7,6 +7,7 @@ mod series;
 
 use std::ops::{Index, Range};
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -308,11 +309,18 @@ impl Profile {
         std::iter::successors(Some(leaf), |&node| self[node].parent)
     }
 
+    /// A value for each node, which `step` makes from that of its parent.
+    pub fn down_stacks<T: Copy>(&self, mut step: impl FnMut(NodeId, Option<T>) -> T) -> Vec<T> {
+        let mut values = Vec::with_capacity(self.nodes.len());
+        for node in self.node_ids() {
+            values.push(step(node, self[node].parent.map(|parent| values[parent.index()])));
+        }
+        values
+    }
+
     /// For each node, the number of frames on its stack.
     pub fn depths(&self) -> Vec<u32> {
-        let mut depths: Vec<u32> = Vec::with_capacity(self.nodes.len());
-        self.nodes.iter().for_each(|node| depths.push(1 + node.parent.map_or(0, |parent| depths[parent.index()])));
-        depths
+        self.down_stacks(|_, outer| 1 + outer.unwrap_or(0))
     }
 
     pub fn function_ids(&self) -> impl Iterator<Item = FunctionId> + use<> {
@@ -333,20 +341,14 @@ impl Profile {
     /// A hybrid CPU records an event once for each kind of core. This adds the series of both together.
     pub fn join_kinds_of_core(&mut self) {
         let is_part = |it: &&Series| it.sampled && it.metric.name.starts_with("cpu_") && it.metric.name.contains('/');
-        let parts =
-            || self.series.iter().filter(is_part).filter(|it| !it.samples.is_empty() && it.multiples.is_empty());
-        let events: std::collections::BTreeSet<&str> = parts().map(|it| it.metric.base_name()).collect();
-        let join = |event: &str| {
-            let all: Vec<&Series> = parts().filter(|it| it.metric.base_name() == event).collect();
-            let mut samples: Vec<Sample> = all.iter().flat_map(|it| it.samples.iter().copied()).collect();
-            samples.sort_by_key(|sample| sample.time);
-            Some(Series {
-                samples,
-                skids: all.get(1)?.skids,
-                ..Series::sampled(Metric::new(event, all[0].metric.unit))
-            })
+        let parts = self.series.iter().filter(is_part).filter(|it| !it.samples.is_empty() && it.multiples.is_empty());
+        let by_event = parts.into_group_map_by(|it| it.metric.base_name()).into_iter().sorted_by_key(|it| it.0);
+        let join = |(event, all): (&str, Vec<&Series>)| {
+            let skids = all.get(1)?.skids;
+            let samples = all.iter().flat_map(|it| it.samples.iter().copied()).sorted_by_key(|it| it.time).collect();
+            Some(Series { samples, skids, ..Series::sampled(Metric::new(event, all[0].metric.unit)) })
         };
-        let joined: Vec<Series> = events.into_iter().filter_map(join).collect();
+        let joined: Vec<Series> = by_event.filter_map(join).collect();
         self.series.extend(joined);
     }
 

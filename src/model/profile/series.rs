@@ -7,7 +7,7 @@ use crate::model::guest::GuestCost;
 use crate::model::handles::{FunctionId, LocationId, NodeId, ThreadId};
 use crate::model::units::Unit;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Metric {
     pub name: String,
     pub unit: Unit,
@@ -29,7 +29,7 @@ impl Metric {
 }
 
 /// All that was measured of one metric.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Series {
     pub metric: Metric,
     /// Each entry of `samples` is one statistical sample, not an exact sum.
@@ -51,16 +51,7 @@ pub struct Series {
 
 impl Series {
     pub fn exact(metric: Metric) -> Self {
-        Self {
-            metric,
-            sampled: false,
-            skids: false,
-            samples: Vec::new(),
-            edges: Vec::new(),
-            activities: Vec::new(),
-            multiples: Vec::new(),
-            guest: Vec::new(),
-        }
+        Self { metric, ..Self::default() }
     }
 
     /// From stacks with their sums, in a capture that has one thread and no clock.

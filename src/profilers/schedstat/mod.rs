@@ -50,7 +50,7 @@ impl Profiler for Schedstat {
         }
         let times = times::read(&output, &Hints::default())?.times;
         let waited_ms =
-            times.series.iter().flat_map(|series| &series.items).filter_map(|item| item.ns).sum::<f64>() / 1e6;
+            times.series.iter().flat_map(|series| series.items.iter()).filter_map(|item| item.ns).sum::<f64>() / 1e6;
         let miss = format!(
             "It saw {waited_ms:.1} ms of waiting where two threads shared a core for {} ms. This kernel or sandbox \
              does not account for run-queue delay.",

@@ -1,9 +1,6 @@
 //! A profile as a tree of the user's own frames, through inlining and libraries, and who answers for each cost.
 
-mod builder;
 pub mod parts;
-
-use std::cell::OnceCell;
 
 use rustc_hash::FxHashMap;
 
@@ -15,8 +12,7 @@ use crate::analysis::source::body::Body;
 use crate::analysis::source::{SourceCode, SourceText};
 use crate::model::language::{Language, TOP_LEVEL};
 use crate::model::profile::*;
-use builder::Builder;
-use parts::{Branch, Charge, Reach, Routine, Spot};
+use parts::{Branch, Builder, Charge, Reach, Routine, Spot};
 
 /// In lines of code: a getter, a function that can only be slow by being called often, and a container's operation.
 pub const TINY: usize = 4;
@@ -39,9 +35,6 @@ pub struct OwnTree<'a> {
     by_frame: FxHashMap<(FunctionId, Option<FileId>), Option<usize>>,
     /// By node, as the leaf of a stack.
     reaches: Vec<Reach>,
-    /// By routine: its costliest line with all that it calls, and its source.
-    lines: Vec<Option<SourceLine>>,
-    bodies: Vec<OnceCell<Option<Body>>>,
     source: SourceCode<'a>,
     /// Where the program starts. What that file asks of the others is the program's job, and no waste.
     main_file: Option<FileId>,
@@ -70,7 +63,6 @@ impl<'a> OwnTree<'a> {
         let is_script = |routine: &&Routine| names[routine.function.index()].path == TOP_LEVEL;
         let mut outermost = branches.iter().filter(|it| it.caller.is_none()).map(|it| &routines[it.routine]);
         let main_file = routines.iter().find(is_main).or(outermost.find(is_script)).and_then(|routine| routine.file);
-        let (lines, bodies) = (vec![None; routines.len()], routines.iter().map(|_| OnceCell::new()).collect());
         let source = SourceCode::new(&profile.files, text);
         let built_in = |node: NodeId| {
             let Location { function, source: line, .. } = profile[profile[node].location];
@@ -78,20 +70,8 @@ impl<'a> OwnTree<'a> {
             Some((node, Name::of_built_in_on(&code)?))
         };
         let built_ins = profile.node_ids().filter_map(built_in).collect();
-        let mut tree = Self {
-            costs,
-            names,
-            built_ins,
-            routines,
-            branches,
-            charges,
-            by_frame,
-            reaches,
-            lines,
-            bodies,
-            source,
-            main_file,
-        };
+        let mut tree =
+            Self { costs, names, built_ins, routines, branches, charges, by_frame, reaches, source, main_file };
         tree.add_up();
         tree.count_visits();
         tree.charges.extend(tree.charges_of(costs));
@@ -112,7 +92,7 @@ impl<'a> OwnTree<'a> {
             }
         }
         for ((routine, line), _) in by_line.ranked() {
-            self.lines[routine] = self.lines[routine].or(line);
+            self.routines[routine].line = self.routines[routine].line.or(line);
         }
     }
 
@@ -201,22 +181,17 @@ impl<'a> OwnTree<'a> {
         &self.names[self.routine(branch).function.index()]
     }
 
-    pub fn costliest_line(&self, routine: usize) -> Option<SourceLine> {
-        self.lines[routine]
-    }
-
-    fn body_of(&self, routine: usize) -> Option<&Body> {
+    fn body_of<'r>(&self, routine: &'r Routine) -> Option<&'r Body> {
         let read = || {
-            let function = self.routines[routine].function;
-            let name = &self.names[function.index()];
-            let first_line = self.costs.profile[function].first_line.filter(|_| name.language != Some(Language::Java));
-            self.source.function(name.last().rsplit('$').next()?, first_line, self.lines[routine]?)
+            let (function, name) = (&self.costs.profile[routine.function], &self.names[routine.function.index()]);
+            let first_line = function.first_line.filter(|_| name.language != Some(Language::Java));
+            self.source.function(name.last().rsplit('$').next()?, first_line, routine.line?)
         };
-        self.bodies[routine].get_or_init(read).as_ref()
+        routine.body.get_or_init(read).as_ref()
     }
 
     pub fn body(&self, branch: usize) -> Option<&Body> {
-        self.body_of(self.branches[branch].routine)
+        self.body_of(self.routine(branch))
     }
 
     /// The source of the spot's function, and its line in that.
@@ -256,7 +231,8 @@ impl<'a> OwnTree<'a> {
     /// For each node, whether it is in a function that passes the test. A callback of any size is not.
     pub fn within(&self, test: impl Fn(&Name) -> bool) -> Vec<bool> {
         let marked: Vec<bool> = self.names.iter().map(&test).collect();
-        let is_short = |routine: usize| self.body_of(routine).is_some_and(|it| it.is_straight_within(SHORT));
+        let is_short =
+            |routine: usize| self.body_of(&self.routines[routine]).is_some_and(|it| it.is_straight_within(SHORT));
         let mut flags = self.fold_stacks(|is_within, function, routine| {
             marked[function.index()]
                 || (is_within && routine.is_none_or(|it| self.names[function.index()].is_plumbing() || is_short(it)))
@@ -277,29 +253,19 @@ impl<'a> OwnTree<'a> {
     /// Passes a flag down each stack, frame by frame.
     fn fold_stacks(&self, step: impl Fn(bool, FunctionId, Option<usize>) -> bool) -> Vec<bool> {
         let profile = self.costs.profile;
-        let mut flags: Vec<bool> = Vec::with_capacity(profile.nodes.len());
-        for node in &profile.nodes {
-            let frames = profile[node.location].frames().rev();
-            let outer = node.parent.is_some_and(|parent| flags[parent.index()]);
-            flags.push(frames.fold(outer, |flag, (it, source)| step(flag, it, self.routine_at(it, source))));
-        }
-        flags
+        profile.down_stacks(|node, outer| {
+            let frames = profile[profile[node].location].frames().rev();
+            frames.fold(outer == Some(true), |flag, (it, source)| step(flag, it, self.routine_at(it, source)))
+        })
     }
 
     /// With all that these routines call.
     pub fn cost_under(&self, routines: &[usize]) -> f64 {
         let under = self.under(routines);
         let in_tree = self.branches.iter().filter(|branch| Some(&branch.routine) == routines.first());
-        let mut cost = self.costs.sum_where(|node| under[node.index()]).max(in_tree.map(|it| it.total).sum());
-        if !self.costs.profile.calls.has_stacks() {
-            let is_one = |function: FunctionId| routines.iter().any(|&it| self.routines[it].function == function);
-            cost = self
-                .costs
-                .functions()
-                .iter()
-                .filter(|row| is_one(row.function))
-                .fold(cost, |it, row| it.max(row.total));
-        }
-        cost.min(self.costs.total)
+        let cost = self.costs.sum_where(|node| under[node.index()]).max(in_tree.map(|it| it.total).sum());
+        let rows = if self.costs.profile.calls.has_stacks() { Vec::new() } else { self.costs.functions() };
+        let theirs = rows.iter().filter(|row| routines.iter().any(|&it| self.routines[it].function == row.function));
+        theirs.fold(cost, |cost, row| cost.max(row.total)).min(self.costs.total)
     }
 }
