@@ -54,7 +54,7 @@ pub struct Fields {
     /// What had to be the same on both sides.
     checked: Vec<String>,
     /// Why that does not show the answer to be the same.
-    unchecked: Option<Term>,
+    unchecked: Option<String>,
     difference: Option<String>,
     /// With the warning `different_workload`, like `new_command`.
     pub old_command: Option<String>,
@@ -161,7 +161,7 @@ pub fn analyse(run: &Released, task: &Compare) -> Result<Findings> {
             .map(|row| (*row.old_rss_bytes as f64, *row.new_rss_bytes as f64))
             .map(|(old, new)| Percent(decimals(percent(new - old, old), 1))),
         checked: outcome.checked.clone(),
-        unchecked: outcome.unchecked.clone().filter(|_| overall.is_some()).map(Term),
+        unchecked: outcome.unchecked.clone().filter(|_| overall.is_some()),
         difference: outcome.difference.clone(),
         instructions: outcome.instructions.map(|(old, new)| Instructions {
             old: Amount(old),

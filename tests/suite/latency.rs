@@ -155,3 +155,14 @@ fn a_running_process_is_watched_from_now_on_and_left_running() {
     assert_accurate(&json!(number(&child["waiting_ms"]) + number(&child["running_ms"])), 500.0, 200.0);
     assert!(idle["count"] == 0 && idle["p50_ms"].is_null());
 }
+
+#[test]
+fn a_page_shows_a_failures_own_name() {
+    let project = Project::new();
+    project.write("log.jsonl", "{\"ms\":4}\n{\"ms\":9,\"error\":\"ECONNRESET\"}\n");
+    let mut server = project.server();
+    let result = server.call("latency", json!({"file": "log.jsonl"}));
+    let page = project.read(text(&server.call("export", json!({"run": result["run"], "format": "html"}))["path"]));
+    let table = page.split_once("id=\"result-failure_kinds\"").unwrap().1.split_once("</section>").unwrap().0;
+    assert_mentions(table, &["ECONNRESET"]);
+}

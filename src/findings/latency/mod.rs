@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::experiment::latency::saved::load;
 use crate::model::items::Items;
 use crate::model::notice::NextCall;
-use crate::model::style::{Milliseconds, PerSecond, Share, Term, ms};
+use crate::model::style::{Milliseconds, PerSecond, Share, ms};
 use crate::model::times::{Series, Times};
 use crate::model::units::{Unit, clip, decimals, percent, significant};
 use crate::model::zones::Zones;
@@ -82,7 +82,7 @@ pub struct Fields {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 struct FailureRow {
-    kind: Term,
+    kind: String,
     count: usize,
 }
 
@@ -241,7 +241,7 @@ fn add_failures(times: &Times, items: &Items, fields: &mut Fields, notes: &mut V
     let failures: usize = kinds.values().sum();
     fields.failures = times.failures(failures);
     fields.failure_kinds =
-        kinds.into_iter().map(|(kind, count)| FailureRow { kind: Term(times.text(kind).into()), count }).collect();
+        kinds.into_iter().map(|(kind, count)| FailureRow { kind: times.text(kind).into(), count }).collect();
     fields.failure_kinds.sort_by_key(|row| std::cmp::Reverse(row.count));
     fields.failure_kinds.truncate(5);
     if fields.throughput.is_none() {
