@@ -37,7 +37,8 @@ fn cargo_is_seen_through_and_its_crate_gets_lines_with_nothing_changed() {
         let result = server.sample_with(command, 0.5, added);
         assert_eq!(result["gate"]["status"], "passed");
         project.assert_at(&result["lines"][0], "src/lib.rs", "HOT");
-        assert!(number(&result["lines"][0]["percent"]) > 80.0 && !warns(&result, "wrapper_process"), "{result}");
+        assert_most(&result["lines"][0]["percent"], 80.0);
+        assert!(!warns(&result, "wrapper_process"), "{result}");
     }
     assert_eq!(project.state(), before);
     let filtered =

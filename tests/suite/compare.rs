@@ -39,7 +39,7 @@ fn a_rebuild_in_place_is_set_against_the_kept_build() {
     assert_eq!(json!([faster["verdict"], faster["checked"]]), json!(["faster", ["exit status", "stdout", "files"]]));
     assert!(
         1.0 < number(&faster["speedup_low"])
-            && number(&faster["speedup_high"]) < 8.0
+            && (number(&faster["speedup_high"]) < 8.0 || !checks_accuracy())
             && warns(&faster, "flags_changed")
     );
     assert!(number(&faster["instructions"]["old"]) > 1e5 && faster["memory_change_percent"].is_number());

@@ -12,7 +12,7 @@ fn assert_counts_for(server: &mut Server, program: &str, function: &str) {
     assert!(result["gate"]["status"] == "passed" && !warns(&result, "unexpected_hotspot"));
     assert!(text(&result["targets"][0]["function"]).ends_with(function));
     let focused = server.call("inspect", json!({"run": result["run"], "view": "top", "focus": function}));
-    assert!(number(&focused["total"]) > 0.7 * number(&result["total"]));
+    assert_most(&json!(100.0 * number(&focused["total"]) / number(&result["total"])), 70.0);
 }
 
 #[test]

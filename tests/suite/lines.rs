@@ -13,7 +13,8 @@ fn time_inside_a_library_goes_to_the_users_line() {
     {
         let first = &server.sample(command, 0.3, &[])["lines"][0];
         assert_eq!((text(&first["file"]), &first["line"]), (source, &json!(project.line_of(source, marker))));
-        assert!(number(&first["percent"]) > 75.0 && text(&first["text"]).ends_with(marker));
+        assert_most(&first["percent"], 75.0);
+        assert!(text(&first["text"]).ends_with(marker));
         // The map's code is inlined in many small parts, and any of them may be the largest.
         assert!(marker == "TALLY" || first["via"].is_string());
     }

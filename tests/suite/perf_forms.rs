@@ -55,7 +55,7 @@ fn without_times_reused_memory_goes_to_its_last_function_with_a_warning() {
     for command in ["./jit_dump", "./jit_dump map"] {
         project.shell(&format!("{RECORD} -o perf.data -- {command}"));
         let result = analyse(&project, "perf.data");
-        assert!(number(&row(&result["hotspots"], "function", "later")["self_percent"]) > 90.0);
+        assert_most(&row(&result["hotspots"], "function", "later")["self_percent"], 90.0);
         let warning = row(&result["warnings"], "code", "ambiguous_names");
         assert_mentions(text(&warning["message"]), &["`later` may belong to `earlier`"]);
     }

@@ -109,9 +109,9 @@ fn names_are_demangled_and_short_and_inlined_ones_satisfy_an_estimate() {
     project.build("shapes.c", "-O2 -g");
     let mut server = project.server();
     let cpp = server.sample("./containers", 0.3, &["settle"]);
-    assert!(number(&row(&cpp["hotspots"], "function", "shop::Ledger::settle")["total_percent"]) > 90.0);
+    assert_most(&row(&cpp["hotspots"], "function", "shop::Ledger::settle")["total_percent"], 90.0);
     let rust = server.sample("./hash_map 15000000", 0.4, &["tally"]);
-    assert!(number(&row(&rust["hotspots"], "function", "hash_map::tally")["total_percent"]) > 90.0);
+    assert_most(&row(&rust["hotspots"], "function", "hash_map::tally")["total_percent"], 90.0);
     let inlined = server.sample("./shapes inlined", 0.2, &["inlined_work"]);
     assert!(
         [cpp, rust, inlined]

@@ -241,7 +241,7 @@ fn a_wait_in_a_library_that_was_just_loaded_has_its_line() {
     project.shell("cc -O2 -g -shared -fPIC -DLIBRARY plugin.c -o plugin.so");
     let result = project.unprivileged_server().sample_with("./plugin", 0.6, json!({"clock": "wall"}));
     assert_eq!(result["lines"][0]["line"], project.line_of("plugin.c", "napping"));
-    assert!(number(&result["lines"][0]["percent"]) > 80.0);
+    assert_most(&result["lines"][0]["percent"], 80.0);
 }
 
 #[test]
@@ -253,7 +253,7 @@ fn either_sampler_attaches_to_a_busy_process_whose_file_is_gone() {
     for profiler in ["pause", "perf"] {
         let result = project.unprivileged_server().call("cpu_sampler", busy.attach(json!({"profiler": profiler})));
         assert_eq!(result["gate"]["status"], "passed");
-        assert!(number(&at_marker(&project, &result["lines"], "competing")["percent"]) > 90.0, "{profiler}");
+        assert_most(&at_marker(&project, &result["lines"], "competing")["percent"], 90.0);
         busy.assert_left_alone();
     }
 }

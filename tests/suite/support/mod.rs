@@ -47,7 +47,13 @@ pub fn assert_accurate(value: &Value, expected: f64, tolerance: f64) {
     }
 }
 
-/// With only its quick compiler, the JVM does a third less work here.
+/// For a share that was measured just now, and that on an idle machine is at least `accurate_percent`.
+#[track_caller]
+pub fn assert_most(percent: &Value, accurate_percent: f64) {
+    assert!(number(percent) > quick_or_accurate(50.0, accurate_percent), "{percent}% is too little");
+}
+
+/// The JVM's optimising compiler would only slow so short a run down.
 pub const JAVAC: &str = "javac -J-XX:TieredStopAtLevel=1 -d out App.java";
 
 /// A program that `scripts/test` has installed under `.cache`.
