@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::derived::without_suffixes;
-use crate::model::ownership::is_foreign;
+use crate::model::ownership::{is_foreign, is_language_runtime};
 use crate::model::profile::{Function, FunctionKind, Profile, without_distinction};
 use crate::model::units::clip;
 
@@ -134,11 +134,13 @@ fn operator_length(text: &str) -> usize {
 
 /// Lengthens the names that clash, and no others.
 pub fn make_unique(profile: &mut Profile) {
+    let is_systems: Vec<bool> = profile.modules.iter().map(|module| is_language_runtime(&module.path)).collect();
     let mut own_cost = vec![0.0; profile.functions.len()];
     for sample in profile.series.iter().take(1).flat_map(|series| &series.samples) {
         let function = profile.function_at(sample.node);
-        // Of a script's functions with one name in one file, the costliest keeps it.
-        own_cost[function.index()] += if profile[function].language.is_some() { sample.weight } else { 0.0 };
+        // Of a script's functions with one name in one file, the costliest keeps it. So does that of the system's libraries.
+        let competes = profile[function].language.is_some() || is_systems[profile[function].module.index()];
+        own_cost[function.index()] += if competes { sample.weight } else { 0.0 };
     }
     for round in 0..3 {
         let mut by_name: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
@@ -162,11 +164,14 @@ pub fn make_unique(profile: &mut Profile) {
                 function.language.is_some() && !is_foreign(&profile[function.module].path)
             };
             let users: Vec<usize> = clash.iter().copied().filter(|&index| is_users(index)).collect();
+            // One stray sample in the loader's own `strcmp` must not rename the C library's.
+            let are_systems = clash.iter().all(|&index| is_systems[profile.functions[index].module.index()]);
+            let keepers = if are_systems && own_cost[clash[0]] > 0.0 { vec![clash[0]] } else { users };
             for (rank, &index) in clash.iter().enumerate() {
                 let function = &profile.functions[index];
                 profile.functions[index].name = match round {
                     0 if !function.full_name.is_empty() => clip(&function.full_name, LONGEST_NAME),
-                    1 if spans_modules && users != [index] => {
+                    1 if spans_modules && keepers != [index] => {
                         format!("{} [{}]", function.name, profile[function.module].name())
                     }
                     2 if rank > 0 => format!("{} #{}", function.name, rank + 1),
@@ -292,5 +297,16 @@ mod tests {
         assert_eq!(tidy_path("/p/build/../src/./a.c"), "/p/src/a.c");
         assert_eq!(tidy_path("/proc/self/cwd/./src/a.c"), "src/a.c");
         assert_eq!(tidy_path("./../a.c"), "../a.c");
+    }
+
+    #[test]
+    fn a_stray_sample_in_the_loader_renames_nothing_else() {
+        let mut profile =
+            crate::model::builder::profile_of(&["strcmp`/lib/ld-linux-x86-64.so.2 1", "strcmp`/lib/libc.so.6 90"]);
+        make_unique(&mut profile);
+        assert_eq!(
+            Vec::from_iter(profile.functions.iter().map(|it| &*it.name)),
+            ["strcmp [ld-linux-x86-64.so.2]", "strcmp"]
+        );
     }
 }
