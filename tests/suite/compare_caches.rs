@@ -51,6 +51,24 @@ fn a_cache_outside_the_project_gets_no_verdict_until_prepare_removes_it() {
 }
 
 #[test]
+fn a_slow_first_run_is_no_cache_if_prepare_removes_its_file() {
+    require!("git");
+    let (project, elsewhere) = (Project::new(), tempfile::tempdir().unwrap());
+    let folder = elsewhere.path().display();
+    let answering = format!("cat {folder}/answer >/dev/null; echo 42 | tee {folder}/answer");
+    // A folder is no file that could hold an answer.
+    project.set_scripts(&answering, &format!("mkdir {folder}/once 2>/dev/null && sleep 1; {answering}"));
+    let mut server = project.privileged_server();
+    let mut compare = |prepare: &str| {
+        project.shell(&format!("rm -rf {folder}/*"));
+        server.call("compare", by_cost(json!({"prepare": ["sh", "-c", format!("cd {folder}; {prepare}; : >>answer")]})))
+    };
+    let (removed, kept) = (compare("rm -f answer"), compare("true"));
+    assert!(removed["verdict"] == "faster" && !warns(&removed, "cached_result"));
+    assert!(kept["verdict"] == "inconclusive" && warns(&kept, "cached_result"));
+}
+
+#[test]
 fn a_stale_cache_hides_neither_a_wrong_answer_nor_slower_code() {
     require!("git");
     let compared = |new: String, writer: &str| {
@@ -79,7 +97,12 @@ fn data_is_not_taken_for_a_cache() {
         result
     };
     for script in ["cat data", "touch data; cat data", "[ -e data ] || { sleep 0.2; echo $$ >data; }; cat data"] {
-        assert!(!warns(&compared(script, "mine\n"), "cached_result"));
+        let result = compared(script, "mine\n");
+        // Another form of the warning goes by the time of one run.
+        assert!(
+            !result["warnings"].to_string().contains("timed with")
+                && !(checks_accuracy() && warns(&result, "cached_result"))
+        );
     }
     let generated = compared(&cached_in("data", 0.3, 42), "42\n");
     assert!(number(&generated["inputs"][0]["new_s"]) < 0.3);

@@ -72,7 +72,13 @@ impl Comparison {
         (is_much_longer(seconds(new), timed_s[1]) && extra > 0.5 * (timed_s[0] - timed_s[1]).abs()).then_some(())?;
         let [first, later] = [seconds(new), timed_s[1]].map(|it| Unit::Seconds.show(it));
         let times = format!("The new side's first run took {first}, and later ones {later}");
-        let left: Vec<PathBuf> = self.reused(input).filter(|it| self.new.view.is_outside(it)).cloned().collect();
+        // A file that `prepare` removes holds nothing of the first run, which was then slow by chance.
+        let is_removed = |path: &PathBuf| {
+            input.second_run.as_ref().is_some_and(|second| second.prepared.written.contains(path))
+                && path.metadata().and_then(|it| it.created()).is_ok_and(|at| at > new.ended_at)
+        };
+        let left: Vec<PathBuf> =
+            self.reused(input).filter(|it| self.new.view.is_outside(it) && !is_removed(it)).cloned().collect();
         let server = new.accesses.peers.first().filter(|_| self.given.load.is_none() && extra > timed_s[1] + 0.05);
         match (left.is_empty(), server) {
             (false, _) => Some(Note {

@@ -50,6 +50,7 @@ pub struct Watched {
     pub accesses: Accesses,
     /// Those of `prepare`.
     pub prepared: Accesses,
+    pub ended_at: SystemTime,
     /// The files that it made, changed or removed, in its view and beyond.
     pub written: BTreeSet<PathBuf>,
     /// The programs that it, or `prepare`, wrote and then ran.
@@ -178,7 +179,7 @@ impl Side {
         written.extend(beyond.cloned());
         let ran = accesses.read_back.iter().chain(accesses.read.intersection(&prepared.written));
         let built = ran.filter(|path| kinds::is_runnable(path) && !kinds::is_bytecode(path)).cloned().collect();
-        Ok(Watched { execution, accesses, prepared, written, built })
+        Ok(Watched { execution, accesses, prepared, ended_at: SystemTime::now(), written, built })
     }
 
     /// Whether a tool made it on the way to running the program. It then stays, as a build's files do.
