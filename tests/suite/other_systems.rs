@@ -69,7 +69,7 @@ fn a_process_whose_main_thread_has_exited_is_sampled_on_either_clock() {
     let project = Project::new();
     project.write(
         "orphan.c",
-        "#include <pthread.h>\n#include \"spin.h\"\nKEPT void *serve(void *it) { SPIN(20000); return it; }\n\
+        "#include <pthread.h>\n#include \"spin.h\"\nKEPT void *serve(void *it) { for (long i = 0; i < 60000000000; i++) NO_TAIL_CALL; return it; }\n\
          int main(void) { pthread_t it; pthread_create(&it, 0, serve, 0); pthread_exit(0); }",
     );
     project.build("orphan.c", "-O2 -g");
