@@ -99,10 +99,8 @@ fn data_is_not_taken_for_a_cache() {
     for script in ["cat data", "touch data; cat data", "[ -e data ] || { sleep 0.2; echo $$ >data; }; cat data"] {
         let result = compared(script, "mine\n");
         // Another form of the warning goes by the time of one run.
-        assert!(
-            !result["warnings"].to_string().contains("timed with")
-                && !(checks_accuracy() && warns(&result, "cached_result"))
-        );
+        assert!(!result["warnings"].to_string().contains("timed with"));
+        assert!(!checks_accuracy() || !warns(&result, "cached_result"));
     }
     let generated = compared(&cached_in("data", 0.3, 42), "42\n");
     assert!(number(&generated["inputs"][0]["new_s"]) < 0.3);
