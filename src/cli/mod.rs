@@ -14,7 +14,7 @@ use clap_complete::Shell;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::error::{Error, IoContext, Result};
-use crate::experiment::pipeline::Call;
+use crate::experiment::setup::Call;
 use crate::findings::export::site;
 use crate::process::control::{self, Control};
 use crate::report::document::{Document, Outcome};

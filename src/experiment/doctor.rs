@@ -4,7 +4,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::pipeline::Call;
+use super::setup::Call;
 use super::smoke;
 use crate::binary::build_facts::BuildFacts;
 use crate::binary::shipped::Binary;

@@ -6,14 +6,13 @@ use std::time::{Duration, Instant};
 
 use super::building::{self, Site};
 use super::choice::{self, Start};
-use super::setup::{Experiment, Subject};
+use super::setup::{Call, Experiment, Subject};
 use super::workload::Workload;
 use super::{jobs, sanitized, smoke};
 use crate::error::{Error, IoContext, Result, catch_panic};
 use crate::gate::{Observation, Smoke, Status, workload_checks};
 use crate::model::execution::Ending;
 use crate::model::notice::Code;
-use crate::process::control::Control;
 use crate::process::machine::Machine;
 use crate::process::plan::OUTPUT_FILES;
 use crate::spec::{Spec, Task};
@@ -24,15 +23,6 @@ use crate::store::{Store, files};
 const DEFAULT_WAIT_S: f64 = 45.0;
 /// A cancelled run is promised to end within 3 s.
 const CANCEL_WAIT_S: f64 = 5.0;
-
-/// One call's surroundings.
-#[derive(Clone)]
-pub struct Call {
-    pub store: Store,
-    pub control: Control,
-    /// False on the command line, where a run ends with the process.
-    pub may_leave_running: bool,
-}
 
 /// Saves the result and the reports of a run that has ended, in whatever state.
 pub type Conclude = fn(&Store, &mut Run) -> Result<()>;
@@ -172,10 +162,14 @@ fn measure_and_observe(
         workload_checks::check_outcome(observation, execution, &workload.expectation);
         workload_checks::check_shell_words(observation, execution, &workload.expectation, &workload.launch.argv);
     }
+    let went_well = observation.stops.is_empty();
     call.control.enter("analysing");
     match experiment.observe(&call.store, run, observation) {
         Err(Error::Broken(fault)) => observation.faults.push(fault),
         other => other?,
+    }
+    if went_well && observation.faults.is_empty() {
+        experiment.follow_up(call, run, observation)?;
     }
     if !matches!(run.spec.task, Task::Memcheck(_)) {
         sanitized::warn(&call.store, run, workload, observation);

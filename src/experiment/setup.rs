@@ -38,6 +38,20 @@ pub trait Experiment: Send {
     /// Parses the capture, saves all that the analysis will need, and adds the gate's evidence.
     /// [`Error::Broken`] makes the run invalid.
     fn observe(&mut self, store: &Store, run: &mut Run, observation: &mut Observation) -> Result<()>;
+
+    /// After `observe`, if the command went well: the further runs that what was observed guides.
+    fn follow_up(&mut self, _call: &Call, _run: &mut Run, _observation: &mut Observation) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// One call's surroundings.
+#[derive(Clone)]
+pub struct Call {
+    pub store: Store,
+    pub control: Control,
+    /// False on the command line, where a run ends with the process.
+    pub may_leave_running: bool,
 }
 
 pub struct Setup {

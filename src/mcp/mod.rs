@@ -19,7 +19,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Result, catch_panic};
 use crate::experiment::jobs;
-use crate::experiment::pipeline::Call;
+use crate::experiment::setup::Call;
 use crate::model::units::clip;
 use crate::process::control::Control;
 use crate::report::table::printable_lines;

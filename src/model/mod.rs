@@ -13,6 +13,7 @@ pub mod notice;
 pub mod ownership;
 pub mod pace;
 pub mod profile;
+pub mod repeats;
 pub mod rewrite;
 pub mod style;
 pub mod times;

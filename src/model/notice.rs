@@ -73,6 +73,7 @@ pub enum Code {
     ValgrindLimit,
     SharedState,
     CachedResult,
+    NotCounted,
     /// Saved by a later release.
     #[serde(other)]
     Unknown,

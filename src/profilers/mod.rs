@@ -1,9 +1,12 @@
 //! The profilers: whether each is here, its smoke test, and its command line. This file lists them, and none imports it.
 
 #[cfg(target_os = "linux")]
+pub mod breakpoints;
+#[cfg(target_os = "linux")]
 pub mod gperftools;
 pub mod gprof;
 pub mod graal;
+pub mod guide;
 #[cfg(target_os = "linux")]
 pub mod heap;
 mod heap_smoke;
@@ -96,6 +99,19 @@ pub const SAMPLERS: &[&SamplerKind] = &[
 
 /// The back ends of `execution_counts` besides Valgrind. Their default metric is [`crate::model::profile::CALLS`].
 pub const COUNTERS: &[&SamplerKind] = &[&graal::COUNTER, &gprof::COUNTER];
+
+/// What counts the calls of a sampled program in this language, each in a run of its own.
+pub fn call_counters(
+    language: Option<crate::model::language::Language>,
+    _launch: &crate::process::plan::Launch,
+    guide: &guide::Guide<'_>,
+) -> Result<Vec<Box<dyn Sampler>>> {
+    #[cfg(target_os = "linux")]
+    if matches!(language, None | Some(Language::Go)) {
+        return breakpoints::counters(guide);
+    }
+    Err(crate::error::Error::unavailable("Its calls cannot be counted on this system.", "Leave `count_calls` out."))
+}
 
 /// A sampler that takes any native program also gets the frames of the runtimes that it meets.
 pub fn prepare(kind: &SamplerKind, sampling: &Sampling) -> Result<Box<dyn Sampler>> {

@@ -18,6 +18,15 @@ pub struct CpuSampler {
     #[serde(default)]
     #[schemars(length(min = 2, max = 20), inner(range(min = 1, max = 1e15)))]
     pub values: Vec<u64>,
+    /// Run it again to count calls and find repeated work.
+    ///
+    /// Time comes from the sampled run and counts from a further one, which must print the same. Native code may need
+    /// several. With `values`, it counts at each size.
+    #[serde(default)]
+    pub count_calls: bool,
+    /// Analyse only what runs under this function.
+    #[schemars(length(min = 1, max = 500))]
+    pub focus: Option<String>,
     /// -
     ///
     /// The back end. `auto` is `graal` for a Truffle launcher, and else perf, or the built-in `pause` for Python, for the wall clock and where perf cannot work. `perf` by name shows an interpreter as native code.

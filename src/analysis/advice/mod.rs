@@ -5,6 +5,7 @@
 
 mod blame;
 mod cache_effect;
+mod habits;
 mod hardware;
 mod hot_code;
 mod library;
@@ -69,6 +70,7 @@ fn advise_on_work(evidence: &Evidence<'_>, advised: &mut Advised) {
     let sharings = sharing::Sharings::of(evidence);
     advice.extend([sharings.advise(evidence), system::contention(evidence, &sharings)].into_iter().flatten());
     advice.extend(library::advise(evidence));
+    advice.extend(habits::advise(evidence));
     advice.extend([managed::collisions(evidence), managed::garbage_collection(evidence)].into_iter().flatten());
     advice.extend(system::kernel(evidence, advice));
     if let Some((pair, rises)) = evidence.growth {

@@ -39,6 +39,8 @@ pub enum Kind {
     FalseSharing,
     Kernel,
     ProcessStartup,
+    Startup,
+    BuildFlags,
     FlatProfile,
     Deadlock,
     CpuStarved,

@@ -70,6 +70,12 @@ pub fn targets<'a>(tree: &'a OwnTree<'a>, advice: &'a [Advice]) -> Vec<Target> {
     ranking.best().into_iter().map(target).collect()
 }
 
+/// Before there is any advice: the targets, and then the hot path from the inside out.
+pub fn leading<'a>(tree: &'a OwnTree<'a>) -> Vec<FunctionId> {
+    let frames = targets(tree, &[]).into_iter().map(|target| target.frame).chain(hot_path(tree).into_iter().rev());
+    itertools::Itertools::unique(frames.map(|frame| frame.function)).collect()
+}
+
 impl<'a> Ranking<'a> {
     fn by_cost(tree: &'a OwnTree<'a>) -> Self {
         let (mut spent, mut passed) = (vec![0.0; tree.routines.len()], vec![0.0; tree.branches.len()]);

@@ -1,9 +1,12 @@
 //! Samples one run of a command, or a running process.
 
 pub mod choice;
+mod counting;
 mod sizes;
 
-use super::setup::{Experiment, Setup, Subject};
+use std::sync::Arc;
+
+use super::setup::{Call, Experiment, Setup, Subject};
 use super::workload::Workload;
 use super::{keeping, recording};
 use crate::analysis::costs::Costs;
@@ -14,6 +17,7 @@ use crate::gate::{Observation, Quantity, profile_checks};
 use crate::model::execution::{Ending, Execution};
 use crate::model::language::{Language, RuntimeUse};
 use crate::model::notice::Code;
+use crate::model::profile::Profile;
 use crate::model::units::Unit;
 use crate::process::control::Control;
 use crate::profilers::perf::{self, sampler::DEFAULT_EVENT};
@@ -26,6 +30,7 @@ use crate::store::record::Method;
 use crate::store::run::Run;
 use crate::store::sources::SourcePolicy;
 use choice::Choice;
+use counting::Sampled;
 use sizes::Sizes;
 
 pub fn set_up(store: &Store, spec: &Spec, task: &CpuSampler, subject: Subject) -> Result<Setup> {
@@ -42,7 +47,7 @@ pub fn set_up(store: &Store, spec: &Spec, task: &CpuSampler, subject: Subject) -
             "it must be shorter than `duration_s`, which counts from the program's start.",
         ));
     }
-    let event = task.event.filter(|event| event != DEFAULT_EVENT);
+    let event = task.event.clone().filter(|event| event != DEFAULT_EVENT);
     let sampling = Sampling {
         is_native_only: event.is_some() || task.profiler.as_deref() == Some(perf::sampler::KIND.name),
         launch: workload.launch.clone(),
@@ -56,7 +61,7 @@ pub fn set_up(store: &Store, spec: &Spec, task: &CpuSampler, subject: Subject) -
         has_load: workload.load.is_some(),
         estimated_s: task.estimate.seconds.unwrap_or(0.0),
         planned_s: workload.duration_s.map(|duration| duration - delay_s.unwrap_or(0.0)),
-        smoke_program: task.smoke_program.map(|path| store.resolve(path)),
+        smoke_program: task.smoke_program.as_ref().map(|path| store.resolve(path)),
     };
     check_attachable(&sampling)?;
     let choice = Choice::new(task.profiler.as_deref().unwrap_or(choice::AUTO), sampling.clone())?;
@@ -68,12 +73,24 @@ pub fn set_up(store: &Store, spec: &Spec, task: &CpuSampler, subject: Subject) -
             "it is for a Truffle launcher. Leave it out, or set `profiler` to graal if this is one.",
         )?;
     }
+    if task.count_calls {
+        counting::check(&task, &workload, choice.sampler.sees_guest())?;
+    }
     task.estimate.tiers.iter().try_for_each(TierEstimate::validate)?;
     let sources = subject.sources(store, spec)?;
     Setup::new(
         Method::Sampling,
         subject,
-        SampledRun { choice, sampling, sources, estimate: task.estimate, workload, sizes, runtimes: Vec::new() },
+        SampledRun {
+            choice,
+            sampling,
+            sources,
+            estimate: task.estimate,
+            workload,
+            sizes,
+            runtimes: Vec::new(),
+            profile: Arc::default(),
+        },
     )
 }
 
@@ -109,6 +126,8 @@ struct SampledRun {
     sizes: Option<Sizes>,
     /// Those that the profile rests on.
     runtimes: Vec<RuntimeUse>,
+    /// As it was kept.
+    profile: Arc<Profile>,
 }
 
 impl Experiment for SampledRun {
@@ -137,6 +156,7 @@ impl Experiment for SampledRun {
             sizes.observe(&**sampler, run, &mut read.profile, observation)?;
         }
         let profile = keeping::keep(store, run, read, &self.sources, observation)?;
+        self.profile = profile.clone();
         let Some(series) = profile.default_series() else {
             return Err(Error::broken(
                 Code::NoSamples,
@@ -179,6 +199,16 @@ impl Experiment for SampledRun {
         profile_checks::check_wrapper(observation, &costs, wrapper.as_deref());
         recording::check_noise(observation, &execution);
         Ok(())
+    }
+
+    fn follow_up(&mut self, call: &Call, run: &mut Run, observation: &mut Observation) -> Result<()> {
+        let task = run.spec.task.sampling().filter(|task| task.count_calls);
+        let Some((size, execution)) = task.map(|it| it.values.last().copied()).zip(run.record.execution.clone()) else {
+            return Ok(());
+        };
+        let main = Sampled { size, workload: self.workload.clone(), execution: &execution, folder: String::new() };
+        let sampled: Vec<_> = [main].into_iter().chain(self.sizes.iter().flat_map(Sizes::others)).collect();
+        counting::count(call, run, &self.profile, &sampled, observation)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::counting::Sampled;
 use crate::binary::catalog::Search;
 use crate::error::{Error, IoContext, Result};
 use crate::experiment::workload::{Workload, went_well};
@@ -61,6 +62,17 @@ impl Sizes {
 
     fn folder(value: u64) -> String {
         format!("value-{value}")
+    }
+
+    /// Those that went well.
+    pub fn others(&self) -> impl Iterator<Item = Sampled<'_>> {
+        let whole = self.others.iter().zip(&self.executions).filter(|(_, it)| went_well(it, &self.workload));
+        whole.map(|(&value, execution)| Sampled {
+            size: Some(value),
+            workload: self.workload.with_value(Some(value)),
+            execution,
+            folder: Self::folder(value),
+        })
     }
 
     /// After the run at the last size, and only if that went well.

@@ -79,11 +79,23 @@ pub struct Profile {
     pub monotonic_zero: Option<u64>,
     #[serde(default)]
     pub runtimes: Vec<RuntimeUse>,
+    #[serde(default)]
+    pub repeats: Vec<super::repeats::Repeat>,
+    #[serde(default)]
+    pub counted: Vec<Counted>,
     #[serde(skip)]
     pub lives: Vec<Life>,
     /// For `runtimes::python::stacks::merge`.
     #[serde(skip)]
     pub python: PythonStacks,
+}
+
+/// A further run of the sampled command, which counted [`CALLS`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Counted {
+    /// The value of its [`Size`].
+    pub size: Option<u64>,
+    pub profile: Profile,
 }
 
 /// A process that began and ended during the recording. Times are those of the samples.
@@ -379,5 +391,7 @@ impl Profile {
             && self.series.iter().all(|series| series.samples.iter().all(sample) && series.edges.iter().all(edge))
             && self.accesses.iter().all(|accesses| accesses.node.index() < self.nodes.len())
             && self.registers.iter().all(|evidence| location(evidence.location))
+            && self.repeats.iter().all(|repeat| function(repeat.function))
+            && self.counted.iter().all(|counted| counted.profile.is_consistent())
     }
 }

@@ -1,0 +1,172 @@
+//! With `count_calls`: the runs that count, once the samples have shown where to look.
+
+use std::path::Path;
+
+use crate::analysis::advice::targets;
+use crate::analysis::costs::Costs;
+use crate::analysis::costs::lines::OwnCode;
+use crate::analysis::names::vocabulary::Name;
+use crate::analysis::time::health;
+use crate::analysis::time::own_tree::OwnTree;
+use crate::binary::catalog::Search;
+use crate::error::{Error, IoContext, Result};
+use crate::experiment::setup::Call;
+use crate::experiment::smoke;
+use crate::experiment::workload::Workload;
+use crate::gate::{Observation, Smoke};
+use crate::model::execution::Execution;
+use crate::model::language::Language;
+use crate::model::notice::Code;
+use crate::model::profile::{Counted, FunctionId, Profile};
+use crate::model::units::clip;
+use crate::profilers::guide::Guide;
+use crate::profilers::sampler::Sampler;
+use crate::runtimes::expected::language_behind_wrappers;
+use crate::spec::profiles::CpuSampler;
+use crate::spec::refuse_any;
+use crate::store::run::Run;
+use crate::store::sources::Sources;
+use crate::store::{Store, files};
+
+/// To keep the results of a cheaper function would gain too little to prove.
+const LEAST_WATCHED_SHARE: f64 = 0.04;
+const MOST_WATCHED: usize = 60;
+
+/// Before anything runs.
+pub fn check(task: &CpuSampler, workload: &Workload, sees_guest: bool) -> Result<()> {
+    let partial = [
+        ("pid", workload.pid.is_some()),
+        ("load", workload.load.is_some()),
+        ("duration_s", workload.duration_s.is_some()),
+        ("delay_ms", task.delay_ms > Some(0)),
+    ];
+    refuse_any(&partial, "`count_calls` needs a command that does the same work again. Leave one of the two out.")?;
+    let why = match language_behind_wrappers(&workload.launch) {
+        _ if sees_guest => {
+            "a Truffle launcher counts in `execution_counts`. Leave it out, and pass this run there as `sampled_run`."
+        }
+        Some(Language::Java) => "the JVM's calls cannot be counted. Leave it out.",
+        _ => return Ok(()),
+    };
+    Err(Error::argument("count_calls", why))
+}
+
+/// A run that was sampled.
+pub struct Sampled<'a> {
+    pub size: Option<u64>,
+    pub workload: Workload,
+    pub execution: &'a Execution,
+    /// Within the run's folder.
+    pub folder: String,
+}
+
+/// Adds counts to the run's profile. `sampled` starts with the run that the main figures are of. Where counting fails,
+/// the samples stand alone, with a warning.
+pub fn count(
+    call: &Call,
+    run: &mut Run,
+    profile: &Profile,
+    sampled: &[Sampled<'_>],
+    observation: &mut Observation,
+) -> Result<()> {
+    let folder = run.folder.clone();
+    let Some(costs) = profile.work_series().map(|series| Costs::new(profile, series)) else { return Ok(()) };
+    let (leading, costly) = (leading_functions(&call.store, run, &costs), costly_functions(&costs));
+    let language = leading.first().map_or_else(|| main_language(&costs), |&first| profile[first].language);
+    let mut guide = Guide { profile, folder: &folder, leading, costly, wall_s: 0.0 };
+    let mut counted = Vec::new();
+    for sampled in sampled {
+        guide.wall_s = sampled.execution.usage.wall_s;
+        let counters = crate::profilers::call_counters(language, &sampled.workload.launch, &guide);
+        let each = |(index, counter): (usize, &dyn Sampler)| {
+            let name = Path::new(&sampled.folder).join(format!("counts-{}", index + 1));
+            let profile = count_once(call, run, sampled, counter, &name, observation)?;
+            Ok(Counted { size: sampled.size, profile })
+        };
+        let all = counters.and_then(|all| all.iter().map(|it| &**it).enumerate().map(each).collect::<Result<Vec<_>>>());
+        match all {
+            Ok(all) => counted.extend(all),
+            Err(error @ (Error::Broken(_) | Error::Unavailable { .. })) => {
+                let at = sampled.size.map(|size| format!(" at the value {size}")).unwrap_or_default();
+                observation.warnings.push(Code::NotCounted.says(format!("No calls were counted{at}. {error}")));
+                break;
+            }
+            Err(error) => return Err(error),
+        }
+        // Arguments are watched only at the size that the advice is about.
+        guide.costly.clear();
+    }
+    run.save_profile(Profile { counted, ..profile.clone() }).map(drop)
+}
+
+fn leading_functions(store: &Store, run: &Run, costs: &Costs<'_>) -> Vec<FunctionId> {
+    let sources = Sources::new(store, costs.profile, &run.record.sources);
+    let names: Vec<Name> = costs.profile.functions.iter().map(Name::of_function).collect();
+    let text = |file| sources.whole(file);
+    let tree = OwnTree::new(costs, &OwnCode::new(costs.profile, &sources.is_own), &names, &text);
+    targets::leading(&tree)
+}
+
+fn costly_functions(costs: &Costs<'_>) -> Vec<FunctionId> {
+    let mut rows = costs.functions();
+    rows.retain(|it| costs.share(it.total) >= LEAST_WATCHED_SHARE && costs.profile[it.function].language.is_some());
+    rows.sort_by(|a, b| b.total.total_cmp(&a.total));
+    rows.iter().take(MOST_WATCHED).map(|row| row.function).collect()
+}
+
+/// For a program that has no code of the user's, like an installed tool.
+fn main_language(costs: &Costs<'_>) -> Option<Language> {
+    Language::ALL.into_iter().find(|&language| health::share_in(costs, language) >= 0.5)
+}
+
+fn count_once(
+    Call { store, control, .. }: &Call,
+    run: &mut Run,
+    sampled: &Sampled<'_>,
+    counter: &dyn Sampler,
+    name: &Path,
+    observation: &mut Observation,
+) -> Result<Profile> {
+    let failed = |cause: String| Error::broken(Code::NotCounted, cause);
+    let tested = smoke::test(store, counter, control, true)?;
+    tested.failure.map_or(Ok(()), |cause| Err(failed(cause)))?;
+    if tested.status == Smoke::Passed {
+        run.record.gate.smoke = Smoke::Passed;
+    }
+    control.enter("counting calls");
+    let folder = run.folder.join(name);
+    files::create_folder(&folder).doing("create", &folder)?;
+    let mut plan = sampled.workload.plan(&folder);
+    counter.instrument(&mut plan, &folder)?;
+    let execution = crate::process::execute(&plan, control)?;
+    counter.convert(&folder, &execution, control)?;
+    let made = counter.captures(&folder).into_iter().chain(["stdout.txt".into(), "stderr.txt".into()]);
+    run.record.captures.extend(made.map(|file| name.join(file).to_string_lossy().into_owned()));
+    control.check()?;
+    if execution.status() != sampled.execution.status() {
+        let said = clip(&run.secrets.mask(&execution.stderr.tail), 200);
+        return Err(failed(format!("Run again, the command {}. {said}", execution.describe_exit())));
+    }
+    if execution.stdout.fingerprint() != sampled.execution.stdout.fingerprint()
+        && !differ_only_in_times(&run.folder.join(&sampled.folder), &folder)
+    {
+        return Err(failed(format!(
+            "Run again, the command printed something else (see {}/stdout.txt), so it may have done other work. Make its output repeat, or use `execution_counts` alone.",
+            name.display()
+        )));
+    }
+    let mut profile = counter.read(&folder, &execution, &Search::default())?.map_err(failed)?.profile;
+    observation.warnings.append(&mut profile.caveats);
+    Ok(profile)
+}
+
+/// As the report of a test runner does, from one run to the next.
+fn differ_only_in_times(first: &Path, second: &Path) -> bool {
+    let times = regex::bytes::regex!(
+        r"(?-u)[ =]*\d+([.,]\d+)? ?(([mnu]|\xC2\xB5)?s|sec(ond)?s?)\b[ =]*|\d\d?:\d\d:\d\d([.,]\d+)?"
+    );
+    let [first, second] = [first, second].map(|folder| {
+        std::fs::read(folder.join("stdout.txt")).ok().map(|it| times.replace_all(&it, &b""[..]).into_owned())
+    });
+    first.is_some() && first == second
+}
