@@ -5,7 +5,7 @@ use super::rows::{Hotspot, InstructionRow, LineRow};
 use super::saved::SavedProfile;
 use crate::analysis::costs::calls::{Direction, neighbours};
 use crate::analysis::costs::lines::{LineCost, OwnCode};
-use crate::analysis::costs::{Costs, FunctionCost, Tally};
+use crate::analysis::costs::{Amounts, Costs, FunctionCost};
 use crate::analysis::machine_code::annotation::Annotated;
 use crate::analysis::machine_code::loops::Pattern;
 use crate::binary::names::plain;
@@ -88,7 +88,7 @@ fn group_of(profile: &Profile, function: FunctionId) -> String {
 fn groups(costs: &Costs<'_>, functions: &[FunctionCost]) -> String {
     let profile = costs.profile;
     let members = Vec::from_iter(functions.iter().map(|row| (group_of(profile, row.function), row)));
-    let groups = members.iter().map(|(group, row)| (group.as_str(), row.own)).collect::<Tally<_>>().ranked();
+    let groups = members.iter().map(|(group, row)| (group.as_str(), row.own)).ranked();
     let row = |&(group, cost): &(&str, f64)| {
         let names: Vec<&str> = members
             .iter()
@@ -115,10 +115,11 @@ fn detail(saved: &SavedProfile<'_>, costs: &Costs<'_>, lines: &[LineCost], row: 
     for caller in neighbours(costs, row.function, Direction::Callers).iter().take(3) {
         let site = caller.site.map(|site| format!(" at {}", saved.sources.place(site))).unwrap_or_default();
         out += &format!(
-            "  called by {}{} ({} of all)\n",
+            "  called by {}{} ({} of all{})\n",
             printable(&profile[caller.function].name),
             printable(&site),
-            shown(costs.percent(caller.cost))
+            shown(costs.percent(caller.cost)),
+            if caller.way.is_empty() { "" } else { ", inside an outer call" }
         );
     }
     let line = |line: &LineCost| {
