@@ -2,17 +2,26 @@
 
 use std::sync::Arc;
 
-use crate::analysis::names::closures;
+use itertools::Itertools;
+
+use crate::analysis::costs::Costs;
+use crate::analysis::costs::focus::Focus;
+use crate::analysis::costs::packages::Packages;
+use crate::analysis::names::{closures, matching};
 use crate::binary::symbolize::Symbolized;
 use crate::error::{Error, Result};
 use crate::gate::Observation;
 use crate::model::notice::{Code, Notice};
 use crate::model::ownership::is_foreign;
-use crate::model::profile::{BinaryState, Module, Profile};
+use crate::model::profile::{BinaryState, FileId, Module, Profile};
 use crate::model::units::clip;
 use crate::store::Store;
 use crate::store::run::Run;
 use crate::store::sources::{SourcePolicy, Sources};
+
+/// Of the files of installed packages, so many are kept, if they have this share of the cost.
+const MOST_PACKAGE_FILES: usize = 16;
+const LEAST_PACKAGE_SHARE: f64 = 0.01;
 
 /// Saves the profile with copies of its binaries and the user's sources, so that it reads right after a rebuild.
 pub fn keep(
@@ -43,7 +52,30 @@ pub fn keep(
     }
     closures::adopt(&mut profile, &|file| sources.whole(file));
     observation.warnings.extend(warn_of_lost_sources(&profile, run));
+    for file in hot_package_files(run, &profile, &sources.is_own) {
+        run.record.package_sources.extend(store.keep_package_source(&profile[file], policy)?);
+    }
     run.save_profile(profile)
+}
+
+/// What runs under the function that the call's `focus` names.
+pub fn focus_of(run: &Run, profile: &Profile) -> Option<Focus> {
+    let name = run.spec.task.sampling()?.focus.clone()?;
+    Some(Focus::under(profile, &matching::mark(profile, &[name])))
+}
+
+/// Those of the whole run count beside those of its focus, which may have too few samples to be used.
+fn hot_package_files(run: &Run, profile: &Profile, is_own: &[bool]) -> Vec<FileId> {
+    let Some((packages, series)) = Packages::of(profile, is_own).zip(profile.default_series()) else {
+        return Vec::new();
+    };
+    let hot = |focus: Option<&Focus>| {
+        let costs = Costs::within(profile, series, focus);
+        let files = packages.files(&costs).into_iter().take(MOST_PACKAGE_FILES);
+        files.filter(|(_, cost)| costs.share(*cost) >= LEAST_PACKAGE_SHARE).map(|(file, _)| file).collect_vec()
+    };
+    let focus = focus_of(run, profile);
+    focus.iter().map(Some).chain([None]).flat_map(hot).unique().collect()
 }
 
 /// If the user's binary has lines, and none of its files is to be found.

@@ -73,6 +73,28 @@ pub fn is_in_package_cache(path: &str) -> bool {
     FOREIGN_FOLDERS.iter().any(|folder| path.contains(folder)) || (path.ends_with(".go") && path.contains("/vendor/"))
 }
 
+/// The installed package that a source file or a library is part of, without its version.
+pub fn package_of(path: &str) -> Option<&str> {
+    let after = |folder: &str| path.rsplit_once(folder).map(|(_, rest)| rest);
+    let in_python = || after("site-packages/").or(after("dist-packages/"))?.split(['/', '.']).next();
+    let in_node = || {
+        let rest = after("node_modules/").filter(|rest| !rest.starts_with('.'))?;
+        Some(&rest[..rest.match_indices('/').nth(usize::from(rest.starts_with('@')))?.0])
+    };
+    // `sha-1-0.10.0` in a registry, and `regex-1a2b3c` for a repository.
+    let in_cargo = || {
+        let folder = after("/registry/src/").and_then(|rest| rest.rsplit_once('/')?.0.split('/').nth(1));
+        let folder = folder.or_else(|| after("/git/checkouts/")?.split('/').next())?;
+        Some(folder.split('.').next()?.rsplit_once('-')?.0)
+    };
+    // `-trimpath` leaves out the folder of the cache.
+    let in_go = || {
+        let rest = after("/pkg/mod/").or(Some(path).filter(|it| it.ends_with(".go") && !it.starts_with('/')))?;
+        Some(rest.split_once("@v")?.0).filter(|module| *module != "golang.org/toolchain")
+    };
+    in_node().or_else(in_python).or_else(in_cargo).or_else(in_go).filter(|name| !name.is_empty())
+}
+
 /// The C and C++ runtime libraries and the dynamic linker.
 pub fn is_language_runtime(module_path: &str) -> bool {
     let name = module_path.rsplit('/').next().unwrap_or_default();
@@ -136,3 +158,29 @@ pub const LAUNCHERS: [&str; 25] = [
     "env", "time", "timeout", "nice", "nohup", "taskset", "stdbuf", "xargs", "sudo", "setsid", "cargo", "make",
     "cmake", "ctest", "ninja", "npm", "npx", "yarn", "pnpm", "uv", "poetry", "go", "bazel", "mvn", "gradle",
 ];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_package_is_named_by_its_folder() {
+        for (path, package) in [
+            ("/p/.venv/lib/python3.11/site-packages/docx/table.py", Some("docx")),
+            ("/usr/lib/python3/dist-packages/six.py", Some("six")),
+            ("/v/site-packages/numpy.libs/libopenblas.so", Some("numpy")),
+            ("/p/node_modules/a/node_modules/@babel/core/lib/index.js", Some("@babel/core")),
+            ("/p/node_modules/.pnpm/marked@4.0.0/node_modules/marked/lib/marked.js", Some("marked")),
+            ("/p/node_modules/.cache/a/b.js", None),
+            ("/c/registry/src/index.crates.io-6f17d22b/sha-1-0.10.0-rc.1/src/lib.rs", Some("sha-1")),
+            ("/c/git/checkouts/regex-1a2b3c/9f8e7d/src/lib.rs", Some("regex")),
+            ("/go/pkg/mod/github.com/a/b/v2@v2.1.0/c/d.go", Some("github.com/a/b/v2")),
+            ("github.com/a/b@v1.0.0/d.go", Some("github.com/a/b")),
+            ("/go/pkg/mod/golang.org/toolchain@v0.0.1-go1.22.0/src/sort/sort.go", None),
+            ("/usr/lib/python3.11/json/decoder.py", None),
+            ("/p/registry/src/my-tools/a-b.rs", None),
+        ] {
+            assert_eq!(package_of(path), package, "{path}");
+        }
+    }
+}

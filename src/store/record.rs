@@ -63,6 +63,9 @@ pub struct Record {
     pub inputs: Vec<FileRecord>,
     pub binaries: Vec<BinaryRecord>,
     pub sources: Vec<SourceRecord>,
+    /// The few files of installed packages that have much of the cost. They are not the user's own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub package_sources: Vec<SourceRecord>,
     /// The project as a baseline kept it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tree: Option<TreeRecord>,
@@ -144,7 +147,7 @@ pub struct BinaryRecord {
     pub build: BuildFacts,
 }
 
-/// A file of the user's own source.
+/// A file of source.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SourceRecord {

@@ -109,7 +109,9 @@ impl SourcePolicy {
         if self.roots.is_empty() {
             let inside = here.strip_prefix(&store.project).ok().filter(|_| store.project != Path::new("/"));
             return match inside {
-                _ if is_relative => Some(here).filter(|path| path.is_file()),
+                _ if is_relative => {
+                    Some(here).filter(|it| it.is_file() && !is_in_package_cache(&format!("/{recorded}")))
+                }
                 Some(inside) => (!is_in_package_cache(&format!("/{}", inside.display()))).then_some(here),
                 _ => (in_users_binary && !is_foreign(recorded)).then_some(here),
             };
@@ -156,6 +158,15 @@ impl Store {
         }
         Ok((records, edited))
     }
+
+    /// `None` for a file that cannot be read, or that an upgrade has replaced since the recording.
+    pub fn keep_package_source(&self, recorded: &str, policy: &SourcePolicy) -> Result<Option<SourceRecord>> {
+        let path = self.resolve(recorded);
+        let is_as_it_ran = policy.recorded_at.is_none_or(|then| modified(&path) <= Some(then));
+        let text = (is_as_it_ran && policy.may_read(self, &path)).then(|| std::fs::read(&path).ok()).flatten();
+        let kept = text.map(|text| self.keep(&text, "", ".src", false)).transpose()?;
+        Ok(kept.map(|kept| SourceRecord { recorded: recorded.into(), path: self.show(&path), kept: Some(kept) }))
+    }
 }
 
 /// A run's source files, by the profile's file ids.
@@ -188,6 +199,20 @@ impl Sources {
         Self { is_own, files: profile.files.iter().map(file).collect(), store: store.clone() }
     }
 
+    /// Adds the text of files that are not the user's own.
+    pub fn with_packages(mut self, profile: &Profile, records: &[SourceRecord]) -> Self {
+        for SourceRecord { recorded, kept, .. } in records {
+            if let Some(index) = profile.files.iter().position(|file| file == recorded) {
+                self.files[index].copy = kept.as_ref().map(|name| self.store.object(name));
+            }
+        }
+        self
+    }
+
+    pub fn is_kept_of_a_package(&self, file: FileId) -> bool {
+        !self.is_own[file.index()] && self.files[file.index()].copy.is_some()
+    }
+
     pub fn path(&self, file: FileId) -> &str {
         &self.files[file.index()].shown
     }
@@ -208,7 +233,12 @@ impl Sources {
         }))
     }
 
+    /// Of one of the user's own files.
     pub fn whole(&self, file: FileId) -> Option<&[u8]> {
+        self.whole_of_any(file).filter(|_| self.is_own[file.index()])
+    }
+
+    pub fn whole_of_any(&self, file: FileId) -> Option<&[u8]> {
         self.load(file).map(|(bytes, _)| &bytes[..])
     }
 

@@ -95,3 +95,20 @@ fn a_diff_is_in_absolute_cost_with_what_vanished_and_appeared() {
         &["`against`", "withheld"],
     );
 }
+
+#[test]
+fn callers_show_the_way_to_a_walk_inside_a_walk() {
+    let project = Project::new();
+    project.write("walk.folded", "main;validate;visit;enter;collect;visit;leaf 80\nmain;validate;visit;leaf 20\n");
+    let mut view =
+        viewer(&project, project.server().call("perf_analyzer", json!({"file": "walk.folded"}))["run"].clone());
+    let result = view(json!({"view": "callers", "function": "visit"}));
+    let (outer, inner) = (&result["callers"][0], &result["callers"][1]);
+    assert!(outer["function"] == "validate" && outer["percent"] == 100.0 && outer["way"].is_null());
+    assert!(inner["percent"] == 80.0 && inner["way"] == "visit > enter > collect > visit");
+    assert_mentions(text(&result["summary"]), &["2 callers", "inside itself, called by `collect`"]);
+    assert_mentions(
+        text(&view(json!({"view": "callers", "function": "leaf"}))["summary"]),
+        &["has one caller, `visit`"],
+    );
+}

@@ -6,7 +6,10 @@ pub mod call_tree;
 pub mod calls;
 pub mod counts;
 pub mod flame_graph;
+pub mod focus;
 pub mod lines;
+pub mod packages;
+pub mod pytest;
 
 use std::hash::Hash;
 
@@ -18,12 +21,15 @@ use crate::model::guest::{GuestCost, Tiers};
 use crate::model::profile::*;
 use crate::model::units::{clip, percent};
 use call_tree::CallTree;
+use focus::Focus;
 
 pub struct Costs<'a> {
     pub profile: &'a Profile,
     pub series: &'a Series,
     pub total: f64,
     pub samples: u64,
+    /// With the total of the whole series, of which `series` is then a part.
+    focus: Option<(&'a Focus, f64)>,
     by_node: Vec<(f64, u64)>,
     ranked: std::sync::OnceLock<Vec<FunctionCost>>,
     guest: FxHashMap<FunctionId, GuestCost>,
@@ -45,6 +51,29 @@ impl<'a> Costs<'a> {
         Self::filtered(profile, series, |_| true)
     }
 
+    /// `series` is one of the profile's.
+    pub fn within(profile: &'a Profile, series: &'a Series, focus: Option<&'a Focus>) -> Self {
+        let Some(focus) = focus else { return Self::new(profile, series) };
+        let part = profile.series.iter().zip(&focus.series).find(|(all, _)| std::ptr::eq(*all, series));
+        let costs = Self::filtered(profile, part.map_or(series, |(_, part)| part), |it| focus.keeps(it.node));
+        Self { focus: Some((focus, series.total())), ..costs }
+    }
+
+    /// Another of the profile's series, under the same focus.
+    pub fn of_series(&self, series: &'a Series) -> Self {
+        Self::within(self.profile, series, self.focus())
+    }
+
+    pub fn focus(&self) -> Option<&'a Focus> {
+        self.focus.map(|(focus, _)| focus)
+    }
+
+    /// Of the whole series, where [`Self::share`] is of the focus.
+    pub fn share_of_run(&self, cost: f64) -> f64 {
+        let total = self.focus.map_or(self.total, |(_, total)| total);
+        if total > 0.0 { cost / total } else { 0.0 }
+    }
+
     pub fn filtered(profile: &'a Profile, series: &'a Series, keep: impl Fn(&Sample) -> bool) -> Self {
         let (mut by_node, mut total, mut samples) = (vec![(0.0, 0u64); profile.nodes.len()], 0.0, 0u64);
         for (sample, multiple) in series.counted().filter(|(sample, _)| keep(sample)) {
@@ -60,7 +89,7 @@ impl<'a> Costs<'a> {
             sum.tiers += cost.tiers;
             sum.total += cost.total;
         }
-        Self { profile, series, total, samples, by_node, guest, ranked: Default::default() }
+        Self { profile, series, total, samples, focus: None, by_node, guest, ranked: Default::default() }
     }
 
     /// Of a guest function's own cost.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::analysis::costs::flame_graph::line_totals;
-use crate::analysis::costs::{Costs, Tally};
+use crate::analysis::costs::{Amounts, Costs};
 use crate::findings::profile::rows::InstructionRow;
 use crate::findings::profile::saved::SavedProfile;
 use crate::findings::tool_fields::ToolFields;
@@ -104,16 +104,16 @@ pub fn source(saved: &SavedProfile<'_>, costs: Option<&Costs<'_>>, named: &Named
         let shown = costliest.chain(named.lines.iter().copied().filter(|at| at.file == file));
         let lines: Vec<CodeLine> =
             with_context(shown.map(|at| at.line as usize)).into_iter().filter_map(line).collect();
-        let note = percent(total).filter(|_| total != 0.0).map(share_of_run).unwrap_or_default();
+        let note = costs.filter(|_| total != 0.0).map(|costs| share_of_all(costs, total)).unwrap_or_default();
         (!lines.is_empty()).then(|| Listing::new(saved.sources.path(file), note, lines))
     };
     let costly = lines.iter().map(|row| (row.at.line.file, row.cost));
-    let files: Tally<FileId> = costly.chain(named.lines.iter().map(|at| (at.file, 0.0))).collect();
+    let files = costly.chain(named.lines.iter().map(|at| (at.file, 0.0)));
     files.ranked().into_iter().enumerate().filter_map(listing).collect()
 }
 
-fn share_of_run(percent: f64) -> String {
-    format!("{percent:.1}% of the run")
+fn share_of_all(costs: &Costs<'_>, cost: f64) -> String {
+    format!("{:.1}% of the {}", costs.percent(cost), if costs.focus().is_some() { "focus" } else { "run" })
 }
 
 pub fn assembly(saved: &SavedProfile<'_>, costs: &Costs<'_>) -> Vec<Listing> {
@@ -135,7 +135,7 @@ pub fn assembly(saved: &SavedProfile<'_>, costs: &Costs<'_>) -> Vec<Listing> {
             }
         };
         let lines = shown.into_iter().filter(|&position| position < length).map(line).collect();
-        Some(Listing::new(&saved.name(function), share_of_run(costs.percent(own)), lines))
+        Some(Listing::new(&saved.name(function), share_of_all(costs, own), lines))
     };
     let hot = costs.functions().into_iter().take_while(|row| costs.percent(row.own) >= 1.0);
     hot.filter_map(|row| listing(row.function, row.own)).take(FUNCTIONS).collect()

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::analysis::costs::{Costs, choose_series};
 use crate::error::{Error, IoContext, Result};
+use crate::findings::profile::focus;
 use crate::model::profile::Calls;
 use crate::report::export::{self, Writer};
 use crate::report::flame;
@@ -94,5 +95,7 @@ pub fn write(store: &Store, run: &Released, format: Format, metric: Option<Strin
     };
     let flat =
         is_flattened.then(|| "The run has no whole stacks, so each function stands alone with its own cost.".into());
-    exported(&path, &[format!("{viewer}.")].into_iter().chain(flat).chain(note).collect::<Vec<_>>().join(" "), None)
+    let whole = focus::asked(run).map(|_| "It holds the whole run, and not only its `focus`.".into());
+    let sentences = [format!("{viewer}.")].into_iter().chain(flat).chain(note).chain(whole);
+    exported(&path, &sentences.collect::<Vec<_>>().join(" "), None)
 }

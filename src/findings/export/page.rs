@@ -9,9 +9,9 @@ use crate::analysis::costs::{Costs, choose_series};
 use crate::error::{Error, Result};
 use crate::experiment::baseline::{TIMINGS, Timings};
 use crate::experiment::massif::HISTORY;
-use crate::findings::profile::ProfileFields;
 use crate::findings::profile::rows::Hotspot;
 use crate::findings::profile::saved::SavedProfile;
+use crate::findings::profile::{ProfileFields, focus};
 use crate::findings::result::{self, RunResult, masked};
 use crate::findings::tool_fields::ToolFields;
 use crate::findings::{compare, full_report, latency, massif, memcheck};
@@ -90,6 +90,9 @@ fn titles() -> Vec<(&'static str, &'static str, &'static str)> {
     let path = "Your own frames along the costliest path, from the outside in.";
     let changed = "From one profile of each side, taken after the timed runs.";
     vec![
+        (name!(ProfileFields, focus), "Focus", "The part of the run that all other shares are of."),
+        (name!(ProfileFields, pytest), "Phases of pytest", ""),
+        (name!(ProfileFields, dependency), "In an installed package", ""),
         (name!(ProfileFields, own.targets), "Where to change it", targets),
         (name!(ProfileFields, own.hot_path), "Hot path", path),
         (name!(ProfileFields, lines), "Hot lines", ""),
@@ -101,7 +104,7 @@ fn titles() -> Vec<(&'static str, &'static str, &'static str)> {
 fn add_sections(page: &mut RunPage<'_>, tool: Option<&ToolFields>, details: Details) {
     page.anchors = Anchors::of(details.change.as_ref().map_or(&details.source, |change| &change.edits));
     // What answers the question comes before the figures and charts that explain it.
-    let advice = names!(ProfileFields: own.targets, own.hot_path, recommendations);
+    let advice = names!(ProfileFields: focus, pytest, own.targets, dependency, own.hot_path, recommendations);
     [advice, names!(memcheck::Fields: crash, errors, leak_sites)].concat().into_iter().for_each(|it| page.field(it));
     match (tool, details.change) {
         (Some(ToolFields::Compare(fields)), Some(change)) => change.add_to(page, fields),
@@ -183,7 +186,9 @@ impl Details {
         // Memory runs have sites instead of hotspots, and their addresses are only those of calls.
         let profile = if let Some(ToolFields::Profile(fields)) = tool { Some(fields) } else { None };
         let series = choose_series(&saved.profile, metric.or(profile.map(|fields| &*fields.metric.name)))?;
-        let costs = Costs::new(&saved.profile, series);
+        let is_focused = profile.is_some_and(|fields| fields.focus.is_some());
+        let focus = focus::asked(run).filter(|_| is_focused).map(|name| focus::on(&saved.profile, name));
+        let costs = Costs::within(&saved.profile, series, focus.as_ref());
         self.metric = Some(series.metric.clone());
         if let Some(fields) = profile {
             let hotspots = hotspots(store, &saved, &costs, fields);

@@ -4,7 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::accesses::AccessRow;
+use super::dependency::Dependency;
+use super::focus::FocusFields;
 use super::guest::TierColumns;
+use super::pytest::PytestPhases;
 use super::recommendations::{Recommendation, Refuted};
 use super::rows::{Hotspot, LineRow};
 use super::targets::{FrameRow, Growth, TargetFields};
@@ -38,10 +41,16 @@ pub struct ProfileFields {
     /// The capture's other events, for `metric`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_metrics: Vec<OtherMetric>,
+    /// The part of the run that `total` and every share are of. Absent if that is the whole run.
+    pub focus: Option<FocusFields>,
+    /// How the time of a pytest suite divides.
+    pub pytest: Option<PytestPhases>,
     #[serde(flatten)]
     pub wall: Option<WallFields>,
     #[serde(flatten)]
     pub own: TargetFields,
+    /// The place to change in an installed package that has most of the first target's cost. Without a target of 10%, most of the profile's.
+    pub dependency: Option<Dependency>,
     /// Functions by their own cost. `line` is the hottest in the function's body.
     pub hotspots: Vec<Hotspot>,
     /// Cost charged to the innermost line of your own source, through inlining and libraries.

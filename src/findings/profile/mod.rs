@@ -1,10 +1,15 @@
 //! The result of a profile.
 
 mod accesses;
+mod dependency;
 mod fields;
+pub mod focus;
 mod guest;
 mod joined;
+pub mod naming;
+mod package_place;
 pub mod place;
+mod pytest;
 mod recommendations;
 mod report;
 pub mod rows;
@@ -43,8 +48,10 @@ use crate::store::Store;
 use crate::store::run::Released;
 pub use fields::ProfileFields;
 use fields::{OtherMetric, ProgramRow};
+use focus::Scope;
 use guest::TierColumns;
 use joined::Joined;
+use pytest::PytestPhases;
 use rows::LineRow;
 use saved::SavedProfile;
 use targets::FrameRow;
@@ -74,8 +81,9 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
     let saved = SavedProfile::load(store, run)?;
     let profile = &saved.profile;
     let top = run.spec.options.rows();
-    let series = choose_series(profile, run.spec.task.metric())?;
-    let costs = Costs::new(profile, series);
+    let scope = Scope::of(run, profile, choose_series(profile, run.spec.task.metric())?);
+    let (series, costs) = (scope.series, scope.costs(profile));
+    let is_whole = costs.focus().is_none();
     let mut functions = costs.functions();
     functions.retain(|row| row.own != 0.0);
     let own = saved.own_code();
@@ -93,6 +101,7 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
     });
     let (lines, details, graph) = described.map_err(|_| Error::internal("writing the report panicked"))?;
     targets.targets.iter_mut().for_each(|targets| targets.0.truncate(top));
+    let (dependency, in_package) = dependency::find(run, &saved, &joined, &costs, targets.first()).unzip();
     let window = run.record.execution.as_ref().map(|execution| execution.window).filter(|_| series.sampled);
     let others = profile.series.iter().filter(|other| !std::ptr::eq(*other, series));
     let mut wall = WallFields::of(&saved, &costs, &own);
@@ -105,8 +114,11 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
         metric: series.metric.clone(),
         total: Cost::of(costs.total),
         profiler: run.record.profiler.as_ref().filter(|_| series.sampled).map(|profiler| profiler.name.clone()),
+        focus: scope.fields.clone(),
+        pytest: PytestPhases::of(&costs).filter(|_| is_whole),
         wall,
         own: targets,
+        dependency,
         samples: series.sampled.then_some(costs.samples),
         missed_samples: profile.guest.as_ref().and_then(|guest| guest.missed_samples),
         tiers: TierColumns::of(&costs, costs.tiers()),
@@ -120,13 +132,13 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
             .map(|other| OtherMetric {
                 name: other.metric.name.clone(),
                 unit: RowUnit(other.metric.unit),
-                sum: RowCost(Amount(other.total())),
+                sum: RowCost(Amount(if is_whole { other.total() } else { costs.of_series(other).total })),
             })
             .collect(),
         hotspots: joined.hotspots(&saved, &costs, shown),
         lines: lines.iter().take(top).map(line_row).collect(),
         programs: program_rows(&costs, top),
-        memory_accesses: accesses::rows(&saved, &own, top),
+        memory_accesses: if is_whole { accesses::rows(&saved, &own, top) } else { Vec::new() },
         recommendations: advice.rows,
         dropped: advice.dropped,
         note: (matches!(run.spec.task, Task::ExecutionCounts(_)) && series.metric.name == "Ir")
@@ -135,11 +147,19 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
             .or((health::share_in(&costs, Language::JavaScript) >= 0.5).then_some(V8_NOTE))
             .map(Into::into),
     };
-    let mut findings = Findings::new(summary(&costs, &functions, &fields, joined.has_samples()), &fields);
+    let mut sentences = vec![summary(&costs, &functions, &fields, joined.has_samples())];
+    sentences.extend(in_package);
+    if let Some(phases) = &fields.pytest {
+        let lead = fields.own.first().map_or(0.0, |target| *target.frame.percent);
+        let leads = phases.outweigh(lead) && !fields.recommendations.iter().any(|row| row.is(Kind::Deadlock));
+        sentences.insert(if leads { 0 } else { sentences.len() }, phases.sentence());
+    }
+    sentences.splice(..0, scope.sentence.clone());
+    let mut findings = Findings::new(sentences.join(" "), &fields);
     let sampling = run.spec.task.sampling();
     if profile.partial {
         findings.summary += " The capture ends early, so this is of the run's start only.";
-        let rate = window.map(|window| costs.samples as f64 / window.cpu_s().max(window.wall_s));
+        let rate = window.map(|window| series.sample_count() as f64 / window.cpu_s().max(window.wall_s));
         if let Some((task, rate)) = sampling.zip(rate).filter(|_| next::has_ability(run, Ability::Frequency)) {
             // At this rate the whole run would have half as many samples as filled the capture.
             let slower = CpuSampler { frequency: Some((rate / 2.0).clamp(1.0, 999.0) as u32 | 1), ..task.clone() };
@@ -157,6 +177,7 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
         Omitted::paged(name!(ProfileFields, hotspots), fields.hotspots.len(), functions.len(), "inspect", view("top")),
         Omitted::paged(name!(ProfileFields, lines), fields.lines.len(), lines.len(), "inspect", view("source")),
     ];
+    findings.omitted.iter_mut().flat_map(|note| &mut note.arguments).for_each(|it| scope.narrow(it));
     if let Some((cut, all)) = cut_threads.zip(all_threads(profile)) {
         let arguments = json!({"run": run.id(), "view": "threads", "metric": all.metric.name});
         findings.omitted.push(cut.listed_by("inspect", arguments));
@@ -168,6 +189,7 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
         findings.next.push(next::repeat(run, Task::CpuSampler(deeper), "Copy more of each stack."));
     }
     findings.next.extend(advice.next);
+    findings.next.extend(fields.dependency.as_ref().and_then(|it| it.source_call(&saved, view("source"))));
     if let Some(first) =
         functions.first().filter(|first| profile[first.function].range.is_some() && fields.wall.is_none())
     {
@@ -184,6 +206,7 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
             findings.next.push(NextCall::new("inspect", arguments, why));
         }
     }
+    scope.carry_into(run, &mut findings.next);
     findings.attach(run, "flamegraph", "flamegraph.svg", graph)?;
     findings.report = Some(report::body(&costs, &functions, &details, &fields));
     Ok(findings)
@@ -230,7 +253,7 @@ fn summary(costs: &Costs<'_>, functions: &[FunctionCost], fields: &ProfileFields
     };
     let total = format!("{} {what}{samples}", metric.unit.show(costs.total));
     if let Some(target) = fields.own.first().filter(|_| profile.guest.is_none()) {
-        let FrameRow { function, place, percent } = &target.frame;
+        let FrameRow { function, place, percent, .. } = &target.frame;
         let most = Some(place.suffix()).filter(|it| !it.is_empty()).map(|at| format!(", most of all{at}"));
         let whole = if is_joined { "the sampled run's time" } else { &total };
         let callees = if profile.calls == Calls::Flat { "" } else { ", callees included" };

@@ -21,9 +21,20 @@ pub struct SavedProfile<'a> {
 
 impl<'a> SavedProfile<'a> {
     pub fn load(store: &'a Store, run: &Released) -> Result<Self> {
-        let profile = run.load_profile()?;
-        let sources = Sources::new(store, &profile, &run.record.sources);
-        Ok(Self { store, binaries: profile.modules.iter().map(|_| OnceLock::new()).collect(), profile, sources })
+        Ok(Self::of(store, run, run.load_profile()?))
+    }
+
+    fn of(store: &'a Store, run: &Released, profile: Arc<Profile>) -> Self {
+        let sources =
+            Sources::new(store, &profile, &run.record.sources).with_packages(&profile, &run.record.package_sources);
+        Self { store, binaries: profile.modules.iter().map(|_| OnceLock::new()).collect(), profile, sources }
+    }
+
+    /// As someone would see it whose own files are these.
+    pub fn owning(&self, run: &Released, is_own: Vec<bool>) -> Self {
+        let mut saved = Self::of(self.store, run, self.profile.clone());
+        saved.sources.is_own = is_own;
+        saved
     }
 
     pub fn name(&self, function: FunctionId) -> String {

@@ -4,16 +4,17 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::query::{Page, Query, View};
-use super::{diff, selection};
-use crate::analysis::costs::calls::{self, Direction};
-use crate::analysis::costs::{Costs, Tally, choose_series};
+use super::{diff, package_source, selection};
+use crate::analysis::costs::calls::{self, Direction, Neighbour};
+use crate::analysis::costs::{Amounts, Costs, choose_series};
 use crate::error::{Error, Result};
+use crate::findings::profile::naming::candidates;
 use crate::findings::profile::place::Place;
 use crate::findings::profile::rows::{Hotspot, InstructionRow, LineRow};
 use crate::findings::profile::saved::SavedProfile;
 use crate::gate::profile_checks::DEBUG_INFO_REMEDY;
 use crate::model::profile::{Calls, FunctionId, Metric, Sample};
-use crate::model::style::{Cost, Depth, FunctionName, Id, Seconds, Share};
+use crate::model::style::{Cost, Depth, FunctionName, Id, Printed, Seconds, Share, Verbatim};
 use crate::model::units::{Unit, decimals, percent};
 use crate::report::document::{Document, Omitted};
 use crate::report::fields::name;
@@ -37,6 +38,8 @@ pub struct Inspection {
     callees: Option<Vec<CallRow>>,
     tree: Option<Vec<TreeRow>>,
     lines: Option<Vec<LineRow>>,
+    /// Of a function in an installed package: its numbered lines, as they were at the run.
+    source: Option<Printed>,
     instructions: Option<Vec<InstructionRow>>,
     threads: Option<Vec<ThreadRow>>,
     timeline: Option<Vec<SliceRow>>,
@@ -54,6 +57,8 @@ pub struct CallRow {
     calls: Option<u64>,
     #[serde(flatten)]
     site: Place,
+    /// For a caller that itself runs under the function: the way from the outer call to the inner. Its cost is also in the row of the outer call's caller.
+    way: Option<Verbatim>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -119,10 +124,14 @@ pub fn view(store: &Store, run: &Released, query: &Query) -> Result<Document> {
             (viewer.out.summary, viewer.out.diff) = (summary, Some(diff));
         }
     }
+    let is_renamed = |(asked, found): &(&String, FunctionId)| !saved.profile[*found].name.contains(asked.as_str());
     if let Some((asked, found)) =
-        query.function.as_ref().zip(named).filter(|(asked, found)| !saved.profile[*found].name.contains(asked.as_str()))
+        query.function.as_ref().zip(named.filter(|_| viewer.out.source.is_none())).filter(is_renamed)
     {
         viewer.out.summary += &format!(" ({asked:?} is, or was inlined into, `{}`.)", saved.profile[found].name);
+    }
+    if query.filters.leaves_out_imports {
+        viewer.out.summary += " Any imports under `focus` are left out.";
     }
     Ok(viewer.page.document(viewer.out, costs.series.metric.unit))
 }
@@ -168,21 +177,25 @@ impl Viewer<'_> {
             Direction::Callers => (name!(Inspection, callers), &mut self.out.callers),
             Direction::Callees => (name!(Inspection, callees), &mut self.out.callees),
         };
-        self.out.summary = match rows.first() {
-            Some(first) => format!(
-                "`{name}` has {} {field}, led by `{}` with {}% of all.",
-                rows.len(),
-                self.saved.name(first.function),
-                self.costs.percent(first.cost)
-            ),
-            None => format!("`{name}` has no {field} in this run."),
+        let with_share = |row: &Neighbour| {
+            format!("`{}` with {}% of all", self.saved.name(row.function), self.costs.percent(row.cost))
         };
+        self.out.summary = match &rows[..] {
+            [] => format!("`{name}` has no {field} in this run."),
+            [only] => format!("`{name}` has one {}, {}.", field.trim_end_matches('s'), with_share(only)),
+            [first, ..] => format!("`{name}` has {} {field}, led by {}.", rows.len(), with_share(first)),
+        };
+        let inner: Vec<String> = rows.iter().filter(|row| !row.way.is_empty()).take(3).map(with_share).collect();
+        if !inner.is_empty() {
+            self.out.summary += &format!(" It also runs inside itself, called by {}.", inner.join(", and "));
+        }
         *list = self.page.cut(field, &rows, |row| CallRow {
             function: FunctionName(self.saved.name(row.function)),
             cost: Cost::of(row.cost),
             percent: Share(self.costs.percent(row.cost)),
             calls: row.calls,
             site: Place::of(self.saved, row.site),
+            way: way_text(self.saved, &row.way).map(Verbatim),
         });
         self.out.function = Some(name);
         Ok(())
@@ -213,6 +226,13 @@ impl Viewer<'_> {
     fn source(&mut self, function: Option<FunctionId>) {
         let own = self.saved.own_code();
         let rows = function.map_or_else(|| own.lines(self.costs), |function| own.lines_of(self.costs, function));
+        let marked = self.page.query.function.as_ref().map(|name| candidates(&self.saved.profile, name));
+        let is_wanted = function.is_some() || rows.is_empty();
+        let in_package = is_wanted.then(|| package_source::lines(self.saved, self.costs, marked.as_deref()));
+        let in_package = in_package.filter(|rows| !rows.is_empty());
+        let hottest_in_package = in_package.as_ref().and_then(|rows| rows.first()).map(|row| row.at);
+        self.out.source = hottest_in_package.and_then(|at| package_source::listing(self.saved, at.line)).map(Printed);
+        let (rows, function) = (in_package.unwrap_or(rows), hottest_in_package.map(|at| at.function).or(function));
         self.out.summary = match rows.first() {
             Some(first) => format!(
                 "The hottest line is {}, with {}% of all.",
@@ -248,7 +268,7 @@ impl Viewer<'_> {
     }
 
     fn threads(&mut self, samples: &[&Sample]) {
-        let rows = samples.iter().map(|sample| (sample.thread, sample.weight)).collect::<Tally<_>>().ranked();
+        let rows = samples.iter().map(|sample| (sample.thread, sample.weight)).ranked();
         self.out.summary = format!("{} thread(s) share {}.", rows.len(), self.show(self.costs.total));
         self.out.threads = self.page.cut(name!(Inspection, threads), &rows, |&(id, cost)| {
             let thread = &self.costs.profile[id];
@@ -293,6 +313,16 @@ impl Viewer<'_> {
     }
 }
 
+/// `visit > enter > collect > visit`
+fn way_text(saved: &SavedProfile<'_>, way: &[FunctionId]) -> Option<String> {
+    const AT_EACH_END: usize = 4;
+    let mut names: Vec<String> = way.iter().map(|&function| saved.name(function)).collect();
+    if names.len() > 2 * AT_EACH_END + 1 {
+        names.splice(AT_EACH_END..way.len() - AT_EACH_END, ["...".into()]);
+    }
+    (!names.is_empty()).then(|| names.join(" > "))
+}
+
 fn hottest<'s>(costs: &Costs<'_>, samples: impl Iterator<Item = &'s &'s Sample>) -> Option<(FunctionId, f64)> {
-    samples.map(|sample| (costs.profile.function_at(sample.node), sample.weight)).collect::<Tally<_>>().largest()
+    samples.map(|sample| (costs.profile.function_at(sample.node), sample.weight)).largest()
 }

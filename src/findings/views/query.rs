@@ -84,6 +84,9 @@ pub struct Filters {
     ///
     /// Keep only samples up to this many seconds after the first.
     pub to_s: Option<f64>,
+    /// Set where `focus` is the run's own, so that a view agrees with the run's result.
+    #[serde(skip)]
+    pub leaves_out_imports: bool,
 }
 
 impl Query {

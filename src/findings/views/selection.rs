@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::query::Filters;
-use crate::analysis::costs::{Costs, Tally, under};
-use crate::analysis::names::matching::{self, nearest};
+use crate::analysis::costs::focus::{Standing, standings};
+use crate::analysis::costs::{Amounts, Costs};
 use crate::analysis::names::vocabulary::Name;
-use crate::binary::names::plain_method;
 use crate::error::{Error, Result};
+use crate::findings::profile::naming::{candidates, is_derived, near_names};
 use crate::findings::profile::saved::SavedProfile;
 use crate::model::profile::*;
 use crate::model::units::clip;
@@ -44,7 +44,7 @@ impl Filters {
             if is_strict && !marked.contains(&true) {
                 Err(unknown(profile, field, name))
             } else {
-                Ok(Some(under(profile, &marked)))
+                Ok(Some(standings(profile, &marked)))
             }
         };
         let (focus, ignore) = (stacks_through("focus", &self.focus)?, stacks_through("ignore", &self.ignore)?);
@@ -63,11 +63,16 @@ impl Filters {
             return Err(Error::argument("from_s", "this run's costs have no times."));
         }
         let window = self.from_s.unwrap_or(0.0) * 1e9..=self.to_s.unwrap_or(f64::MAX) * 1e9;
+        let is_in_focus = |standing: Standing| match standing {
+            Standing::Outside => false,
+            Standing::Under(_) => true,
+            Standing::Importing => !self.leaves_out_imports,
+        };
         let keep = |sample: &Sample| {
             threads[sample.thread.index()]
                 && window.contains(&(sample.time as f64))
-                && focus.as_ref().is_none_or(|focus| focus[sample.node.index()])
-                && ignore.as_ref().is_none_or(|ignore| !ignore[sample.node.index()])
+                && focus.as_ref().is_none_or(|focus| is_in_focus(focus[sample.node.index()]))
+                && ignore.as_ref().is_none_or(|ignore| ignore[sample.node.index()] == Standing::Outside)
         };
         Ok(Selected {
             costs: Costs::filtered(profile, series, keep),
@@ -76,34 +81,8 @@ impl Filters {
     }
 }
 
-/// A closure, a clone or another part that a compiler has made of a function.
-fn is_derived(function: &Function) -> bool {
-    function.language.is_none() && Name::of_function(function).path != plain_method(&function.name)
-}
-
-/// The functions that `name` is the whole name of, with what is derived from them; else the short name of; else a part of.
-fn candidates(profile: &Profile, name: &str) -> Vec<bool> {
-    let by = |test: &dyn Fn(&Function) -> bool| profile.functions.iter().map(test).collect::<Vec<bool>>();
-    let lower = name.to_lowercase();
-    let is_part = |function: &Function| is_derived(function) && Name::of_function(function).path == name;
-    let ways: [&dyn Fn() -> Vec<bool>; 3] = [
-        &|| by(&|function| function.name == name || function.full_name == name || is_part(function)),
-        &|| matching::mark(profile, &[name.into()]),
-        &|| by(&|function| function.name.to_lowercase().contains(&lower)),
-    ];
-    ways.iter()
-        .map(|way| way())
-        .find(|marked| marked.contains(&true))
-        .unwrap_or_else(|| vec![false; profile.functions.len()])
-}
-
 fn unknown(profile: &Profile, field: &str, name: &str) -> Error {
-    let near = nearest(name, profile.functions.iter().map(|function| function.name.as_str()), 5);
-    let hint = if near.is_empty() {
-        "The `top` view lists them.".into()
-    } else {
-        format!("The nearest are: {}.", near.join(", "))
-    };
+    let hint = near_names(profile, name).unwrap_or_else(|| "The `top` view lists them.".into());
     Error::argument(field, format!("no function in this run is called {:?}. {hint}", clip(name, 100)))
 }
 
@@ -123,8 +102,7 @@ pub fn find_function(costs: &Costs<'_>, name: &str) -> Result<FunctionId> {
                     .then(|| profile.function_at(node))
             };
             let hosts = crate::analysis::costs::innermost(profile, host);
-            let by_host: Tally<FunctionId> =
-                costs.leaves().filter_map(|(leaf, weight)| Some((hosts[leaf.index()]?, weight))).collect();
+            let by_host = costs.leaves().filter_map(|(leaf, weight)| Some((hosts[leaf.index()]?, weight)));
             by_host.largest().map(|(host, _)| host).ok_or_else(|| unknown(profile, "function", name))
         }
         _ => {
