@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-const LIBRARIES: [(&str, &str); 4] = [
+const LIBRARIES: [(&str, &str); 5] = [
+    ("src/runtimes/python/agent/hook.c", "python-calls.so"),
     ("src/runtimes/java/agent.c", "jvm-agent.so"),
     ("src/runtimes/python/heap_hook.c", "python-heap.so"),
     ("src/profilers/heap/follow.c", "follow.so"),

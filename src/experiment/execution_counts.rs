@@ -4,7 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::setup::{Experiment, Setup, Subject};
 use super::workload::Workload;
-use super::{keeping, recording, under_valgrind};
+use super::{guidance, keeping, recording, under_valgrind};
 use crate::analysis::costs::{Costs, choose_series};
 use crate::binary::catalog::{Image, Origin, Search};
 use crate::binary::symbolize::{Symbolized, add_code_details};
@@ -19,11 +19,11 @@ use crate::process::control::Control;
 use crate::profilers::profiler::Profiler;
 use crate::profilers::sampler::{Sampler, Sampling};
 use crate::profilers::valgrind::counting::Counter;
-use crate::profilers::{COUNTERS, graal};
+use crate::profilers::{COUNTERS, call_counters, graal};
 use crate::spec::Spec;
 use crate::spec::profiles::{CountEstimate, ExecutionCounts};
 use crate::store::Store;
-use crate::store::record::Method;
+use crate::store::record::{Method, SourceRecord};
 use crate::store::run::Run;
 use crate::store::sources::SourcePolicy;
 
@@ -44,6 +44,8 @@ pub fn set_up(store: &Store, spec: &Spec, task: &ExecutionCounts, subject: Subje
     let (estimate, workload) = (task.estimate.clone(), subject.workload()?.clone());
     let instrumenting = COUNTERS.iter().find(|kind| match &task.profiler {
         Some(name) => name == kind.name,
+        // Only Valgrind counts the instructions of Python's interpreter.
+        None if kind.name == Language::Python.profiler() && estimate.instructions.is_some() => false,
         None => (kind.suits)(&workload.launch),
     });
     let is_cachegrind = task.profiler.as_deref() == Some(CACHEGRIND);
@@ -55,18 +57,17 @@ pub fn set_up(store: &Store, spec: &Spec, task: &ExecutionCounts, subject: Subje
         ));
     }
     let mut method = if is_cachegrind { Method::Simulation } else { Method::Instrumentation };
-    if let Some(id) = &task.sampled_run {
-        let sampled = store.find_run("sampled_run", id)?;
-        check_joinable(store, &sampled, &workload, instrumenting.is_some_and(|kind| kind.name == graal::COUNTER.name))?;
+    let sampled = task.sampled_run.as_ref().map(|id| store.find_run("sampled_run", id)).transpose()?;
+    if let Some(sampled) = &sampled {
+        check_joinable(store, sampled, &workload, instrumenting.map(|kind| kind.name))?;
         method = Method::Hybrid;
     }
     let sources = subject.sources(store, spec)?;
     if let Some(kind) = instrumenting {
-        let counter = (kind.prepare)(&Sampling {
-            launch: workload.launch.clone(),
-            smoke_program: task.smoke_program.as_ref().map(|path| store.resolve(path)),
-            ..Sampling::default()
-        })?;
+        let guided = sampled.zip(language_of(kind.name)).map(|(run, it)| guided_counter(store, &run, it, &workload));
+        let smoke_program = task.smoke_program.as_ref().map(|path| store.resolve(path));
+        let sampling = Sampling { launch: workload.launch.clone(), smoke_program, ..Sampling::default() };
+        let counter = guided.transpose()?.flatten().map_or_else(|| (kind.prepare)(&sampling), Ok)?;
         return Setup::new(method, subject, Counting { counter, estimate, sources, workload });
     }
     let instead = "Use `cpu_sampler` for where the time goes, and `baseline` with `compare` to prove a gain.";
@@ -76,8 +77,25 @@ pub fn set_up(store: &Store, spec: &Spec, task: &ExecutionCounts, subject: Subje
     Setup::new(method, subject, Counting { counter, estimate, sources, workload })
 }
 
+fn language_of(counter: &str) -> Option<Language> {
+    Language::ALL.into_iter().find(|language| language.profiler() == counter)
+}
+
+/// One that also watches the sampled run's costly functions.
+fn guided_counter(
+    store: &Store,
+    sampled: &Run,
+    language: Language,
+    workload: &Workload,
+) -> Result<Option<Box<dyn Sampler>>> {
+    let profile = sampled.require_released("sampled_run")?.load_profile()?;
+    let Some(costs) = profile.work_series().map(|series| Costs::new(&profile, series)) else { return Ok(None) };
+    Ok(call_counters(Some(language), &workload.launch, &guidance::guide(store, sampled, &costs))?.pop())
+}
+
 /// Time divided by the counts of some other work would be a confident wrong answer.
-fn check_joinable(store: &Store, sampled: &Run, workload: &Workload, counts_guest: bool) -> Result<()> {
+fn check_joinable(store: &Store, sampled: &Run, workload: &Workload, counter: Option<&str>) -> Result<()> {
+    let (counts_guest, counts_script) = (counter == Some(graal::COUNTER.name), counter.and_then(language_of).is_some());
     sampled.require_released("sampled_run")?;
     // A guest program is a file that the command names, and no binary.
     let inputs = if counts_guest { store.input_files(&workload.launch) } else { Vec::new() };
@@ -91,7 +109,8 @@ fn check_joinable(store: &Store, sampled: &Run, workload: &Workload, counts_gues
         .binaries
         .iter()
         .filter(|binary| !binary.path.starts_with('['))
-        .find(|binary| !store.is_unchanged(binary));
+        .find(|binary| !store.is_unchanged(&binary.path, &binary.kept));
+    let is_edited = |it: &&SourceRecord| it.kept.as_ref().is_some_and(|kept| !store.is_unchanged(&it.path, kept));
     let problem = if sampled.spec.task.sampling().is_none() {
         format!("it is a {} run", record.tool())
     } else if !is_same_command {
@@ -100,6 +119,8 @@ fn check_joinable(store: &Store, sampled: &Run, workload: &Workload, counts_gues
         "one sees a guest language's functions and the other machine code".into()
     } else if let Some(input) = record.inputs.iter().find(|input| counts_guest && !inputs.contains(input)) {
         format!("{} has changed since", input.path)
+    } else if let Some(source) = record.sources.iter().filter(|_| counts_script).find(is_edited) {
+        format!("{} has changed since", source.path)
     } else if !is_whole || workload.duration_s.is_some() {
         "with `delay_ms` or `duration_s` the two runs do different amounts of work".into()
     } else if let Some(binary) = rebuilt {

@@ -73,7 +73,10 @@ impl KeptProgram {
 
     /// A program that the command starts by its own path, and that is no longer the kept one.
     pub fn rebuilt_child(&self, store: &Store) -> Option<&String> {
-        self.binaries.iter().find(|it| !self.can_be_copied(it) && !store.is_unchanged(it)).map(|it| &it.path)
+        self.binaries
+            .iter()
+            .find(|it| !self.can_be_copied(it) && !store.is_unchanged(&it.path, &it.kept))
+            .map(|it| &it.path)
     }
 
     pub fn edited_input(&self, store: &Store) -> Option<&String> {

@@ -8,6 +8,7 @@ pub mod counters;
 mod cpu_sampler;
 pub mod doctor;
 mod execution_counts;
+mod guidance;
 mod import;
 pub mod jit_trace;
 pub mod jobs;

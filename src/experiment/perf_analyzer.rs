@@ -58,6 +58,7 @@ impl Reading {
         };
         let profile = maker.load_profile()?;
         (run.record.binaries, run.record.sources) = (maker.record.binaries.clone(), maker.record.sources.clone());
+        run.record.package_sources = maker.record.package_sources.clone();
         // The capture alone cannot show these, and they hold for it still.
         let lasting = [Code::LowCoverage, Code::MostlyWaiting, Code::SourceChanged];
         observation

@@ -75,6 +75,14 @@ pub fn at_two_sizes(run: &Run) -> Option<NextCall> {
     Some(with_needs(run, NextCall::new(&tool, arguments, &why)))
 }
 
+/// The same call, with its calls counted.
+pub fn with_counts(run: &Run) -> Option<NextCall> {
+    let task = run.spec.task.sampling().filter(|task| !task.count_calls && task.clock != Some(Clock::Wall))?;
+    let can_repeat = run.spec.command.is_some() && run.covers_whole_program() && run.spec.run.duration_s.is_none();
+    let why = "If the command is safe to run twice: count its calls, and see which repeat their arguments.";
+    can_repeat.then(|| repeat(run, Task::CpuSampler(CpuSampler { count_calls: true, ..task.clone() }), why))
+}
+
 /// For a CPU profile of a program that mostly waited.
 pub fn on_the_wall_clock(run: &Run) -> Option<NextCall> {
     let delay_ms = run.spec.task.sampling().and_then(|task| task.delay_ms);

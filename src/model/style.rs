@@ -65,6 +65,8 @@ styles! {
     CpuGain(f64),
     /// The most that a change could give.
     GainCeiling(f64),
+    /// What a change is likely to give.
+    ExpectedGain(f64),
     /// A number that names something, and so has no separators.
     Id(u32),
     /// Shown as one place with the `FileName` beside it.

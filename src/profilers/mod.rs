@@ -98,19 +98,31 @@ pub const SAMPLERS: &[&SamplerKind] = &[
 ];
 
 /// The back ends of `execution_counts` besides Valgrind. Their default metric is [`crate::model::profile::CALLS`].
-pub const COUNTERS: &[&SamplerKind] = &[&graal::COUNTER, &gprof::COUNTER];
+pub const COUNTERS: &[&SamplerKind] = &[
+    &graal::COUNTER,
+    &gprof::COUNTER,
+    #[cfg(target_os = "linux")]
+    &managed::counter::PYTHON,
+    #[cfg(target_os = "linux")]
+    &managed::counter::NODE,
+];
 
 /// What counts the calls of a sampled program in this language, each in a run of its own.
 pub fn call_counters(
     language: Option<crate::model::language::Language>,
-    _launch: &crate::process::plan::Launch,
+    launch: &crate::process::plan::Launch,
     guide: &guide::Guide<'_>,
 ) -> Result<Vec<Box<dyn Sampler>>> {
     #[cfg(target_os = "linux")]
-    if matches!(language, None | Some(Language::Go)) {
-        return breakpoints::counters(guide);
+    match language {
+        None | Some(Language::Go) => return breakpoints::counters(guide),
+        Some(Language::Java) => {}
+        Some(language) => return Ok(vec![managed::counter::CallCounter::prepare(language, launch, Some(guide))?]),
     }
-    Err(crate::error::Error::unavailable("Its calls cannot be counted on this system.", "Leave `count_calls` out."))
+    Err(crate::error::Error::unavailable(
+        "The calls of this program's runtime cannot be counted.",
+        "Leave `count_calls` out.",
+    ))
 }
 
 /// A sampler that takes any native program also gets the frames of the runtimes that it meets.

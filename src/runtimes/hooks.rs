@@ -47,15 +47,20 @@ impl Hooks {
         fs::write(&path, library).doing("write", &path).map(|()| path)
     }
 
-    /// Takes away the notes that agents have left of their own faults, and makes one warning of them. See `agent.h`.
-    pub fn take_faults(&self) -> Option<Notice> {
-        let notes = self.folder.read_dir().ok()?.flatten().map(|entry| entry.path());
+    /// Takes away the notes that agents have left of their own faults, one a process. See `agent.h`.
+    pub fn take_causes(&self) -> Vec<String> {
+        let notes = self.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         let take = |note: PathBuf| note.read_link().ok().inspect(|_| _ = fs::remove_file(&note));
-        let faults: Vec<PathBuf> = notes.filter_map(take).collect();
+        notes.filter_map(take).map(|cause| cause.to_string_lossy().into()).collect()
+    }
+
+    /// Makes one warning of them.
+    pub fn take_faults(&self) -> Option<Notice> {
+        let causes = self.take_causes();
         Some(Code::BlindSpot.says(format!(
             "fermiscope's agent failed in {} process(es), so their part of this result may be missing: {}. Measure again, or use another `profiler`.",
-            faults.len(),
-            faults.iter().min()?.display()
+            causes.len(),
+            causes.iter().min()?
         )))
     }
 

@@ -1,5 +1,6 @@
 //! What is particular to Python, Node, the JVM and Go: finding them, and getting at the frames of their programs.
 
+pub mod calls;
 #[cfg(target_os = "linux")]
 pub mod census;
 pub mod expected;

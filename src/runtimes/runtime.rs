@@ -13,7 +13,7 @@ pub struct Runtime {
     pub smoke: SmokeProgram,
 }
 
-/// A program with known answers. Its last argument is `time` or `heap`.
+/// A program with known answers. Its last argument is `time`, `heap` or, where they can be counted, `calls`.
 pub struct SmokeProgram {
     pub file: &'static str,
     pub bytes: &'static [u8],

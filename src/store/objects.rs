@@ -49,8 +49,8 @@ impl Store {
         Ok(BinaryRecord { path: self.show(path), kept: self.keep_elf(&binary.elf, "")?, kept_debug, build })
     }
 
-    /// Whether the file at its path is still the one that was kept.
-    pub fn is_unchanged(&self, record: &BinaryRecord) -> bool {
-        files::sha256_of_file(&self.resolve(&record.path)).is_ok_and(|digest| record.kept.ends_with(&digest[..32]))
+    /// Whether the file at `path` is still the one that was kept under this name.
+    pub fn is_unchanged(&self, path: &str, kept: &str) -> bool {
+        files::sha256_of_file(&self.resolve(path)).is_ok_and(|digest| kept.contains(&digest[..32]))
     }
 }

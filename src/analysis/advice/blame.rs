@@ -7,6 +7,8 @@ use crate::analysis::time::own_tree::parts::{Charge, Spot};
 use crate::model::profile::{FunctionKind, NodeId};
 
 pub const SMALLEST_SHARE: f64 = 0.15;
+/// Of a cause's cost. A place with less is not worth a mention.
+const LEAST_PART: f64 = 0.1;
 /// Part of what a function costs is charged to the lines that call it.
 const WITH_ITS_CALLS: f64 = 1.03;
 
@@ -36,7 +38,7 @@ pub fn at_spots(
     let routine_of = |spot: &Spot| tree.branches[spot.branch].routine;
     let routines = spots.iter().map(|(spot, cost)| (routine_of(spot), *cost)).ranked();
     let lines = spots.iter().map(|(spot, cost)| ((routine_of(spot), spot.line), *cost)).ranked();
-    let listed = lines.iter().take(3).filter(|(_, part)| *part >= 0.1 * cost).filter_map(|((_, line), part)| {
+    let listed = lines.iter().take(3).filter(|(_, part)| *part >= LEAST_PART * cost).filter_map(|((_, line), part)| {
         Some(format!("{} from {}", whole_percent(costs.share(*part)), (evidence.place)((*line)?)))
     });
     let listed = listed.collect::<Vec<_>>().join(", ");
@@ -55,17 +57,22 @@ pub fn at_spots(
         Some((spots.iter().find(|(spot, _)| (routine_of(spot), spot.line) == *place)?.0, costs.share(cost)))
     };
     let spots: Vec<(Spot, f64)> = routines.iter().take(3).filter_map(place).collect();
-    // All of the program runs under its `main`.
-    let is_inner = |routine: usize| {
-        routine == first || !only_starts_the_program(&tree.names[tree.routines[routine].function.index()].path)
+    // A caller of the first has far more under it than any cure could remove, and `main` has the whole program.
+    let callers: Vec<usize> = tree.outwards(spots.first()?.0).skip(1).map(|spot| routine_of(&spot)).collect();
+    let is_involved = |&&(routine, part): &&(usize, f64)| {
+        let starts = only_starts_the_program(&tree.names[tree.routines[routine].function.index()].path);
+        !starts && (routine == first || (part >= LEAST_PART * cost && !callers.contains(&routine)))
     };
-    let involved: Vec<usize> =
-        routines.iter().filter(|it| it.1 >= 0.01 * cost && is_inner(it.0)).map(|it| it.0).collect();
+    let involved: Vec<usize> = routines.iter().filter(is_involved).map(|it| it.0).collect();
+    let (is_under, at_the_line) = (tree.under(&involved), spots.first()?.0);
+    let is_there =
+        |node: NodeId| tree.spot_at(node).is_some_and(|spot| tree.outwards(spot).any(|it| it == at_the_line));
+    let reach = costs.sum_where(|node| stacks[node.index()] || is_under[node.index()] || is_there(node));
     let advice = Advice::new(kind, tree.routines[first].function, costs.share(cost), text, remedy);
     Some(Advice {
         line: spots.first()?.0.line,
         spots,
-        reach: costs.share(tree.cost_under(&involved)).max(advice.share) * WITH_ITS_CALLS,
+        reach: costs.share(reach.max(tree.cost_under(&involved))) * WITH_ITS_CALLS,
         stacks,
         ..advice
     })

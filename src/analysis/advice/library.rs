@@ -73,18 +73,13 @@ pub fn advise(evidence: &Evidence<'_>) -> Vec<Advice> {
     RULES.iter().filter_map(apply).collect()
 }
 
-fn judge(evidence: &Evidence<'_>, rule: &Rule, mut stacks: Vec<bool>) -> Option<Advice> {
+fn judge(evidence: &Evidence<'_>, rule: &Rule, stacks: Vec<bool>) -> Option<Advice> {
     let (costs, tree) = (evidence.costs, evidence.tree);
-    // The user's own hash function or allocator is not the place, unless it is the job that the program was given.
-    let is_doing_it = |branch: usize| (rule.does_it)(tree.name(branch));
-    for charge in &tree.charges {
-        let is_the_job =
-            || tree.outwards(charge.spent).any(|it| is_doing_it(it.branch) && tree.is_asked_by_main(it.branch));
-        charge.leaf.into_iter().for_each(|leaf| stacks[leaf.index()] = stacks[leaf.index()] && !is_the_job());
-    }
     if costs.share(costs.sum_where(|node| stacks[node.index()])) < SMALLEST_SHARE {
         return None;
     }
+    // The user's own allocator is not the place.
+    let is_doing_it = |branch: usize| (rule.does_it)(tree.name(branch));
     let user = |charge: &Charge| {
         tree.outwards(tree.beyond_protocols(charge.blamed)).find(|it| !is_doing_it(it.branch)).unwrap_or(charge.blamed)
     };

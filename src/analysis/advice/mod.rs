@@ -8,8 +8,10 @@ mod cache_effect;
 mod habits;
 mod hardware;
 mod hot_code;
+pub mod hot_path;
 mod library;
 mod managed;
+mod order;
 mod repeated;
 pub mod rule;
 mod sampled_loads;
@@ -23,9 +25,8 @@ mod tiers;
 mod vectors;
 mod waiting;
 
-use rule::{Advice, Advised, Confidence, Evidence, Kind};
-
-const MOST_ADVICE: usize = 4;
+use order::{MOST_ADVICE, put_in_order};
+use rule::{Advice, Advised, Confidence, Evidence};
 
 pub fn advise(evidence: &Evidence<'_>) -> Advised {
     let mut advised = Advised::default();
@@ -66,7 +67,7 @@ fn advise_on_work(evidence: &Evidence<'_>, advised: &mut Advised) {
     sampled_loads::advise(evidence, advised);
     let advice = &mut advised.advice;
     advice.extend(superlinear::from_scans(evidence, &scans).or_else(|| superlinear::from_calls(evidence)));
-    advice.extend([repeated::advise(evidence), small_io::advise(evidence)].into_iter().flatten());
+    advice.extend(repeated::advise(evidence).into_iter().chain(small_io::advise(evidence)));
     let sharings = sharing::Sharings::of(evidence);
     advice.extend([sharings.advise(evidence), system::contention(evidence, &sharings)].into_iter().flatten());
     advice.extend(library::advise(evidence));
@@ -83,29 +84,6 @@ fn advise_on_work(evidence: &Evidence<'_>, advised: &mut Advised) {
     if advised.advice.is_empty() {
         advised.advice.extend(system::flat(evidence));
     }
-}
-
-/// Work that should not happen needs no tuning. And where one cause lies within another, the outer one is the cure.
-fn put_in_order(evidence: &Evidence<'_>, advice: &mut Vec<Advice>) {
-    let (tuning, mut causes): (Vec<_>, Vec<_>) = advice.drain(..).partition(|it| it.kind.is_about_hardware());
-    // The kernel's time, as for a first touch of memory, says nothing against tuning a loop.
-    let dominates = |cause: &Advice| cause.share >= 0.5 && cause.kind != Kind::Kernel;
-    let is_beside =
-        |cause: &Advice, tune: &Advice| cause.line.is_some() && cause.line == tune.line && cause.kind != Kind::Kernel;
-    let is_avoidable =
-        |tune: &Advice| causes.iter().any(|it| it.covers(evidence, tune) || dominates(it) || is_beside(it, tune));
-    let mut tuning: Vec<Advice> = tuning.into_iter().filter(|tune| !is_avoidable(tune)).collect();
-    let weight = |it: &Advice| match (it.kind, it.confidence) {
-        (Kind::Superlinear, Confidence::Confirmed) => 3.0 * it.share,
-        (Kind::RepeatedWork | Kind::SmallIo | Kind::Regex | Kind::Superlinear, _) => 1.5 * it.share,
-        (Kind::Kernel, _) => 0.5 * it.share,
-        // Whatever else allocates or copies is what makes the garbage.
-        (Kind::GarbageCollection, _) if it.spots.is_empty() => 0.3 * it.share,
-        _ => it.share,
-    };
-    causes.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
-    tuning.sort_by(|a, b| (b.confidence as u8).cmp(&(a.confidence as u8)).then(b.share.total_cmp(&a.share)));
-    advice.extend(causes.into_iter().chain(tuning).take(MOST_ADVICE));
 }
 
 #[cfg(test)]

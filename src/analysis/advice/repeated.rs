@@ -1,75 +1,120 @@
-//! Sorting, compiling, parsing or constructing that is done again on each call. Samples cannot show that the result
-//! is the same each time, so this is only ever suspected.
+//! Work that is done again for the same result: seen in a counted run, or suspected from a library's names.
 
-use super::blame;
-use super::rule::{Advice, Evidence, Kind, whole_percent};
+use super::blame::{self, SMALLEST_SHARE};
+use super::rule::{Advice, Confidence, Evidence, Kind, Remedy, whole_percent};
 use crate::analysis::costs::{Amounts, Tally};
 use crate::analysis::names::vocabulary::{Name, Preparation};
 use crate::analysis::time::own_tree::OwnTree;
 use crate::analysis::time::own_tree::parts::{Charge, Spot};
+use crate::analysis::time::repeats::Repeated;
 use crate::model::profile::FunctionId;
+use crate::model::units::Unit;
 
-const SMALLEST_SHARE: f64 = 0.2;
+const SMALLEST_SUSPECT: f64 = 0.2;
 /// Of the caller's cost. Less than this is a part of its work, and not a preparation that outweighs it.
 const SHARE_OF_CALLER: f64 = 0.35;
+/// Calls below this share add nothing to any sum that matters.
+const NEGLIGIBLE: f64 = 0.003;
+
+const KEEP_IT: Remedy = (
+    "Keep each result, in a cache by its arguments, or work it out once outside the loop.",
+    "A cache takes memory, and its callers share each result, so none may change it. Only some calls were watched.",
+);
+const SKIP_IT: Remedy = (
+    "It gives no result, and its repeats change nothing. Call it once for each of these arguments.",
+    "Only some calls were watched, so make sure that no other needs it.",
+);
+const KEEP_IT_IF_THE_SAME: Remedy = (
+    "If the result is the same from call to call, make it once and keep it, or keep it up to date as its input changes. If the input is new each time, this does not apply.",
+    "A kept result takes memory, and must be renewed when its input changes.",
+);
+
+pub fn advise(evidence: &Evidence<'_>) -> Vec<Advice> {
+    let is_large = |it: &&Repeated| evidence.costs.share(it.waste()) >= SMALLEST_SHARE;
+    let mut advice: Vec<Advice> =
+        evidence.repeats.iter().filter(is_large).filter_map(|it| seen(evidence, it)).collect();
+    advice.extend(suspected(evidence).filter(|it| !advice.iter().any(|seen| seen.covers(evidence, it))));
+    advice
+}
+
+fn seen(evidence: &Evidence<'_>, repeated: &Repeated) -> Option<Advice> {
+    let (costs, tree, Repeated { name, function, seen, .. }) = (evidence.costs, evidence.tree, repeated);
+    // A result is best kept in the function that makes it. Only a caller can leave a call out, or keep a library's.
+    let branches =
+        tree.branches.iter().enumerate().filter(|(index, _)| Some(tree.routine(*index).function) == *function);
+    let inside = branches.filter(|_| !seen.is_procedure).map(|(index, branch)| (index, branch.total)).largest();
+    let inside = inside.map(|(branch, _)| vec![(Spot { branch, line: tree.routine(branch).line }, repeated.cost)]);
+    let (spots, remedy) =
+        (inside.as_ref().unwrap_or(&repeated.callers), if seen.is_procedure { SKIP_IT } else { KEEP_IT });
+    let mut advice = blame::at_spots(evidence, Kind::RepeatedWork, repeated.stacks.clone(), spots, "", remedy)?;
+    let count = |count: u64| Unit::Count.show(count as f64);
+    let watched = if seen.watched < repeated.calls {
+        format!("The {} that were watched", count(seen.watched))
+    } else {
+        "They".into()
+    };
+    let arguments = if seen.distinct == 1 {
+        "the same arguments".into()
+    } else {
+        format!("{} different arguments", count(seen.distinct))
+    };
+    let place = repeated
+        .callers
+        .first()
+        .and_then(|(spot, _)| spot.line)
+        .map(|line| format!(", most of all from {}", (evidence.place)(line)));
+    advice.share = costs.share(repeated.waste());
+    advice.evidence = format!(
+        "`{name}` was called {} times{}. {watched} had {arguments}. Each repeat that was checked gave the same result and changed nothing. The repeats are {} of the profile.",
+        count(repeated.calls),
+        place.unwrap_or_default(),
+        whole_percent(advice.share)
+    );
+    if repeated.is_whole_job {
+        advice.evidence += " If the loop is there only to be measured, the real program gains nothing from this.";
+        advice.is_doubtful = true;
+    }
+    let saving = repeated.saving(costs.profile[advice.function].language);
+    let expected_speedup = (costs.series.metric.unit == Unit::Nanoseconds).then(|| 1.0 / (1.0 - costs.share(saving)));
+    Some(Advice { confidence: Confidence::Confirmed, expected_speedup, ..advice })
+}
 
 struct Call {
     from: Spot,
     callee: FunctionId,
-    /// The callee's routine, if it is the user's own.
-    routine: Option<usize>,
     what: Preparation,
     cost: f64,
 }
 
-pub fn advise(evidence: &Evidence<'_>) -> Option<Advice> {
+/// Samples cannot show that a result is the same each time.
+fn suspected(evidence: &Evidence<'_>) -> Option<Advice> {
     let (costs, tree) = (evidence.costs, evidence.tree);
-    let mut calls = [own_calls(tree), library_calls(tree)].into_iter().flatten().collect::<Vec<Call>>();
-    calls.retain(|call| is_needless(tree, call));
+    let mut calls: Vec<Call> = library_calls(tree).into_iter().filter_map(|call| needless(tree, call)).collect();
     let by_caller = calls.iter().map(|call| ((call.from.branch, call.what), call.cost)).ranked();
     let part_of = |call: &Call| {
         let sum = by_caller.iter().find(|(key, _)| *key == (call.from.branch, call.what));
         sum.map_or(0.0, |(_, cost)| cost / tree.branches[call.from.branch].total)
     };
     calls.retain(|call| part_of(call) >= SHARE_OF_CALLER);
-    let (what, cost) = calls.iter().map(|call| (call.what, call.cost)).largest()?;
+    let (what, _) = calls.iter().map(|call| (call.what, call.cost)).largest()?;
     calls.retain(|call| call.what == what);
-    // Keeping the outermost result saves the inner ones too.
-    let callees: Vec<usize> = calls.iter().filter_map(|call| call.routine).collect();
-    calls.retain(|call| !tree.outwards(call.from).any(|spot| callees.contains(&tree.branches[spot.branch].routine)));
-    calls.sort_by(|a, b| b.cost.total_cmp(&a.cost));
-    let call = calls.first().filter(|_| costs.share(cost) >= SMALLEST_SHARE)?;
+    let call = calls.iter().max_by(|a, b| a.cost.total_cmp(&b.cost))?;
 
     let callers: Vec<usize> = calls.iter().map(|call| tree.branches[call.from.branch].routine).collect();
     let mut stacks = tree.within(|name| name.prepares() == Some(what));
-    for ((here, in_callee), in_caller) in stacks.iter_mut().zip(tree.under(&callees)).zip(tree.under(&callers)) {
-        *here = in_caller && (*here || in_callee);
-    }
-    let doing = ["sorting", "compiling", "parsing", "constructing"][call.what as usize];
-    let what = format!("{doing}, in `{}`", tree.names[call.callee.index()].path);
-    let remedy = (
-        "If the result is the same from call to call, make it once and keep it, or keep it up to date as its input changes. If the input is new each time, this does not apply.",
-        "A kept result takes memory, and must be renewed when its input changes.",
-    );
+    stacks.iter_mut().zip(tree.under(&callers)).for_each(|(here, is_in_caller)| *here &= is_in_caller);
+    let what = format!("{}, in `{}`", what.in_words(), tree.names[call.callee.index()].path);
     let spots: Vec<(Spot, f64)> = calls.iter().map(|call| (call.from, call.cost)).collect();
-    let mut advice = blame::at_spots(evidence, Kind::RepeatedWork, stacks, &spots, &what, remedy)
-        .filter(|it| it.share >= SMALLEST_SHARE)?;
+    let mut advice =
+        blame::at_spots(evidence, Kind::RepeatedWork, stacks, &spots, &what, KEEP_IT_IF_THE_SAME).filter(|it| {
+            it.share >= SMALLEST_SUSPECT && costs.share(spots.iter().map(|it| it.1).sum()) >= SMALLEST_SUSPECT
+        })?;
     let call = calls.iter().find(|call| tree.routine(call.from.branch).function == advice.function)?;
-    let when = if is_in_a_loop(tree, call) { "in each round of a loop" } else { "on each of its many calls" };
+    let when = if is_in_a_loop(tree, call.from) { "in each round of a loop" } else { "on each of its many calls" };
     let part = whole_percent(part_of(call));
     advice.evidence +=
         &format!(" `{}` does that {when}, and it is {part} of its cost.", tree.name(call.from.branch).last());
     Some(advice)
-}
-
-fn own_calls(tree: &OwnTree<'_>) -> Vec<Call> {
-    let costly = tree.branches.iter().enumerate().filter(|(_, branch)| tree.costs.share(branch.total) >= 0.003);
-    let inner = costly.filter(|(index, _)| !tree.is_asked_by_main(*index));
-    let calls = inner.filter_map(|(index, branch)| {
-        let (callee, what) = (tree.routine(index).function, tree.name(index).prepares()?);
-        Some(Call { from: branch.caller?, callee, routine: Some(branch.routine), what, cost: branch.total })
-    });
-    calls.collect()
 }
 
 fn library_calls(tree: &OwnTree<'_>) -> Vec<Call> {
@@ -89,35 +134,34 @@ fn library_calls(tree: &OwnTree<'_>) -> Vec<Call> {
         }
     }
     let call = |((from, callee), cost): ((Spot, FunctionId), f64)| {
-        Some(Call { from, callee, routine: None, what: kinds[callee.index()]?, cost })
+        Some(Call { from, callee, what: kinds[callee.index()]?, cost })
     };
     let on_the_line = |&Charge { blamed: from, leaf, cost, .. }: &Charge| {
         let what = tree.built_ins.get(&leaf?)?.prepares()?;
-        Some(Call { from, callee: profile.function_at(leaf?), routine: None, what, cost })
+        Some(Call { from, callee: profile.function_at(leaf?), what, cost })
     };
-    let named = sums.ranked().into_iter().take_while(|(_, cost)| tree.costs.share(*cost) >= 0.003).filter_map(call);
+    let named =
+        sums.ranked().into_iter().take_while(|(_, cost)| tree.costs.share(*cost) >= NEGLIGIBLE).filter_map(call);
     named.chain(tree.charges.iter().filter_map(on_the_line)).collect()
 }
 
-fn is_in_a_loop(tree: &OwnTree<'_>, call: &Call) -> bool {
-    match tree.source_at(call.from) {
-        Some((body, line)) if call.routine.is_none() => body.repeats_the_line(line),
-        _ => tree.loops_around(call.from) > 0,
-    }
+fn is_in_a_loop(tree: &OwnTree<'_>, spot: Spot) -> bool {
+    tree.source_at(spot).is_some_and(|(body, line)| body.repeats_the_line(line))
 }
 
-fn is_needless(tree: &OwnTree<'_>, call: &Call) -> bool {
-    let (caller, callee) = (tree.name(call.from.branch), &tree.names[call.callee.index()]);
-    let is_constant =
-        || tree.source_at(call.from).is_some_and(|(it, line)| it.calls_with_constants(callee.last(), line));
-    // In a loop, a function most often prepares one new thing after another.
-    let is_once_a_call = !is_in_a_loop(tree, call);
-    (tree.branches[call.from.branch].is_repeated || !is_once_a_call)
-        && match (call.what, caller.prepares()) {
-            (inner, Some(outer)) if inner == outer => false,
-            (Preparation::Sorting | Preparation::Compiling, _) => true,
-            // A library of parsers calls each of its steps `parse`.
-            (Preparation::Parsing, _) if call.routine.is_none() => is_constant(),
-            (_, outer) => is_constant() || (outer.is_none() && is_once_a_call && caller.is_query()),
-        }
+/// The call, at the frame that makes it again and again, if there is a sign that it need not.
+fn needless(tree: &OwnTree<'_>, call: Call) -> Option<Call> {
+    let is_repeated = |spot: &Spot| tree.branches[spot.branch].is_repeated || is_in_a_loop(tree, *spot);
+    // Each frame out from the call, with the name of what it calls.
+    let callees =
+        [&tree.names[call.callee.index()]].into_iter().chain(tree.outwards(call.from).map(|it| tree.name(it.branch)));
+    let mut frames = tree.outwards(call.from).take_while(is_repeated).zip(callees);
+    let from = match call.what {
+        Preparation::Sorting | Preparation::Compiling => frames.next(),
+        // Most of this is of something new each time.
+        Preparation::Parsing | Preparation::Opening => frames.take(2).find(|(spot, callee)| {
+            tree.source_at(*spot).is_some_and(|(body, line)| body.calls_with_constants(callee.last(), line))
+        }),
+    };
+    from.map(|(from, _)| Call { from, ..call })
 }

@@ -10,6 +10,7 @@ use crate::analysis::machine_code::loops::Pattern;
 use crate::analysis::time::growth::{Pair, Rise};
 use crate::analysis::time::own_tree::OwnTree;
 use crate::analysis::time::own_tree::parts::Spot;
+use crate::analysis::time::repeats::Repeated;
 use crate::binary::elf::Elf;
 use crate::model::execution::Usage;
 use crate::model::pace::Pace;
@@ -61,7 +62,7 @@ impl Kind {
     pub fn reason(self) -> Option<&'static str> {
         Some(match self {
             Self::Superlinear => "It goes through more and more data, again and again.",
-            Self::RepeatedWork => "It seems to do the same costly work again and again.",
+            Self::RepeatedWork => "It does the same costly work again and again.",
             Self::SmallIo => "Its data goes through many small system calls.",
             Self::Regex => "It spends its time in regular expressions.",
             Self::Hashing => "It spends its time on hashed lookups.",
@@ -100,12 +101,30 @@ pub struct Advice {
     pub stacks: Vec<bool>,
     pub evidence: String,
     pub remedy: Remedy,
+    /// Where counts allow a forecast.
+    pub expected_speedup: Option<f64>,
+    /// It may be true only of the benchmark, so it comes last and sets no target.
+    pub is_doubtful: bool,
 }
 
 impl Advice {
     pub fn new(kind: Kind, function: FunctionId, share: f64, evidence: String, remedy: Remedy) -> Self {
         let (line, spots, pattern, confidence, stacks) = (None, Vec::new(), None, Confidence::Suspected, Vec::new());
-        Self { kind, function, line, spots, pattern, confidence, share, reach: share, stacks, evidence, remedy }
+        Self {
+            kind,
+            function,
+            line,
+            spots,
+            pattern,
+            confidence,
+            share,
+            reach: share,
+            stacks,
+            evidence,
+            remedy,
+            expected_speedup: None,
+            is_doubtful: false,
+        }
     }
 
     pub fn is_about(&self, stack: NodeId) -> bool {
@@ -141,6 +160,9 @@ pub struct Evidence<'a> {
     pub own: &'a OwnCode<'a>,
     pub tree: &'a OwnTree<'a>,
     pub growth: Option<(&'a Pair<'a>, &'a [Rise])>,
+    pub repeats: &'a [Repeated],
+    /// A further run has looked for them.
+    pub has_watched: bool,
     pub pace: &'a Pace,
     pub binary: &'a dyn Fn(ModuleId) -> Option<&'a Elf>,
     pub place: &'a dyn Fn(SourceLine) -> String,

@@ -87,9 +87,10 @@ fn opening_before(tree: &OwnTree<'_>, spot: Spot) -> Option<u32> {
 /// change itself.
 fn place_for_a_buffer(tree: &OwnTree<'_>, charge: &Charge) -> Option<Spot> {
     let is_direct = charge.via.is_some_and(|via| tree.names[via.index()].transfers());
-    let is_opened_further_out = |spot: Spot| tree.outwards(spot).any(|it| opening_before(tree, it).is_some());
+    let is_handed_it = |spot: Spot| {
+        let is_elsewhere = |caller: &Spot| tree.routine(caller.branch).file != tree.routine(spot.branch).file;
+        tree.branches[spot.branch].caller.filter(is_elsewhere).is_some_and(|it| opening_before(tree, it).is_some())
+    };
     let mut inside = tree.outwards(charge.blamed).take_while(|it| !is_direct && !tree.starts_the_program(it.branch));
-    inside.find(|&it| {
-        opening_before(tree, it).is_some() || (tree.is_asked_by_main(it.branch) && is_opened_further_out(it))
-    })
+    inside.find(|&it| opening_before(tree, it).is_some() || is_handed_it(it))
 }

@@ -112,6 +112,17 @@ fn from_rises(evidence: &Evidence<'_>, pair: &Pair<'_>, rises: &[Rise], others: 
     let what = "work that grows faster than the input";
     let mut advice = blame::at_spots(evidence, Kind::Superlinear, stacks, &spots, what, REMEDY).filter(|_| is_large)?;
     let name = &tree.name(first.spot.branch).path;
+    if let Some((callee, calls)) = first.calls {
+        let (callee, [small, large]) =
+            (&tree.names[tree.routines[callee].function.index()].path, calls.map(|it| Unit::Count.show(it)));
+        advice.evidence += &format!(
+            " The calls of `{callee}` grew as n^{}, from {small} at {} to {large} at {}. Those of `{name}`, which leads to them, did not.",
+            decimals(first.exponent, 1),
+            pair.sizes[0].value,
+            pair.sizes[1].value
+        );
+        return Some(Advice { confidence: Confidence::Confirmed, ..advice });
+    }
     advice.evidence +=
         &format!(" `{name}` grew as n^{}: {}", decimals(first.exponent, 1), steps(evidence, pair, first.costs));
     let caches = cache_effect::of(evidence, pair, first);

@@ -1,28 +1,35 @@
-//! The user's own functions where a change would pay most, and the way to them.
+//! The user's own functions where a change would pay most.
 
+use itertools::Itertools;
+
+use super::hot_path::{Frame, hot_path};
 use super::rule::{Advice, whole_percent};
 use crate::analysis::costs::{Amounts, Tally};
+use crate::analysis::time::own_tree::OwnTree;
+use crate::analysis::time::own_tree::blame::MULTIPLIES;
 use crate::analysis::time::own_tree::parts::{Charge, Routine, Spot};
-use crate::analysis::time::own_tree::{OwnTree, TINY};
-use crate::model::profile::{FunctionId, SourceLine};
+use crate::model::profile::FunctionId;
+use crate::model::units::{Unit, significant};
 
 const MOST_TARGETS: usize = 3;
-const LONGEST_PATH: usize = 10;
+/// Of the profile, and of the first target's cost. Less is not worth a change.
+const SMALLEST_SHARE: f64 = 0.02;
+const SMALLEST_PART: f64 = 0.05;
 /// A function with this share stands for itself. The cost of smaller ones is gathered by their callers.
 const STANDS_ALONE: f64 = 0.1;
 /// What is left of a cost for each call between it and the function that gathers it.
 const PER_CALL: f64 = 0.75;
-/// A known cause beats a bare cost of the same size. A caller of the first target, or its helper, comes well after it.
+/// A function that has this part of its score from one callee only wraps that.
+const WRAPS: f64 = 0.7;
+/// One that answers for less than this part of the cost under it only passes the cost on.
+const PASSES_ON: f64 = 0.12;
+/// A cause that is this part of a function's cost, or a callee that is, says why the function is costly.
+const EXPLAINS: f64 = 0.25;
+/// What a cost is worth beside a bare one. The first advice has a known cure. The helper of the first target, its
+/// callers and the places of further advice are other ways to the same gain, and so come after any like cost elsewhere.
 const KNOWN_CAUSE: f64 = 1.5;
-const NEIGHBOUR: f64 = 0.35;
-const SMALLEST_SHARE: f64 = 0.02;
-
-pub struct Frame {
-    pub function: FunctionId,
-    pub line: Option<SourceLine>,
-    /// With all that it calls.
-    pub cost: f64,
-}
+const HELPER: f64 = 0.7;
+const ALTERNATIVE: f64 = 0.35;
 
 pub struct Target {
     pub frame: Frame,
@@ -50,22 +57,24 @@ struct Ranking<'a> {
 /// `advice` is about the same tree.
 pub fn targets<'a>(tree: &'a OwnTree<'a>, advice: &'a [Advice]) -> Vec<Target> {
     let mut ranking = Ranking::by_cost(tree);
-    for (rank, advice) in advice.iter().enumerate().rev().filter(|(_, advice)| advice.kind.reason().is_some()) {
+    for (rank, advice) in
+        advice.iter().enumerate().rev().filter(|(_, advice)| advice.kind.reason().is_some() && !advice.is_doubtful)
+    {
         for &(spot, share) in &advice.spots {
             let (score, reason) = &mut ranking.scores[tree.branches[spot.branch].routine];
             let cost = share * tree.costs.total;
-            if cost >= 0.25 * *score && share >= 0.1 * advice.share {
+            if cost >= EXPLAINS * *score && share >= SMALLEST_PART * advice.share {
                 (*score, *reason) =
-                    (score.max(cost * if rank == 0 { KNOWN_CAUSE } else { NEIGHBOUR }), Reason::Cause(advice));
+                    (score.max(cost * if rank == 0 { KNOWN_CAUSE } else { ALTERNATIVE }), Reason::Cause(advice));
             }
         }
     }
     if let Some(&first) = ranking.best().first() {
         ranking.add_neighbours(first);
     }
-    let target = |routine: usize| {
-        let Routine { function, line, .. } = tree.routines[routine];
-        Target { frame: Frame { function, line, cost: tree.cost_under(&[routine]) }, why: ranking.why(routine) }
+    let target = |routine: usize| Target {
+        frame: Frame { routine, line: tree.routines[routine].line, cost: tree.cost_under(&[routine]) },
+        why: ranking.why(routine),
     };
     ranking.best().into_iter().map(target).collect()
 }
@@ -73,7 +82,7 @@ pub fn targets<'a>(tree: &'a OwnTree<'a>, advice: &'a [Advice]) -> Vec<Target> {
 /// Before there is any advice: the targets, and then the hot path from the inside out.
 pub fn leading<'a>(tree: &'a OwnTree<'a>) -> Vec<FunctionId> {
     let frames = targets(tree, &[]).into_iter().map(|target| target.frame).chain(hot_path(tree).into_iter().rev());
-    itertools::Itertools::unique(frames.map(|frame| frame.function)).collect()
+    frames.map(|frame| tree.routines[frame.routine].function).unique().collect()
 }
 
 impl<'a> Ranking<'a> {
@@ -90,7 +99,6 @@ impl<'a> Ranking<'a> {
             let gathers = |caller: &Spot| {
                 branch.is_repeated
                     && !tree.starts_the_program(caller.branch)
-                    && !tree.is_asked_by_main(index)
                     && tree.costs.share(spent[branch.routine]) < STANDS_ALONE
             };
             if let Some(caller) = branch.caller.filter(gathers) {
@@ -104,17 +112,12 @@ impl<'a> Ranking<'a> {
             .map(|(own, other)| (own + other, if own >= other { Reason::Spends } else { Reason::Gathers }))
             .collect();
         for ((outer, _), cost) in by_call.ranked() {
-            // It is a wrapper of that one callee.
-            if cost > 0.7 * scores[outer].0 {
+            if cost > WRAPS * scores[outer].0 {
                 scores[outer] = (spent[outer], Reason::Spends);
             }
         }
-        let totals = tree.branches.iter().map(|branch| (branch.routine, branch.total)).collect::<Tally<_>>();
-        for (routine, total) in totals.ranked() {
-            // It does little but pass the cost on.
-            if scores[routine].0 < 0.12 * total {
-                scores[routine].0 = 0.0;
-            }
+        for ((score, _), Routine { total, .. }) in scores.iter_mut().zip(&tree.routines) {
+            *score = if *score < PASSES_ON * total { 0.0 } else { *score };
         }
         Self { tree, spent, scores }
     }
@@ -127,7 +130,8 @@ impl<'a> Ranking<'a> {
 
     fn best(&self) -> Vec<usize> {
         let ranked = self.scores.iter().enumerate().map(|(routine, it)| (routine, it.0)).ranked();
-        let least = (SMALLEST_SHARE * self.tree.costs.total).max(ranked.first().map_or(0.0, |first| 0.05 * first.1));
+        let least =
+            (SMALLEST_SHARE * self.tree.costs.total).max(ranked.first().map_or(0.0, |first| SMALLEST_PART * first.1));
         let worthwhile = ranked.into_iter().filter(|&(_, score)| score >= least && score > 0.0);
         worthwhile.take(MOST_TARGETS).map(|(routine, _)| routine).collect()
     }
@@ -136,35 +140,31 @@ impl<'a> Ranking<'a> {
     fn add_neighbours(&mut self, first: usize) {
         let tree = self.tree;
         let routine_of = |spot: Spot| tree.branches[spot.branch].routine;
-        let is_tiny = |spot: Spot| tree.body(spot.branch).is_some_and(|it| it.is_straight_within(TINY));
         let mut callers = Tally::default();
         for branch in tree.branches.iter().filter(|branch| branch.routine == first && branch.is_repeated) {
             let outer = branch.caller.into_iter().flat_map(|caller| tree.outwards(caller));
-            let mut deciding = outer
-                .take_while(|spot| !tree.starts_the_program(spot.branch))
-                .filter(|&spot| tree.body(spot.branch).is_some() && !is_tiny(spot) && tree.runs_repeatedly(spot));
-            let nearest = deciding.next();
-            let looping = nearest.into_iter().chain(deciding).find(|&spot| tree.loops_around(spot) > 0);
-            nearest.into_iter().for_each(|spot| callers.add(routine_of(spot), branch.total));
-            if let Some(spot) = looping.filter(|_| looping != nearest) {
-                callers.add(routine_of(spot), 0.5 * branch.total);
+            let repeating =
+                outer.take_while(|&spot| !tree.starts_the_program(spot.branch) && tree.runs_repeatedly(spot));
+            // The loop that makes the calls, and of the functions between the two, the nearest and the one that it calls.
+            let chain = repeating.take_while_inclusive(|&spot| tree.loops_around(spot) == 0).collect_vec();
+            let has_loop = chain.last().is_some_and(|&spot| tree.loops_around(spot) > 0);
+            let ends = chain.first().into_iter().chain(chain.iter().rev().take(if has_loop { 2 } else { 1 }));
+            for (rank, routine) in ends.map(|&spot| routine_of(spot)).unique().enumerate() {
+                callers.add(routine, branch.total * PER_CALL.powi(rank as i32));
             }
         }
         let helped = tree.charges.iter().filter(|it| routine_of(it.blamed) == first && it.spent != it.blamed);
-        let helper = |spot: &Spot| {
-            tree.body(spot.branch)
-                .is_some_and(|it| it.may_loop() || (it.length() > TINY && !tree.routine(spot.branch).is_inlined))
-        };
+        let helper = |spot: &Spot| tree.body(spot.branch).is_some_and(|it| it.may_loop() || it.makes_calls());
         let helpers = helped.filter_map(|it| {
             let inner = tree.outwards(it.spent).take_while(|spot| *spot != it.blamed).find(helper)?;
             Some((routine_of(inner), it.cost))
         });
         let (most, first) = (self.scores[first].0, tree.routines[first].function);
         for (routine, cost) in callers.ranked() {
-            self.raise(routine, NEIGHBOUR * cost.min(most), Reason::Calls(first));
+            self.raise(routine, ALTERNATIVE * cost.min(most), Reason::Calls(first));
         }
         for (routine, cost) in helpers.ranked() {
-            self.raise(routine, 2.0 * NEIGHBOUR * cost.min(most), Reason::Helps(first));
+            self.raise(routine, HELPER * cost.min(most), Reason::Helps(first));
         }
     }
 
@@ -183,19 +183,27 @@ impl<'a> Ranking<'a> {
             }
             Reason::Spends => {
                 let charges = tree.charges.iter().filter(|it| tree.branches[it.blamed.branch].routine == routine);
-                let callee = |it: &Charge| {
-                    let helper = tree.outwards(it.spent).take_while(|spot| *spot != it.blamed).last();
-                    helper.map(|spot| tree.routine(spot.branch).function).or(it.via)
-                };
+                let helper = |it: &Charge| tree.outwards(it.spent).take_while(|spot| *spot != it.blamed).last();
+                let callee = |it: &Charge| helper(it).map(|spot| tree.routine(spot.branch).function).or(it.via);
+                let helpers = charges.clone().filter_map(|it| Some((helper(it)?.branch, it.cost))).largest();
+                let many =
+                    helpers.filter(|(_, cost)| *cost >= EXPLAINS * self.spent[routine]).and_then(|(helper, _)| {
+                        let each = tree.calls_of(helper)? / tree.routines[routine].calls? as f64;
+                        let (callee, ns) = (&tree.name(helper).path, Unit::Nanoseconds.show(tree.ns_a_call(helper)?));
+                        let count = Unit::Count.show(significant(each, 2));
+                        (each >= MULTIPLIES)
+                            .then(|| format!(" Each of its calls makes about {count} of `{callee}`, at {ns} each."))
+                    });
                 let by_callee: Tally<_> = charges.clone().filter_map(|it| Some((callee(it)?, it.cost))).collect();
                 let by_line: Tally<_> = charges.filter_map(|it| Some((it.blamed.line?, it.cost))).collect();
                 // The target's own line may be a call of another target.
                 let elsewhere = (by_line.largest().zip(tree.routines[routine].line))
                     .filter(|((own, _), costliest)| own.file == costliest.file && own.line != costliest.line)
                     .map(|((own, _), _)| format!(" The largest part of that is on line {}.", own.line))
-                    .unwrap_or_default();
+                    .unwrap_or_default()
+                    + &many.unwrap_or_default();
                 let own = share(self.spent[routine]);
-                match by_callee.largest().filter(|(_, cost)| *cost >= 0.3 * self.spent[routine]) {
+                match by_callee.largest().filter(|(_, cost)| *cost >= EXPLAINS * self.spent[routine]) {
                     Some((callee, cost)) => format!(
                         "{own} is in its own code and what that uses, with {} in `{}`.{elsewhere}",
                         share(cost),
@@ -206,36 +214,4 @@ impl<'a> Ranking<'a> {
             }
         }
     }
-}
-
-/// From the outside in. A long path loses its frames after the first.
-pub fn hot_path(tree: &OwnTree<'_>) -> Vec<Frame> {
-    let (mut path, mut current): (Vec<Frame>, Option<Vec<bool>>) = (Vec::new(), None);
-    let is_in = |current: &Option<Vec<bool>>, spot: Option<Spot>| match (current, spot) {
-        (Some(current), Some(spot)) => current[spot.branch],
-        (current, spot) => current.is_none() && spot.is_none(),
-    };
-    while tree.costs.profile.calls.has_stacks() && path.len() < 20 * LONGEST_PATH {
-        let callees = || tree.branches.iter().filter(|branch| is_in(&current, branch.caller));
-        let here = || tree.charges.iter().filter(|charge| is_in(&current, Some(charge.spent)));
-        let next = callees().map(|branch| (branch.routine, branch.total)).largest();
-        let next = next.filter(|(_, cost)| *cost > here().map(|charge| charge.cost).sum());
-        let line = match next {
-            Some((next, _)) => {
-                let calls = callees().filter(|it| it.routine == next);
-                calls.map(|it| (it.caller.and_then(|at| at.line), it.total)).largest()
-            }
-            None => here().map(|charge| (charge.spent.line, charge.cost)).largest(),
-        };
-        if let Some(frame) = path.last_mut() {
-            frame.line = line.and_then(|(line, _)| line);
-        }
-        let Some((routine, cost)) = next else { break };
-        path.push(Frame { function: tree.routines[routine].function, line: None, cost });
-        current = Some(tree.branches.iter().map(|it| it.routine == routine && is_in(&current, it.caller)).collect());
-    }
-    if path.len() > LONGEST_PATH {
-        path.drain(1..=path.len() - LONGEST_PATH);
-    }
-    path
 }

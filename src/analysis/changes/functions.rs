@@ -12,8 +12,8 @@ use crate::analysis::costs::flame_graph;
 use crate::analysis::costs::lines::OwnCode;
 use crate::analysis::costs::{Costs, under_any};
 use crate::analysis::names::vocabulary::Name;
+use crate::analysis::time::own_tree::OwnTree;
 use crate::analysis::time::own_tree::parts::Spot;
-use crate::analysis::time::own_tree::{OwnTree, TINY};
 use crate::analysis::waiting::focus;
 use crate::binary::names::{plain, plain_of};
 use crate::model::ownership::is_language_runtime;
@@ -108,7 +108,7 @@ impl Shares {
         let tree = OwnTree::new(&costs, &own, &names, &text);
         // Not the tree's own blame, which rests on the samples and so could differ between the versions.
         let is_getter = |spot: &Spot| {
-            tree.routine(spot.branch).is_inlined && tree.body(spot.branch).is_some_and(|it| it.is_straight_within(TINY))
+            tree.routine(spot.branch).is_inlined && tree.body(spot.branch).is_some_and(|it| !it.may_loop())
         };
         let answering = |spent| tree.outwards(spent).find(|spot| !is_getter(spot)).unwrap_or(spent);
         let spots: FxHashMap<_, _> =

@@ -1,4 +1,4 @@
-//! What a function's name says that it does. These are the names of standard libraries and programmers' usual verbs.
+//! What a function's name says that it does. Only the names of standard libraries say anything.
 
 use super::matching::c_library_name;
 use crate::binary::derived::host_of_closure;
@@ -10,7 +10,6 @@ pub struct Name {
     /// Without arguments, and with closures taken for the function that they are written in.
     pub path: String,
     pub language: Option<Language>,
-    is_constructor: bool,
 }
 
 /// Work whose result could be kept.
@@ -19,8 +18,37 @@ pub enum Preparation {
     Sorting,
     Compiling,
     Parsing,
-    Constructing,
+    Opening,
 }
+
+impl Preparation {
+    pub fn in_words(self) -> &'static str {
+        ["sorting", "compiling", "parsing", "opening"][self as usize]
+    }
+}
+
+/// A name with a `*` stands for all that start with it.
+const PREPARATIONS: [(Preparation, &str); 4] = [
+    (
+        Preparation::Sorting,
+        "qsort qsort_r std::sort std::stable_sort std::__sort std::__introsort_loop std::ranges::sort core::slice::sort* \
+         alloc::slice::sort* alloc::slice::stable_sort sorted list.sort Array.sort java.util.Arrays.sort \
+         java.util.Collections.sort java.util.ArrayList.sort sort.Slice sort.SliceStable sort.Sort sort.Ints sort.Strings \
+         slices.Sort*",
+    ),
+    (
+        Preparation::Compiling,
+        "regcomp pcre_compile pcre2_compile* re2::RE2::RE2 std::basic_regex::basic_regex std::basic_regex::_M_compile \
+         regex::regex::string::Regex::new regex::regex::bytes::Regex::new regex::re_unicode::Regex::new \
+         regex::builders::* sqlite3_prepare* RegExp.compile Intl.compile java.util.regex.Pattern.compile \
+         java.text.SimpleDateFormat.compile regexp.Compile regexp.MustCompile",
+    ),
+    (
+        Preparation::Parsing,
+        "sscanf isoc99_sscanf isoc23_sscanf strptime JSON.parse serde_json::de::from_* encoding/json.Unmarshal",
+    ),
+    (Preparation::Opening, "fopen new_fopen dlopen iconv_open newlocale getpwnam getaddrinfo tzset"),
+];
 
 fn is_any(word: &str, list: &str) -> bool {
     list.split_ascii_whitespace().any(|it| it == word)
@@ -32,9 +60,7 @@ impl Name {
     }
 
     fn of_plain(name: &str) -> Self {
-        let path = host_of_closure(name);
-        let is_constructor = path.rsplit("::").nth(1).is_some_and(|owner| path.rsplit("::").next() == Some(owner));
-        Self { path, language: None, is_constructor }
+        Self { path: host_of_closure(name), language: None }
     }
 
     pub fn of_function(function: &Function) -> Self {
@@ -45,8 +71,7 @@ impl Name {
             Some(_) if function.name.starts_with("RegExp: ") => Self::of_plain("RegExp.exec"),
             Some(_) => Self::of_plain(&plain_method(&function.name)),
         };
-        let is_class = function.language == Some(Language::JavaScript) && name.last().starts_with(char::is_uppercase);
-        Self { language: function.language, is_constructor: is_class || function.name.contains("<init>"), ..name }
+        Self { language: function.language, ..name }
     }
 
     /// V8 counts most built-ins as the line that calls them, so only its text can name them.
@@ -74,7 +99,7 @@ impl Name {
             ["new Uint", "new Int", "new Float", "new Array", "new Map(", "new Set(", "Buffer.alloc"];
         let allocation = ALLOCATIONS.iter().any(|it| code.contains(it)).then_some(Chore::Allocation.name());
         let path = CALLS.iter().find(|(call, _)| code.contains(call)).map(|(_, path)| *path).or(allocation)?;
-        Some(Self { path: path.into(), language: Some(Language::JavaScript), is_constructor: false })
+        Some(Self { path: path.into(), language: Some(Language::JavaScript) })
     }
 
     pub fn is(&self, chore: Chore) -> bool {
@@ -98,26 +123,9 @@ impl Name {
         parts.split_ascii_whitespace().any(|part| self.path.contains(part))
     }
 
-    /// `getSortedView` is `get sorted view`.
-    fn words(&self) -> String {
-        let (mut spaced, mut previous) = (String::new(), ' ');
-        for c in self.last().chars() {
-            spaced.extend((c.is_uppercase() && previous.is_lowercase()).then_some(' '));
-            spaced.push(if c.is_alphabetic() { c.to_ascii_lowercase() } else { ' ' });
-            previous = c;
-        }
-        spaced
-    }
-
-    fn has_word(&self, list: &str) -> bool {
-        self.words().split_ascii_whitespace().any(|word| is_any(word, list))
-    }
-
-    /// A verb comes first, as in `new_parser`, or last, as in `xml_parser_new`.
-    fn has_verb(&self, list: &str) -> bool {
-        let words = self.words();
-        let mut words = words.split_ascii_whitespace();
-        words.next().into_iter().chain(words.last()).any(|word| is_any(word, list))
+    /// Whether it is a standard library's function, with one of these as the last part of its name.
+    fn is_standard_one_of(&self, list: &str) -> bool {
+        (self.is_standard() || self.path.starts_with("Array.")) && is_any(self.last(), list)
     }
 
     pub fn is_standard(&self) -> bool {
@@ -151,42 +159,10 @@ impl Name {
             || is_any(self.in_c(), "memset syscall printf fprintf snprintf fwrite fread sin cos exp log pow sqrt")
     }
 
-    /// A basic operation of a container, a string or memory, whose cost is decided by its caller.
-    pub fn is_primitive(&self) -> bool {
-        self.is_plumbing()
-            || self.has_word(
-                "append prepend push pop insert remove find search bsearch bisect lookup get set put contains index nth at \
-                 len length count size next last tail",
-            )
-    }
-
-    /// A search that halves its range is as quick as can be, so only its callers can save anything.
-    pub fn bisects(&self) -> bool {
-        self.has_word("bsearch bisect bisearch binsearch") || self.words().contains("binary search")
-    }
-
     /// A method through which a container or a library compares, hashes or copies the user's objects.
     pub fn is_protocol(&self) -> bool {
         self.language.is_some()
             && is_any(self.last(), "__eq__ __ne__ __lt__ __hash__ __copy__ __deepcopy__ equals hashCode compareTo")
-    }
-
-    /// One that does no work of its own, even where it calls a library.
-    pub fn is_plumbing(&self) -> bool {
-        self.last().starts_with("operator")
-            || self.has_verb("new from into")
-            || self.has_word(
-                "alloc malloc calloc realloc xmalloc xcalloc xrealloc xstrdup strdup free xfree grow reserve drop clone \
-                 eq ne equal equals cmp compare hash",
-            )
-    }
-
-    /// It answers a question, so callers expect it to be cheap.
-    pub fn is_query(&self) -> bool {
-        self.has_word(
-            "get is has match matches satisfies find lookup contains check compare cmp eval evaluate query valid validate \
-             resolve allowed",
-        )
     }
 
     pub fn allocates(&self) -> bool {
@@ -231,8 +207,8 @@ impl Name {
 
     /// In an array, it moves all the elements after the one that it adds or removes.
     pub fn shifts(&self) -> bool {
-        self.has_word("erase insert remove drain splice shift unshift dequeue front") && !self.holds("realloc Map Set")
-            || self.is_one_of("list.pop slices.Delete")
+        let shifting = "erase _M_erase insert _M_insert_aux _M_insert_rval emplace remove drain splice shift unshift";
+        self.is_standard_one_of(shifting) && !self.holds("Map Set") || self.is_one_of("list.pop slices.Delete")
     }
 
     pub fn handles_a_fault(&self) -> bool {
@@ -264,47 +240,31 @@ impl Name {
     pub fn hashes(&self) -> bool {
         let is_table = self.holds("hashbrown:: hash::map hash::set _Hashtable __hash_table unordered_ _Map_base")
             || self.holds("java.util.HashMap java.util.HashSet runtime.mapaccess runtime.mapassign");
-        let goes_through = self.holds("Iter iterator Keys Values ~") || self.has_word("drop clone fold retain clear");
-        let is_digest = self.holds("sha Sha SHA md5 Md5 MD5 blake Blake crypt digest Digest");
-        let is_function = self.holds("core::hash:: Hasher _Hash_bytes std::hash")
-            || self.has_word("hash rehash hsearch siphash fnv murmur xxh");
-        !is_digest && (is_function || (is_table && !goes_through))
-    }
-
-    fn is_regex(&self) -> bool {
-        self.holds("regex Regex RegExp pcre re2:: onig sre_ std::__detail::_Executor std::__detail::_Compiler")
-            || self.path.starts_with("re.Pattern.")
-            || is_any(self.in_c(), "regcomp regexec re_search_internal re_compile_internal regfree")
+        let goes_through =
+            self.holds("Iter iterator Keys Values ~ drop") || is_any(self.last(), "clone fold retain clear");
+        let is_function = self.holds("core::hash:: std::hash _Hash_bytes ahash:: rustc_hash:: foldhash:: fnv::")
+            || is_any(self.in_c(), "hsearch hsearch_r g_hash_table_lookup g_hash_table_insert");
+        is_function || (is_table && !goes_through)
     }
 
     pub fn matches_a_pattern(&self) -> bool {
-        self.is_regex()
-            && (self.has_word("regexec match matches search find captures replace replacen exec dfs split next")
-                || self.path.starts_with("re.Pattern."))
+        let engines =
+            ["regex::", "regex_automata::", "regex_lite::", "fancy_regex::", "re2::", "regexp.", "java.util.regex."];
+        let is_engine =
+            engines.iter().any(|it| self.path.starts_with(it)) || self.holds("std::regex_ std::__detail::_Executor");
+        let steps = ["match", "search", "find", "captures", "replace", "exec", "_dfs", "split", "next"];
+        (is_engine && steps.iter().any(|step| self.last().to_lowercase().contains(step)))
+            || self.path == "RegExp.exec"
+            || self.path.starts_with("re.Pattern.")
+            || is_any(self.in_c(), "regexec re_search_internal pcre_exec pcre2_match_8 pcre2_jit_match_8 onig_search")
     }
 
     pub fn prepares(&self) -> Option<Preparation> {
-        let is_constructor = self.is_constructor;
-        let builds = is_constructor || self.has_verb("new build init initialize create make setup load construct");
-        let fills_a_table =
-            self.holds("Map:: Set:: std::map std::set unordered_") && (is_constructor || self.has_word("from"));
-        Some(match () {
-            _ if self.path.starts_with('[') => return None,
-            _ if self.has_word("sort sorted qsort introsort ipnsort driftsort") => Preparation::Sorting,
-            _ if self.has_word("compile regcomp prepare")
-                || (self.is_regex() && (builds || self.last() == "from_str")) =>
-            {
-                Preparation::Compiling
-            }
-            _ if self.has_word("parse tokenize deserialize sscanf strptime") || self.last() == "from_str" => {
-                Preparation::Parsing
-            }
-            _ if is_any(self.in_c(), "fopen new_fopen dlopen iconv_open newlocale getpwnam getaddrinfo tzset") => {
-                Preparation::Constructing
-            }
-            _ if fills_a_table || (builds && !self.is_standard() && !self.allocates()) => Preparation::Constructing,
-            _ => return None,
-        })
+        let fits = |name: &str| match name.strip_suffix('*') {
+            Some(start) => self.path.starts_with(start),
+            None => self.path == name || self.in_c() == name,
+        };
+        PREPARATIONS.iter().find(|(_, names)| names.split_ascii_whitespace().any(fits)).map(|(what, _)| *what)
     }
 }
 
@@ -313,22 +273,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn names_are_told_by_their_words() {
+    fn only_a_librarys_names_say_what_they_do() {
         for (name, expected) in [
-            ("Sketch::getSortedView(bool)", Some(Preparation::Sorting)),
-            ("resort_name", None),
+            ("std::sort<int*>(int*, int*)", Some(Preparation::Sorting)),
             ("regex::regex::string::Regex::new", Some(Preparation::Compiling)),
             ("regex::regex::string::Regex::is_match", None),
-            ("app::parse_header::{{closure}}", Some(Preparation::Parsing)),
-            ("geo::Grid::Grid", Some(Preparation::Constructing)),
-            ("std::collections::hash::map::HashMap::from_iter", Some(Preparation::Constructing)),
-            ("alloc::vec::Vec::from_iter", None),
-            ("operator new", None),
-            ("open_new_blocks", None),
+            ("__isoc99_sscanf", Some(Preparation::Parsing)),
+            ("Sketch::getSortedView(bool)", None),
+            ("app::parse_header::{{closure}}", None),
+            ("prepare", None),
         ] {
             assert_eq!(Name::of(name).prepares(), expected, "{name}");
         }
-        assert!(["hashbrown::map::HashMap::insert", "fnv1a_hash"].iter().all(|name| Name::of(name).hashes()));
-        assert!(!["hashbrown::raw::RawIter::next", "sha256_hash"].iter().any(|name| Name::of(name).hashes()));
+        assert!(Name::of("hashbrown::map::HashMap::insert").hashes());
+        assert!(
+            !["hashbrown::raw::RawIter::next", "fnv1a_hash", "bcrypt.hashSync"].iter().any(|it| Name::of(it).hashes())
+        );
+        assert!(!Name::of("app::match_regex").matches_a_pattern());
     }
 }

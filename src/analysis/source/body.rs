@@ -1,4 +1,4 @@
-//! One function's source: how long it is, and what it repeats and calls.
+//! One function's source: what it repeats and calls.
 
 use std::collections::BTreeSet;
 
@@ -35,6 +35,7 @@ impl Body {
         }
     }
 
+    #[cfg(test)]
     pub fn length(&self) -> usize {
         self.lines.len()
     }
@@ -43,9 +44,8 @@ impl Body {
         !self.loops.is_empty()
     }
 
-    /// Whether it has at most so many lines, and surely no loop.
-    pub fn is_straight_within(&self, lines: usize) -> bool {
-        self.length() <= lines && !self.may_loop()
+    pub fn makes_calls(&self) -> bool {
+        !self.calls.is_empty()
     }
 
     /// Its lines after the first, each without comments and the contents of strings.

@@ -1,7 +1,10 @@
 //! Whose cost rises faster than the input, from profiles at several sizes.
 
+use itertools::Itertools;
+
+use super::calls::CallCounts;
 use super::own_tree::OwnTree;
-use super::own_tree::parts::Spot;
+use super::own_tree::parts::{Routine, Spot};
 use crate::analysis::costs::{Amounts, Costs};
 use crate::analysis::names::vocabulary::Name;
 use crate::analysis::statistics::median;
@@ -16,6 +19,9 @@ const LEAST_FACTOR: f64 = 1.3;
 const DEVIATIONS: f64 = 2.5;
 /// A steeper rise may be a function that only runs above some size.
 const STEEPEST: f64 = 3.5;
+
+/// Fewer calls than this may grow by any factor, as a program's set-up decides them.
+const FEWEST_CALLS: f64 = 200.0;
 
 /// The two sizes that are compared.
 pub struct Pair<'a> {
@@ -35,12 +41,14 @@ pub struct Rise {
     pub exponent: f64,
     /// By branch, whether the cost that it answers for is counted here.
     pub members: Vec<bool>,
+    /// The routine whose calls grow too fast, if counts show one, and those calls.
+    pub calls: Option<(usize, Both)>,
 }
 
 impl<'a> Pair<'a> {
     pub fn of(costs: &Costs<'a>) -> Option<Self> {
         let profile = costs.profile;
-        let with_costs = |size: &'a Size| Some((size, Costs::new(profile, profile.series_named(&size.series)?)));
+        let with_costs = |size: &'a Size| Some((size, costs.of_series(profile.series_named(&size.series)?)));
         let mut all: Vec<_> = profile.sizes.iter().filter_map(with_costs).collect();
         all.sort_by_key(|(size, _)| size.value);
         let large = all.pop().filter(|(_, costs)| !all.is_empty() && costs.samples >= 2 * FEWEST_SAMPLES)?;
@@ -69,7 +77,8 @@ impl<'a> Pair<'a> {
     fn factor(&self, costs: Both, deviations: f64) -> f64 {
         let counts = costs.map(|cost| (cost / self.one_sample()).max(1.0));
         // A timer counts the whole of a run exactly, and only a part of it by chance.
-        let variance = |side: usize| (1.0 - self.costs[side].share(costs[side]) + 1.0 / counts[side]) / counts[side];
+        let variance =
+            |side: usize| (1.0 - self.costs[side].share_of_run(costs[side]) + 1.0 / counts[side]) / counts[side];
         let rise = counts[1] / counts[0] * median(&self.rounds);
         rise / self.ratio() / (deviations * (variance(0) + variance(1)).sqrt()).exp()
     }
@@ -122,9 +131,64 @@ pub fn sum(parts: impl Iterator<Item = Both>) -> Both {
     parts.fold([0.0; 2], |sum, part| [sum[0] + part[0], sum[1] + part[1]])
 }
 
-/// Costliest first. Callees are judged before their callers, and what does not rise in them is judged again there.
-pub fn rises(tree: &OwnTree<'_>, pair: &Pair<'_>) -> Vec<Rise> {
-    let own = pair.by_branch(tree);
+/// Costliest first. `smaller` are the counts at the smaller size.
+pub fn rises(tree: &OwnTree<'_>, pair: &Pair<'_>, smaller: &CallCounts) -> Vec<Rise> {
+    let both = |(small, routine): (Option<u64>, &Routine)| Some([small? as f64, routine.calls? as f64]);
+    let calls: Vec<Option<Both>> = tree.calls_by_routine(smaller).into_iter().zip(&tree.routines).map(both).collect();
+    let mut own = pair.by_branch(tree);
+    let mut rises = by_calls(tree, pair, &calls, &own);
+    for (branch, costs) in own.iter_mut().enumerate() {
+        *costs = if rises.iter().any(|rise| rise.members[branch]) { [0.0; 2] } else { *costs };
+    }
+    rises.extend(by_time(tree, pair, &calls, &own));
+    rises.sort_by(|a, b| b.costs[1].total_cmp(&a.costs[1]));
+    rises
+}
+
+/// Calls that grow faster than the input, at the nearest caller whose own calls do not. No noise can make or hide these.
+fn by_calls(tree: &OwnTree<'_>, pair: &Pair<'_>, calls: &[Option<Both>], own: &[Both]) -> Vec<Rise> {
+    let calls_of = |branch: usize| calls[tree.branches[branch].routine];
+    let exponent = |[small, large]: Both| (large / small).ln() / pair.ratio().ln();
+    let grows = |both: &Both| both[1] >= FEWEST_CALLS && both[1] / both[0] >= pair.ratio() * pair.threshold();
+    let mut rises: Vec<Rise> = Vec::new();
+    for (index, branch) in tree.branches.iter().enumerate().sorted_by(|a, b| b.1.total.total_cmp(&a.1.total)) {
+        // The counts are of all its paths, and a path with little of its cost may not be the one that grows.
+        let is_main_path =
+            branch.total >= 0.3 * tree.routine(index).total && tree.costs.share(branch.total) >= SMALLEST_SHARE;
+        let Some(both) = calls_of(index).filter(|it| is_main_path && grows(it) && exponent(*it) < STEEPEST) else {
+            continue;
+        };
+        let callers = || branch.caller.into_iter().flat_map(|caller| tree.outwards(caller));
+        let is_steady = |spot: &Spot| calls_of(spot.branch).is_some_and(|it| !grows(&it));
+        let Some(steady) = callers().find(is_steady).filter(|_| rises.iter().all(|it| !it.members[index])) else {
+            continue;
+        };
+        // Of the callers that were not counted, a loop is the likeliest to multiply the calls.
+        let uncounted = callers().take_while(|it| *it != steady).filter(|it| calls_of(it.branch).is_none());
+        let spot = uncounted
+            .filter(|&it| tree.loops_around(it) > 0)
+            .last()
+            .filter(|_| tree.loops_around(steady) < 2)
+            .unwrap_or(steady);
+        let is_member = |member: usize| {
+            tree.outwards(Spot { branch: member, line: None }).any(|it| it.branch == index) || member == spot.branch
+        };
+        let position =
+            rises.iter().position(|it| tree.branches[it.spot.branch].routine == tree.branches[spot.branch].routine);
+        let position = position.unwrap_or_else(|| {
+            let (members, calls) = (vec![false; own.len()], Some((branch.routine, both)));
+            rises.push(Rise { spot, costs: [0.0; 2], exponent: exponent(both), members, calls });
+            rises.len() - 1
+        });
+        let Rise { members, costs, .. } = &mut rises[position];
+        members.iter_mut().enumerate().for_each(|(member, flag)| *flag |= is_member(member));
+        *costs = sum(own.iter().zip(&*members).filter(|it| *it.1).map(|it| *it.0));
+    }
+    rises
+}
+
+/// Callees are judged before their callers, and what does not rise in them is judged again there.
+fn by_time(tree: &OwnTree<'_>, pair: &Pair<'_>, calls: &[Option<Both>], own: &[Both]) -> Vec<Rise> {
     let (mut depths, mut branches_of) = (Vec::<usize>::new(), vec![Vec::new(); tree.routines.len()]);
     for (index, branch) in tree.branches.iter().enumerate() {
         depths.push(branch.caller.map_or(0, |caller| depths[caller.branch] + 1));
@@ -147,7 +211,11 @@ pub fn rises(tree: &OwnTree<'_>, pair: &Pair<'_>) -> Vec<Rise> {
             continue;
         };
         let costliest = branches.iter().map(|&it| (it, cost_of(&held[it])[1])).largest();
-        let Some(spot) = costliest.map(|(branch, _)| origin(tree, pair, &own, branch)) else { continue };
+        let Some(spot) = costliest
+            .map(|(branch, _)| origin(tree, pair, own, branch, calls[tree.branches[branch].routine].is_some()))
+        else {
+            continue;
+        };
         let routine = tree.branches[spot.branch].routine;
         match found.iter_mut().find(|(known, _)| tree.branches[known.branch].routine == routine) {
             Some((_, known)) => known.extend(members),
@@ -157,24 +225,26 @@ pub fn rises(tree: &OwnTree<'_>, pair: &Pair<'_>) -> Vec<Rise> {
     let rise = |(spot, members): (Spot, Vec<usize>)| {
         let (costs, mut flags) = (cost_of(&members), vec![false; own.len()]);
         members.iter().for_each(|&member| flags[member] = true);
-        Rise { spot, costs, exponent: pair.exponent(costs), members: flags }
+        Rise { spot, costs, exponent: pair.exponent(costs), members: flags, calls: None }
     };
-    let mut rises: Vec<Rise> = found.into_iter().map(rise).collect();
-    rises.sort_by(|a, b| b.costs[1].total_cmp(&a.costs[1]));
-    rises
+    found.into_iter().map(rise).collect()
 }
 
 /// Where the extra factor arises. If a caller's own lines also run too often, it is the calls that multiply, and not
 /// the cost of each. A function without a loop or a library call can only be called too often.
-fn origin(tree: &OwnTree<'_>, pair: &Pair<'_>, own: &[Both], branch: usize) -> Spot {
+fn origin(tree: &OwnTree<'_>, pair: &Pair<'_>, own: &[Both], branch: usize, is_counted: bool) -> Spot {
     let charges = || tree.charges.iter().filter(|charge| charge.blamed.branch == branch);
     let line = charges().map(|it| (it.blamed.line, it.cost)).largest().map(|(line, _)| line);
     let inner = Spot { branch, line: line.unwrap_or(tree.routine(branch).line) };
+    // Its calls are known not to grow, so the cost of each does.
+    if is_counted {
+        return inner;
+    }
     let plain: f64 = charges().filter(|it| it.via.is_none() && it.spent == it.blamed).map(|it| it.cost).sum();
     let is_bounded = tree.body(branch).is_some_and(|it| !it.may_loop()) && plain > 0.5 * tree.branches[branch].total;
     // Some instructions of an inlined loop are charged to its caller's lines, so those prove nothing.
     let shares_code = tree.routine(branch).is_inlined && tree.loops_around(inner) > 0;
-    let callers = tree.outwards(inner).take_while(|it| !shares_code && !tree.is_asked_by_main(it.branch));
+    let callers = tree.outwards(inner).take_while(|_| !shares_code);
     let mut looping = callers
         .filter_map(|it| tree.branches[it.branch].caller)
         .filter(|&spot| tree.loops_around(spot) > 0 || tree.body(spot.branch).is_none());

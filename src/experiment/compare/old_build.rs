@@ -79,7 +79,11 @@ impl Kept {
 /// `build` has the files that the old side's view does not hold as they were.
 pub fn restore_what_was_rebuilt(store: &Store, build: &KeptProgram, old: &mut Side) -> Result<()> {
     check_files(store, build)?;
-    let rebuilt = build.binaries.iter().filter(|binary| !store.is_unchanged(binary)).map(|it| store.resolve(&it.path));
+    let rebuilt = build
+        .binaries
+        .iter()
+        .filter(|binary| !store.is_unchanged(&binary.path, &binary.kept))
+        .map(|it| store.resolve(&it.path));
     let rebuilt: Vec<_> = rebuilt.map(|path| path.canonicalize().unwrap_or(path)).collect();
     if !rebuilt.is_empty() {
         build.restore(store, &old.folder(PROGRAMS)?, &mut old.workload.launch)?;

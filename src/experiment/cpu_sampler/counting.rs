@@ -2,35 +2,26 @@
 
 use std::path::Path;
 
-use crate::analysis::advice::targets;
 use crate::analysis::costs::Costs;
-use crate::analysis::costs::lines::OwnCode;
-use crate::analysis::names::vocabulary::Name;
 use crate::analysis::time::health;
-use crate::analysis::time::own_tree::OwnTree;
 use crate::binary::catalog::Search;
 use crate::error::{Error, IoContext, Result};
 use crate::experiment::setup::Call;
-use crate::experiment::smoke;
 use crate::experiment::workload::Workload;
+use crate::experiment::{guidance, keeping, smoke};
+use crate::gate::profile_checks::MINIMUM_SAMPLES;
 use crate::gate::{Observation, Smoke};
 use crate::model::execution::Execution;
 use crate::model::language::Language;
 use crate::model::notice::Code;
-use crate::model::profile::{Counted, FunctionId, Profile};
+use crate::model::profile::{Counted, Profile};
 use crate::model::units::clip;
-use crate::profilers::guide::Guide;
 use crate::profilers::sampler::Sampler;
 use crate::runtimes::expected::language_behind_wrappers;
 use crate::spec::profiles::CpuSampler;
 use crate::spec::refuse_any;
+use crate::store::files;
 use crate::store::run::Run;
-use crate::store::sources::Sources;
-use crate::store::{Store, files};
-
-/// To keep the results of a cheaper function would gain too little to prove.
-const LEAST_WATCHED_SHARE: f64 = 0.04;
-const MOST_WATCHED: usize = 60;
 
 /// Before anything runs.
 pub fn check(task: &CpuSampler, workload: &Workload, sees_guest: bool) -> Result<()> {
@@ -69,11 +60,11 @@ pub fn count(
     sampled: &[Sampled<'_>],
     observation: &mut Observation,
 ) -> Result<()> {
-    let folder = run.folder.clone();
-    let Some(costs) = profile.work_series().map(|series| Costs::new(profile, series)) else { return Ok(()) };
-    let (leading, costly) = (leading_functions(&call.store, run, &costs), costly_functions(&costs));
-    let language = leading.first().map_or_else(|| main_language(&costs), |&first| profile[first].language);
-    let mut guide = Guide { profile, folder: &folder, leading, costly, wall_s: 0.0 };
+    let (Some(series), focus) = (profile.work_series(), keeping::focus_of(run, profile)) else { return Ok(()) };
+    let focused = Some(Costs::within(profile, series, focus.as_ref())).filter(|it| it.samples >= MINIMUM_SAMPLES);
+    let costs = focused.unwrap_or_else(|| Costs::new(profile, series));
+    let mut guide = guidance::guide(&call.store, run, &costs);
+    let language = guide.leading.first().map_or_else(|| main_language(&costs), |&first| profile[first].language);
     let mut counted = Vec::new();
     for sampled in sampled {
         guide.wall_s = sampled.execution.usage.wall_s;
@@ -97,21 +88,6 @@ pub fn count(
         guide.costly.clear();
     }
     run.save_profile(Profile { counted, ..profile.clone() }).map(drop)
-}
-
-fn leading_functions(store: &Store, run: &Run, costs: &Costs<'_>) -> Vec<FunctionId> {
-    let sources = Sources::new(store, costs.profile, &run.record.sources);
-    let names: Vec<Name> = costs.profile.functions.iter().map(Name::of_function).collect();
-    let text = |file| sources.whole(file);
-    let tree = OwnTree::new(costs, &OwnCode::new(costs.profile, &sources.is_own), &names, &text);
-    targets::leading(&tree)
-}
-
-fn costly_functions(costs: &Costs<'_>) -> Vec<FunctionId> {
-    let mut rows = costs.functions();
-    rows.retain(|it| costs.share(it.total) >= LEAST_WATCHED_SHARE && costs.profile[it.function].language.is_some());
-    rows.sort_by(|a, b| b.total.total_cmp(&a.total));
-    rows.iter().take(MOST_WATCHED).map(|row| row.function).collect()
 }
 
 /// For a program that has no code of the user's, like an installed tool.

@@ -10,6 +10,7 @@ use super::setup::{Call, Experiment, Setup, Subject};
 use super::workload::Workload;
 use super::{keeping, recording};
 use crate::analysis::costs::Costs;
+use crate::analysis::names::matching::weigh_claim;
 use crate::analysis::time::health;
 use crate::analysis::waiting::focus;
 use crate::error::{Error, Result};
@@ -178,7 +179,14 @@ impl Experiment for SampledRun {
             profile.runtimes.iter().filter(|it| health::share_in(&costs, it.language) >= 0.1).cloned().collect();
         let hot = &self.estimate.hot_functions;
         profile_checks::name_top_functions(observation, &costs);
-        profile_checks::check_claim(observation, focus::for_claim(&costs, hot).as_ref().unwrap_or(&costs), hot);
+        // The claim may be about the focus, if the result will be.
+        let asked = keeping::focus_of(run, &profile);
+        let focused = asked.as_ref().map(|asked| Costs::within(&profile, series, Some(asked))).filter(|it| {
+            it.samples >= profile_checks::MINIMUM_SAMPLES
+                && weigh_claim(it, hot).share >= weigh_claim(&costs, hot).share
+        });
+        let claimed = focused.or_else(|| focus::for_claim(&costs, hot));
+        profile_checks::check_claim(observation, claimed.as_ref().unwrap_or(&costs), hot);
         let is_idle = self.workload.load.is_none() && execution.ending == Ending::Planned;
         for stop in observation.stops.iter_mut().filter(|stop| is_idle && stop.code == Code::TooFewSamples) {
             stop.message += " A server needs a `load` to drive it.";

@@ -10,13 +10,15 @@ use crate::analysis::costs::counts::CountTable;
 use crate::analysis::costs::lines::OwnCode;
 use crate::analysis::costs::{Costs, FunctionCost};
 use crate::analysis::names::vocabulary::Name;
+use crate::analysis::time::calls::{CallCounts, counterparts};
 use crate::analysis::time::growth::{Pair, rises};
 use crate::analysis::time::own_tree::OwnTree;
-use crate::binary::names::plain;
+use crate::analysis::time::own_tree::parts::Routine;
+use crate::analysis::time::repeats;
 use crate::error::Result;
 use crate::findings::next::has_ability;
+use crate::model::language::Language::{JavaScript, Python};
 use crate::model::pace::Pace;
-use crate::model::profile::{FunctionId, Profile};
 use crate::model::units::{Amount, Unit, significant};
 use crate::profilers::sampler::Ability;
 use crate::store::Store;
@@ -62,11 +64,12 @@ impl<'a> Joined<'a> {
     pub fn hotspots(&self, saved: &SavedProfile<'_>, costs: &Costs<'_>, functions: &[FunctionCost]) -> Vec<Hotspot> {
         let timed = self.sampled_costs().filter(|timed| timed.series.metric.unit == Unit::Nanoseconds);
         let times = timed.as_ref().map(Costs::functions).unwrap_or_default();
+        let same = timed.as_ref().map(|timed| counterparts(timed.profile, costs.profile)).unwrap_or_default();
+        let added = CallCounts::within(costs.profile, None);
         let hotspot = |row: &FunctionCost| {
-            let (hotspot, counts) = (Hotspot::of(saved, costs, row), self.table.of_function(row.function));
-            let time = timed.as_ref().and_then(|timed| {
-                times.iter().find(|time| is_same(timed.profile, time.function, costs.profile, row.function))
-            });
+            let (mut hotspot, counts) = (Hotspot::of(saved, costs, row), self.table.of_function(row.function));
+            hotspot.calls = hotspot.calls.or(added.of_function(row.function));
+            let time = times.iter().find(|time| same[time.function.index()] == [row.function]);
             let enough = timed.as_ref().map_or(0.0, |timed| FEWEST_SAMPLES * timed.total / timed.samples as f64);
             let per = |time: Option<f64>, count: f64| {
                 time.filter(|&time| time >= enough && count > 0.0).map(|time| significant(time / count, 3))
@@ -99,33 +102,36 @@ impl<'a> Joined<'a> {
         };
         let names: Vec<Name> = saved.profile.functions.iter().map(Name::of_function).collect();
         let text = |file| saved.sources.whole(file);
-        let tree = OwnTree::new(costs, own, &names, &text);
+        let counts = match calls {
+            Some(counted) => CallCounts::of(costs.profile, [counted.profile]),
+            None => CallCounts::within(costs.profile, None),
+        };
+        let tree = OwnTree::counted(costs, own, &names, &text, &counts);
         let pair = Pair::of(costs);
-        let rises = pair.as_ref().map(|pair| rises(&tree, pair));
+        let smaller = |pair: &Pair<'_>| CallCounts::within(costs.profile, Some(pair.sizes[0].value));
+        let rises = pair.as_ref().map(|pair| rises(&tree, pair, &smaller(pair)));
+        let is_script = |it: &Routine| {
+            it.calls.is_some() && matches!(names[it.function.index()].language, Some(Python | JavaScript))
+        };
         let evidence = Evidence {
             costs,
             functions: &costs.functions(),
             own,
             tree: &tree,
             growth: pair.as_ref().zip(rises.as_deref()),
+            repeats: &repeats::best(&tree, &counts),
+            has_watched: !counts.repeats.is_empty() || tree.routines.iter().any(is_script),
             pace: &pace,
             binary: &|module| saved.binary(module),
             place: &|line| saved.sources.place(line),
-            usage: run.record.execution.as_ref().map(|execution| execution.window),
+            // The kernel's counts are of the whole run, and may all be those of its set-up.
+            usage: run.record.execution.as_ref().map(|execution| execution.window).filter(|_| costs.focus().is_none()),
             may_lack_kernel: has_ability(run, Ability::Kernel),
             counts: Some(&self.table).filter(|table| table.can_judge()),
             calls,
         };
         let advised = advise(&evidence);
-        let targets = TargetFields::of(saved, &tree, &advised.advice, evidence.growth);
+        let targets = TargetFields::of(saved, &evidence, &advised.advice);
         (recommendations::describe(run, saved, &evidence, &advised), targets)
-    }
-}
-
-fn is_same(a: &Profile, in_a: FunctionId, b: &Profile, in_b: FunctionId) -> bool {
-    match (&a[in_a].range, &b[in_b].range) {
-        (Some(here), Some(there)) => here == there && a.module_of(in_a).name() == b.module_of(in_b).name(),
-        _ if a.guest.is_some() && !a[in_a].full_name.is_empty() => a[in_a].full_name == b[in_b].full_name,
-        _ => plain(&a[in_a].name) == plain(&b[in_b].name),
     }
 }

@@ -8,10 +8,12 @@ use super::place::Place;
 use super::saved::SavedProfile;
 use crate::analysis::advice::rule::{Advice, Advised, Confidence, Evidence, Kind};
 use crate::analysis::machine_code::loops::Pattern;
+use crate::analysis::time::own_tree::parts::Routine;
 use crate::findings::next;
+use crate::model::language::Language::{JavaScript, Python};
 use crate::model::notice::NextCall;
-use crate::model::style::{FunctionName, GainCeiling, Paragraph, Rationale, Term};
-use crate::model::units::name_of;
+use crate::model::style::{ExpectedGain, FunctionName, GainCeiling, Paragraph, Rationale, Term};
+use crate::model::units::{name_of, significant};
 use crate::model::waiting::Clock;
 use crate::spec::Task;
 use crate::spec::memory::{Massif, ModeChoice};
@@ -28,6 +30,8 @@ pub struct Recommendation {
     pub confidence: Term<Confidence>,
     /// A ceiling: the speed-up if the functions with this cost vanished, with all that they call. 1000 means that the samples show no limit.
     max_speedup: GainCeiling,
+    /// What the change should gain, where counts allow a forecast.
+    expected_speedup: Option<ExpectedGain>,
     pub evidence: String,
     pub advice: Paragraph,
     /// What the change may cost elsewhere.
@@ -74,10 +78,14 @@ pub fn describe(run: &Run, saved: &SavedProfile<'_>, evidence: &Evidence<'_>, ad
     // Any cost may be that of too much work, so growth is the first thing to test.
     let may_grow = |advice: &Advice| {
         matches!(advice.kind, Kind::Superlinear | Kind::Searching | Kind::Copying | Kind::Regex | Kind::RepeatedWork)
+            && advice.confidence == Confidence::Suspected
     };
     let is_suspect = advised.advice.iter().any(may_grow);
     let growth = next::at_two_sizes(run).filter(|call| is_suspect || call.arguments.get("values").is_some());
-    let mut next: Vec<NextCall> = growth.filter(|_| !is_counted).into_iter().collect();
+    let is_script =
+        |it: &Routine| matches!(evidence.tree.names[it.function.index()].language, Some(Python | JavaScript));
+    let counting = next::with_counts(run).filter(|_| evidence.tree.routines.iter().any(is_script));
+    let mut next: Vec<NextCall> = counting.into_iter().chain(growth).filter(|_| !is_counted).collect();
     for call in
         advised.advice.iter().filter_map(|advice| confirming_call(run, &name(advice.function), advice, evidence))
     {
@@ -96,6 +104,9 @@ pub fn describe(run: &Run, saved: &SavedProfile<'_>, evidence: &Evidence<'_>, ad
         pattern: advice.pattern,
         confidence: Term(advice.confidence),
         max_speedup: GainCeiling(advice.max_speedup(evidence)),
+        expected_speedup: advice
+            .expected_speedup
+            .map(|it| ExpectedGain(significant(it.min(advice.max_speedup(evidence)), 2))),
         evidence: advice.evidence.trim_end().into(),
         advice: Paragraph(advice.remedy.0.into()),
         tradeoff: advice.remedy.1.into(),

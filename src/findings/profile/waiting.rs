@@ -143,7 +143,7 @@ impl WallFields {
             ref several => format!("{} of {} threads together", several.len(), lives.len()),
         };
         let of_counted: f64 = lives.iter().filter(|life| counted.contains(&life.id)).map(|life| life.elapsed).sum();
-        let idle = Some(of_counted - costs.total).filter(|&idle| idle >= 0.01 * of_counted);
+        let idle = Some(of_counted - costs.total).filter(|&idle| idle >= 0.01 * of_counted && costs.focus().is_none());
         Some(Self {
             counted: whose
                 + &idle

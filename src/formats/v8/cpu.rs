@@ -51,6 +51,10 @@ pub struct Seen<'a> {
 }
 
 impl CpuProfile {
+    pub fn frames(self) -> impl Iterator<Item = tree::CallFrame> {
+        self.nodes.into_iter().filter_map(|node| node.call_frame)
+    }
+
     /// Visits the samples in the order of time.
     pub fn each_sample(
         self,

@@ -6,7 +6,7 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeOwned, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::call_sites::{Caller, extent};
 use super::scripts::{Position, Script, Scripts};
@@ -21,7 +21,7 @@ const DEEPEST_JSON: i32 = 600;
 const LOADERS: [&str; 4] = ["internal/modules/", "internal/main/", "internal/bootstrap/", "internal/loader"];
 
 /// The older layout has these fields in the node itself.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CallFrame {
     pub function_name: String,
@@ -34,6 +34,11 @@ impl CallFrame {
     fn position(&self) -> Position {
         let [line, column] = [self.line_number, self.column_number].map(|it| it.clamp(0, 1 << 30) as u32);
         Position { line, column }
+    }
+
+    /// It is a function in a file.
+    pub fn has_source(&self) -> bool {
+        !(self.url.is_empty() || self.url.starts_with("node:") || self.is_top_level())
     }
 
     fn is_top_level(&self) -> bool {
@@ -248,36 +253,42 @@ impl<'a> Stacker<'a> {
     }
 
     fn stack(&mut self, index: usize, at: Option<Position>) -> NodeId {
-        let (location, caller) = (self.location(&self.calls[index].frame, at), self.callers[index]);
+        let (location, caller) =
+            (location(self.builder, self.scripts, &self.calls[index].frame, at), self.callers[index]);
         let repeats =
             |caller: &NodeId| self.calls[index].frame.is_loader() && self.builder.profile[*caller].location == location;
         caller.filter(repeats).unwrap_or_else(|| self.builder.node(caller, location))
     }
+}
 
-    fn location(&mut self, frame: &CallFrame, at: Option<Position>) -> LocationId {
-        let chore = match &*frame.function_name {
-            "(garbage collector)" | "(GC)" => Some(Chore::GarbageCollection),
-            "(idle)" | "(IDLE)" => Some(Chore::EventLoop),
-            "(BYTECODE_COMPILER)" | "(COMPILER)" | "(PARSER)" => Some(Chore::Compilation),
-            "(program)" | "(root)" | "(V8 API)" | "(EXTERNAL)" | "(JS)" => Some(Chore::Other),
-            _ => frame.is_loader().then_some(Chore::Import),
-        };
-        if let Some(chore) = chore {
-            return self.builder.chore(JAVASCRIPT, chore);
-        }
-        let (script, start) = (self.scripts.get(&frame.url), frame.position());
-        let ((file, first_line), (file_at, line)) = (script.original(start), script.original(at.unwrap_or(start)));
-        let name = match &*frame.function_name {
-            _ if frame.is_top_level() => TOP_LEVEL.into(),
-            "" => format!("<anonymous:{first_line}>"),
-            name => script.original_name(name, start).unwrap_or(name.into()),
-        };
-        // A bundle's top level is that of each of its files.
-        let file = if frame.is_top_level() { &file_at } else { &file };
-        let first_line = Some(first_line).filter(|_| frame.line_number >= 0 && !frame.is_top_level());
-        let mut location =
-            self.builder.managed(Managed { language: JAVASCRIPT, name: &name, file, line: 0, first_line });
-        location.source = self.builder.source_line(&file_at, line);
-        self.builder.location(location)
+/// `at` is a place within the function, and else its start.
+pub fn location(
+    builder: &mut ProfileBuilder,
+    scripts: &mut Scripts,
+    frame: &CallFrame,
+    at: Option<Position>,
+) -> LocationId {
+    let chore = match &*frame.function_name {
+        "(garbage collector)" | "(GC)" => Some(Chore::GarbageCollection),
+        "(idle)" | "(IDLE)" => Some(Chore::EventLoop),
+        "(BYTECODE_COMPILER)" | "(COMPILER)" | "(PARSER)" => Some(Chore::Compilation),
+        "(program)" | "(root)" | "(V8 API)" | "(EXTERNAL)" | "(JS)" => Some(Chore::Other),
+        _ => frame.is_loader().then_some(Chore::Import),
+    };
+    if let Some(chore) = chore {
+        return builder.chore(JAVASCRIPT, chore);
     }
+    let (script, start) = (scripts.get(&frame.url), frame.position());
+    let ((file, first_line), (file_at, line)) = (script.original(start), script.original(at.unwrap_or(start)));
+    let name = match &*frame.function_name {
+        _ if frame.is_top_level() => TOP_LEVEL.into(),
+        "" => format!("<anonymous:{first_line}>"),
+        name => script.original_name(name, start).unwrap_or(name.into()),
+    };
+    // A bundle's top level is that of each of its files.
+    let file = if frame.is_top_level() { &file_at } else { &file };
+    let first_line = Some(first_line).filter(|_| frame.line_number >= 0 && !frame.is_top_level());
+    let mut location = builder.managed(Managed { language: JAVASCRIPT, name: &name, file, line: 0, first_line });
+    location.source = builder.source_line(&file_at, line);
+    builder.location(location)
 }

@@ -391,7 +391,7 @@ impl Profile {
             && self.series.iter().all(|series| series.samples.iter().all(sample) && series.edges.iter().all(edge))
             && self.accesses.iter().all(|accesses| accesses.node.index() < self.nodes.len())
             && self.registers.iter().all(|evidence| location(evidence.location))
-            && self.repeats.iter().all(|repeat| function(repeat.function))
+            && self.repeats.iter().all(|repeat| function(repeat.function) && repeat.site.is_none_or(location))
             && self.counted.iter().all(|counted| counted.profile.is_consistent())
     }
 }

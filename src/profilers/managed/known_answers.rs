@@ -61,18 +61,8 @@ impl KnownAnswer {
         Ok(Box::new(Self::on_path(language, Measure::Time(&pause::KIND))?))
     }
 
-    fn launch(&self, scratch: &Path, task: &str) -> Result<Launch> {
-        let SmokeProgram { file, bytes, arguments, env } = registry::of(self.runtime.language).smoke;
-        std::fs::write(scratch.join(file), bytes).doing("write", scratch)?;
-        let program = self.runtime.program.clone();
-        let argv =
-            [&*program.to_string_lossy()].iter().chain(arguments).chain([&task]).map(|&word| word.into()).collect();
-        let env = env.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        Ok(Launch { program, argv, cwd: scratch.into(), env, stdin: None })
-    }
-
     fn test_time(&self, kind: &SamplerKind, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
-        let launch = self.launch(scratch, "time")?;
+        let launch = smoke_launch(&self.runtime, scratch, "time")?;
         let sampling = Sampling { launch: launch.clone(), ..Sampling::default() };
         let sampler = Managed::around((kind.prepare)(&sampling)?, &sampling)?;
         sampler_smoke::with_retries(scratch, check_time, |folder| {
@@ -82,7 +72,8 @@ impl KnownAnswer {
 
     fn test_heap(&self, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
         let sampler = HeapSampler::new(self.runtime.language, LEAKED_BYTES, false)?;
-        let (mut plan, mut frames) = (Plan::new(self.launch(scratch, "heap")?, 300.0), Frames::default());
+        let (mut plan, mut frames) =
+            (Plan::new(smoke_launch(&self.runtime, scratch, "heap")?, 300.0), Frames::default());
         sampler.instrument(&mut plan)?;
         let execution = crate::process::execute_whole(&plan, control)?;
         sampler.collect(scratch)?;
@@ -101,6 +92,15 @@ impl KnownAnswer {
         );
         Ok(verdict((0.75..1.4).contains(&(held / LEAKED_BYTES)), miss))
     }
+}
+
+pub fn smoke_launch(runtime: &RuntimeUse, scratch: &Path, task: &str) -> Result<Launch> {
+    let SmokeProgram { file, bytes, arguments, env } = registry::of(runtime.language).smoke;
+    std::fs::write(scratch.join(file), bytes).doing("write", scratch)?;
+    let program = runtime.program.clone();
+    let argv = [&*program.to_string_lossy()].iter().chain(arguments).chain([&task]).map(|&word| word.into()).collect();
+    let env = env.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    Ok(Launch { program, argv, cwd: scratch.into(), env, stdin: None })
 }
 
 fn check_time(profile: &Profile) -> SmokeOutcome {

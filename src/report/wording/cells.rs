@@ -72,7 +72,7 @@ impl Wording {
             Style::PerSecond => format!("{}/s", Unit::Count.show(amount)),
             Style::Gain | Style::WorstGain | Style::BestGain => self.improvement.show(amount),
             Style::CpuGain => Improvement::Speed.show(amount),
-            Style::GainCeiling => format!("{amount}×"),
+            Style::GainCeiling | Style::ExpectedGain => format!("{amount}×"),
             _ => text::figure(style, amount, self.unit),
         }
     }

@@ -3,23 +3,34 @@
 use std::io::BufRead;
 use std::path::Path;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use super::calls::CountedCalls;
 use super::runtime::{Runtime, SmokeProgram};
 use super::sightings::{Sighting, Sightings};
 use crate::error::{Error, IoContext, Result};
 use crate::formats::v8::cpu::{CpuProfile, Seen};
 use crate::formats::v8::heap::HeapProfile;
 use crate::formats::v8::scripts::Scripts;
-use crate::formats::v8::tree;
+use crate::formats::v8::tree::{self, CallFrame};
 use crate::model::builder::ProfileBuilder;
 use crate::model::language::{Chore, Language};
 use crate::model::memory::{Heap, HeapSnapshot};
-use crate::model::profile::Module;
+use crate::model::profile::{FunctionId, Module, Profile};
+use crate::model::repeats::Watched;
 use crate::process::plan::Plan;
 
 const AGENT: &str = "fermiscope-agent.cjs";
+/// What it loads.
+const MODULES: [(&str, &str); 6] = [
+    ("audit", include_str!("agent/fermiscope-audit.cjs")),
+    ("built-ins", include_str!("agent/fermiscope-built-ins.cjs")),
+    ("counter", include_str!("agent/fermiscope-counter.cjs")),
+    ("digest", include_str!("agent/fermiscope-digest.cjs")),
+    ("inspector", include_str!("agent/fermiscope-inspector.cjs")),
+    ("watch", include_str!("agent/fermiscope-watch.cjs")),
+];
 /// Each thread's file is `node-PID-TID.jsonl`.
 pub const PREFIX: &str = "node-";
 pub const SAMPLER_THREAD: &str = "v8:ProfEvntProc";
@@ -54,7 +65,7 @@ pub const RUNTIME: Runtime = Runtime {
     },
 };
 
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Settings {
     pub period_us: u32,
@@ -62,6 +73,16 @@ pub struct Settings {
     pub heap_interval: u64,
     pub counts_all_allocations: bool,
     pub has_planned_end: bool,
+    /// In place of a profile.
+    pub counting: Option<Counting>,
+}
+
+#[derive(Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Counting {
+    /// The functions whose arguments to watch, and for how long at a time.
+    pub watched: Vec<CallFrame>,
+    pub burst_ms: f64,
 }
 
 /// Puts the agent in `folder`, where it will write too, and has every Node of the run load it.
@@ -70,8 +91,11 @@ pub fn add_agent(plan: &mut Plan, folder: &Path, settings: Settings) -> Result<(
         .map_err(Error::internal)?;
     settings["folder"] = folder.to_string_lossy().into();
     let path = folder.join(AGENT);
-    std::fs::write(&path, include_str!("agent.cjs").replacen("SETTINGS", &settings.to_string(), 1))
+    std::fs::write(&path, include_str!("agent/fermiscope-agent.cjs").replacen("SETTINGS", &settings.to_string(), 1))
         .doing("write", &path)?;
+    for (name, source) in MODULES {
+        std::fs::write(folder.join(format!("fermiscope-{name}.cjs")), source).doing("write", folder)?;
+    }
     plan.launch.append("NODE_OPTIONS", ' ', &format!("--require={}", serde_json::Value::from(path.to_string_lossy())));
     plan.farewell_folder = Some(folder.into());
     Ok(())
@@ -82,7 +106,7 @@ pub fn is_addon(module: &Module) -> bool {
 }
 
 fn is_agent(url: &str) -> bool {
-    url.ends_with(AGENT)
+    url.ends_with(AGENT) || url.ends_with("/fermiscope-inspector.cjs")
 }
 
 /// A line of the agent's.
@@ -98,6 +122,28 @@ struct Part {
     used_bytes: u64,
     /// The thread is the agent's own.
     is_helper: bool,
+    /// The thread has begun to count, and `functions` follow if it lives to its end.
+    is_counting: bool,
+    functions: Option<Vec<CountedFunction>>,
+    repeats: Vec<WatchedFunction>,
+}
+
+#[derive(Deserialize)]
+struct CountedFunction {
+    frame: CallFrame,
+    calls: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WatchedFunction {
+    /// For a built-in, the place of its call.
+    frame: CallFrame,
+    built_in: Option<String>,
+    #[serde(default)]
+    calls: u64,
+    #[serde(flatten)]
+    seen: Watched,
 }
 
 /// Visits each part with its process and thread. The last line of a file may have been cut short.
@@ -138,6 +184,48 @@ pub fn add_sightings(
         };
         part.profile.unwrap_or_default().each_sample(builder, scripts, is_agent, add);
     })
+}
+
+/// These functions of a sampled profile, at their places in the code as it ran.
+pub fn frames_of(
+    sampled: &Profile,
+    functions: &[FunctionId],
+    folder: &Path,
+    files: &[String],
+) -> Result<Vec<CallFrame>> {
+    let identity = |profile: &Profile, id: FunctionId| {
+        (profile[id].bare_name().to_owned(), profile.module_of(id).path.clone(), profile[id].first_line)
+    };
+    let wanted: Vec<_> = functions.iter().map(|&function| identity(sampled, function)).collect();
+    let (mut builder, mut seen, mut frames) = (ProfileBuilder::default(), FxHashSet::default(), Vec::new());
+    each_part(folder, files, |_, part, scripts| {
+        for frame in part.profile.unwrap_or_default().frames().filter(|it| it.has_source() && seen.insert(it.clone())) {
+            let location = tree::location(&mut builder, scripts, &frame, None);
+            let is_wanted = wanted.contains(&identity(&builder.profile, builder.profile[location].function));
+            frames.extend(is_wanted.then_some(frame));
+        }
+    })?;
+    Ok(frames)
+}
+
+/// Also gives the number of threads that were killed before they could save their counts.
+pub fn calls(folder: &Path, files: &[String]) -> Result<(Profile, usize)> {
+    let (mut counted, mut unsaved, mut built_ins) = (CountedCalls::default(), 0usize, FxHashMap::default());
+    each_part(folder, files, |thread, part, scripts| {
+        unsaved = (unsaved + usize::from(part.is_counting)).saturating_sub(part.functions.is_some().into());
+        for CountedFunction { frame, calls } in part.functions.into_iter().flatten() {
+            let start = tree::location(&mut counted.builder, scripts, &frame, None);
+            counted.add_calls(start, calls);
+        }
+        for WatchedFunction { frame, built_in, calls, seen } in part.repeats {
+            let place = tree::location(&mut counted.builder, scripts, &frame, None);
+            let start = built_in.map(|name| counted.builder.built_in(Language::JavaScript, &name));
+            built_ins.extend(start.map(|start| ((start, thread), calls)));
+            counted.add_repeat(start.unwrap_or(place), start.map(|_| place), seen);
+        }
+    })?;
+    built_ins.into_iter().for_each(|((start, _), calls)| counted.add_calls(start, calls));
+    Ok((counted.finish(), unsaved))
 }
 
 /// One for each thread.

@@ -1,4 +1,4 @@
-// The known answers: `hot` takes three times as long as `cold`, and `leak` holds 16 MB.
+// The known answers: `hot` takes three times as long as `cold`, `leak` holds 16 MB, and `square` has 1,000 calls.
 function hot() {
   for (const end = Date.now() + 240; Date.now() < end; );
 }
@@ -18,4 +18,11 @@ function leak() {
   return kept;
 }
 
-Object.assign(globalThis, { kept: process.argv[2] === "heap" ? leak() : both() });
+/** @param {number} number */
+function square(number) {
+  return number * number;
+}
+
+const calls = () => Array.from({ length: 1000 }, (_, number) => square(number % 5));
+
+Object.assign(globalThis, { kept: { heap: leak, calls, time: both }[process.argv[2]]?.() });

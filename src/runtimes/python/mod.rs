@@ -1,5 +1,6 @@
 //! CPython. Its frames are read from outside, and merged with the native ones.
 
+pub mod counts;
 #[cfg(target_os = "linux")]
 pub mod heap;
 #[cfg(target_os = "linux")]

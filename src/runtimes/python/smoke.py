@@ -1,4 +1,4 @@
-# The known answers: `hot` takes three times as long as `cold`, and `leak` holds 16 MB.
+# The known answers: `hot` takes three times as long as `cold`, `leak` holds 16 MB, and `square` has 1,000 calls.
 import sys
 import time
 
@@ -24,7 +24,13 @@ def leak() -> object:
     return [b"x" * (360 + size % 2) for size in range(40000)]
 
 
+def square(number: int) -> int:
+    return number * number
+
+
 if sys.argv[1] == "heap":
     kept = leak()
+elif sys.argv[1] == "calls":
+    sum(square(number % 5) for number in range(1000))
 else:
     both()

@@ -1,23 +1,23 @@
 //! A profile as a tree of the user's own frames, through inlining and libraries, and who answers for each cost.
 
+pub mod blame;
 pub mod parts;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::calls::CallCounts;
 use crate::analysis::costs::lines::OwnCode;
 use crate::analysis::costs::{Costs, Tally, under_any};
 use crate::analysis::names::matching::only_starts_the_program;
 use crate::analysis::names::vocabulary::Name;
 use crate::analysis::source::body::Body;
 use crate::analysis::source::{SourceCode, SourceText};
-use crate::model::language::{Language, TOP_LEVEL};
+use crate::binary::names::plain_of;
+use crate::model::language::Language;
 use crate::model::profile::*;
-use parts::{Branch, Builder, Charge, Reach, Routine, Spot};
+use parts::{Branch, Builder, Charge, Reach, Routine, Spot, start_of};
 
-/// In lines of code: a getter, a function that can only be slow by being called often, and a container's operation.
-pub const TINY: usize = 4;
-const SHORT: usize = 12;
-const PRIMITIVE: usize = 25;
 /// Fewer returns to a function than this may be the edges of a few long calls.
 const MANY_VISITS: u32 = 8;
 /// Reading the source is not worth it below this share.
@@ -36,12 +36,20 @@ pub struct OwnTree<'a> {
     /// By node, as the leaf of a stack.
     reaches: Vec<Reach>,
     source: SourceCode<'a>,
-    /// Where the program starts. What that file asks of the others is the program's job, and no waste.
-    main_file: Option<FileId>,
 }
 
 impl<'a> OwnTree<'a> {
     pub fn new(costs: &'a Costs<'a>, own: &OwnCode<'a>, names: &'a [Name], text: SourceText<'a>) -> Self {
+        Self::counted(costs, own, names, text, &CallCounts::default())
+    }
+
+    pub fn counted(
+        costs: &'a Costs<'a>,
+        own: &OwnCode<'a>,
+        names: &'a [Name],
+        text: SourceText<'a>,
+        counts: &CallCounts,
+    ) -> Self {
         let profile = costs.profile;
         let mut builder = Builder::new(profile, names, own.is_own);
         let [mut as_caller, mut reaches] = [(); 2].map(|()| Vec::<Reach>::with_capacity(profile.nodes.len()));
@@ -59,10 +67,6 @@ impl<'a> OwnTree<'a> {
         });
         let charges = calls.collect();
         let Builder { routines, branches, by_frame, .. } = builder;
-        let is_main = |routine: &&Routine| names[routine.function.index()].last() == "main";
-        let is_script = |routine: &&Routine| names[routine.function.index()].path == TOP_LEVEL;
-        let mut outermost = branches.iter().filter(|it| it.caller.is_none()).map(|it| &routines[it.routine]);
-        let main_file = routines.iter().find(is_main).or(outermost.find(is_script)).and_then(|routine| routine.file);
         let source = SourceCode::new(&profile.files, text);
         let built_in = |node: NodeId| {
             let Location { function, source: line, .. } = profile[profile[node].location];
@@ -70,9 +74,9 @@ impl<'a> OwnTree<'a> {
             Some((node, Name::of_built_in_on(&code)?))
         };
         let built_ins = profile.node_ids().filter_map(built_in).collect();
-        let mut tree =
-            Self { costs, names, built_ins, routines, branches, charges, by_frame, reaches, source, main_file };
+        let mut tree = Self { costs, names, built_ins, routines, branches, charges, by_frame, reaches, source };
         tree.add_up();
+        tree.add_calls(counts);
         tree.count_visits();
         tree.charges.extend(tree.charges_of(costs));
         tree
@@ -86,6 +90,8 @@ impl<'a> OwnTree<'a> {
             by_line.add((self.branches[spot.branch].routine, spot.line), cost);
         }
         for index in (0..self.branches.len()).rev() {
+            let Branch { routine, total, is_nested, .. } = self.branches[index];
+            self.routines[routine].total += if is_nested { 0.0 } else { total };
             if let Branch { caller: Some(caller), total, .. } = self.branches[index] {
                 self.branches[caller.branch].total += total;
                 by_line.add((self.branches[caller.branch].routine, caller.line), total);
@@ -94,6 +100,34 @@ impl<'a> OwnTree<'a> {
         for ((routine, line), _) in by_line.ranked() {
             self.routines[routine].line = self.routines[routine].line.or(line);
         }
+    }
+
+    fn add_calls(&mut self, counts: &CallCounts) {
+        let profile = self.costs.profile;
+        let unfocused = profile.work_series().filter(|_| self.costs.focus().is_some() && !counts.calls.is_empty());
+        let whole = unfocused.map(|series| Costs::new(profile, series).tree().totals(profile.functions.len()));
+        let calls = self.calls_by_routine(counts);
+        for (routine, calls) in self.routines.iter_mut().zip(calls) {
+            routine.calls = calls;
+            routine.cost_of_calls = routine.total.max(whole.as_ref().map_or(0.0, |it| it[routine.function.index()]));
+        }
+    }
+
+    /// Unknown unless all of a routine's instances were counted, which no inlined copy can be.
+    pub fn calls_by_routine(&self, counts: &CallCounts) -> Vec<Option<u64>> {
+        let (profile, mut calls) = (self.costs.profile, vec![Some(0); self.routines.len()]);
+        let members = self.by_frame.iter().filter_map(|(&(function, _), &routine)| Some((function, routine?)));
+        for (function, routine) in members.filter(|_| !counts.calls.is_empty()).unique() {
+            let name = profile[function].bare_name();
+            let is_a_part = plain_of(&profile[function]) != self.names[function.index()].path
+                || (name.ends_with('>') && name.contains(".<"))
+                || name.contains(".cold");
+            if !is_a_part {
+                calls[routine] =
+                    calls[routine].zip(counts.of_function(function)).map(|(sum, more)| more.saturating_add(sum));
+            }
+        }
+        calls.into_iter().map(|calls| calls.filter(|&calls| calls > 0)).collect()
     }
 
     fn count_visits(&mut self) {
@@ -121,8 +155,9 @@ impl<'a> OwnTree<'a> {
                 self.branches[caller.branch].is_repeated
                     || (self.costs.share(total) >= NEGLIGIBLE && self.loops_around(caller) > 0)
             };
-            self.branches[index].is_repeated =
-                (visits >= MANY_VISITS && !self.starts_the_program(index)) || caller.is_some_and(inherits);
+            let visits = self.calls_of(index).map_or(visits, |calls| visits.max(calls as u32));
+            self.branches[index].is_repeated = self.routine(index).calls != Some(1)
+                && ((visits >= MANY_VISITS && !self.starts_the_program(index)) || caller.is_some_and(inherits));
         }
     }
 
@@ -131,42 +166,20 @@ impl<'a> OwnTree<'a> {
         let charge = |(leaf, cost): (NodeId, f64)| {
             let Reach { spot, via, is_call, .. } = self.reaches[leaf.index()];
             let is_call = is_call || self.built_ins.contains_key(&leaf);
-            let blamed = self.outwards(spot?).find(|spot| !self.is_helper(spot.branch, is_call))?;
+            let blamed = self.answering(spot?, is_call);
             Some(Charge { leaf: Some(leaf), cost, spent: spot?, blamed, via })
         };
         costs.leaves().filter_map(charge).collect()
     }
 
-    /// Whether its cost is its caller's to answer for. `is_call`: the cost is that of a call into a library.
-    fn is_helper(&self, branch: usize, is_call: bool) -> bool {
-        let Branch { routine, caller: Some(caller), is_repeated: true, .. } = self.branches[branch] else {
-            return false;
-        };
-        let (name, is_inlined) = (self.name(branch), self.routines[routine].is_inlined);
-        let Some(body) = self.body(branch) else {
-            return is_inlined && name.is_primitive() && !is_call;
-        };
-        let is_elsewhere = self.routines[routine].file != self.routine(caller.branch).file;
-        let may_loop = body.may_loop();
-        match body.length() {
-            ..=TINY if !may_loop && !is_call && is_inlined => true,
-            _ if self.is_asked_by_main(branch) => false,
-            ..=SHORT if !may_loop && (!is_call || name.is_plumbing()) => true,
-            ..=PRIMITIVE => (is_elsewhere && name.is_primitive()) || name.bisects(),
-            // Its documentation counts as lines.
-            _ if name.language == Some(Language::Python) => name.bisects(),
-            _ => false,
-        }
+    /// The innermost of the user's frames on this stack.
+    pub fn spot_at(&self, node: NodeId) -> Option<Spot> {
+        self.reaches[node.index()].spot
     }
 
     /// In the user's own machine code, whatever was inlined into it.
     pub fn ends_in_own_code(&self, leaf: NodeId) -> bool {
         self.reaches[leaf.index()].spot.is_some() && !self.reaches[leaf.index()].is_call
-    }
-
-    pub fn is_asked_by_main(&self, branch: usize) -> bool {
-        let is_in_main_file = |branch: usize| self.main_file.is_some() && self.routine(branch).file == self.main_file;
-        !is_in_main_file(branch) && self.branches[branch].caller.is_some_and(|caller| is_in_main_file(caller.branch))
     }
 
     pub fn starts_the_program(&self, branch: usize) -> bool {
@@ -184,8 +197,7 @@ impl<'a> OwnTree<'a> {
     fn body_of<'r>(&self, routine: &'r Routine) -> Option<&'r Body> {
         let read = || {
             let (function, name) = (&self.costs.profile[routine.function], &self.names[routine.function.index()]);
-            let first_line = function.first_line.filter(|_| name.language != Some(Language::Java));
-            self.source.function(name.last().rsplit('$').next()?, first_line, routine.line?)
+            self.source.function(name.last().rsplit('$').next()?, start_of(function), routine.line?)
         };
         routine.body.get_or_init(read).as_ref()
     }
@@ -228,14 +240,15 @@ impl<'a> OwnTree<'a> {
         self.fold_stacks(|is_under, _, routine| is_under || routine.is_some_and(|it| routines.contains(&it)))
     }
 
-    /// For each node, whether it is in a function that passes the test. A callback of any size is not.
+    /// For each node, whether it is in a function that passes the test. Of its callbacks, only native ones without a loop are.
     pub fn within(&self, test: impl Fn(&Name) -> bool) -> Vec<bool> {
         let marked: Vec<bool> = self.names.iter().map(&test).collect();
-        let is_short =
-            |routine: usize| self.body_of(&self.routines[routine]).is_some_and(|it| it.is_straight_within(SHORT));
+        let is_part_of_it = |routine: &Routine| {
+            self.names[routine.function.index()].language.is_none_or(|it| it == Language::Go)
+                && self.body_of(routine).is_some_and(|it| !it.may_loop())
+        };
         let mut flags = self.fold_stacks(|is_within, function, routine| {
-            marked[function.index()]
-                || (is_within && routine.is_none_or(|it| self.names[function.index()].is_plumbing() || is_short(it)))
+            marked[function.index()] || (is_within && routine.is_none_or(|it| is_part_of_it(&self.routines[it])))
         });
         // All that a container's call of `__eq__` does is part of its search.
         if self.names.iter().any(Name::is_protocol) {
@@ -262,8 +275,8 @@ impl<'a> OwnTree<'a> {
     /// With all that these routines call.
     pub fn cost_under(&self, routines: &[usize]) -> f64 {
         let under = self.under(routines);
-        let in_tree = self.branches.iter().filter(|branch| Some(&branch.routine) == routines.first());
-        let cost = self.costs.sum_where(|node| under[node.index()]).max(in_tree.map(|it| it.total).sum());
+        let in_tree = routines.first().map_or(0.0, |&first| self.routines[first].total);
+        let cost = self.costs.sum_where(|node| under[node.index()]).max(in_tree);
         let rows = if self.costs.profile.calls.has_stacks() { Vec::new() } else { self.costs.functions() };
         let theirs = rows.iter().filter(|row| routines.iter().any(|&it| self.routines[it].function == row.function));
         theirs.fold(cost, |cost, row| cost.max(row.total)).min(self.costs.total)

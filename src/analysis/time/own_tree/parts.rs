@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashMap;
 
+use crate::analysis::costs::call_tree::CallTree;
 use crate::analysis::names::matching::is_entry_point;
 use crate::analysis::names::vocabulary::Name;
 use crate::analysis::source::body::Body;
@@ -21,6 +22,12 @@ pub struct Routine {
     pub is_inlined: bool,
     /// Its costliest line, with all that it calls.
     pub line: Option<SourceLine>,
+    /// With all that it calls, once a stack.
+    pub total: f64,
+    /// Where a further run has counted them.
+    pub calls: Option<u64>,
+    /// What those calls cost. It is more than `total` if some lie outside a focus.
+    pub cost_of_calls: f64,
     /// Read when it is first asked for.
     pub(super) body: OnceCell<Option<Body>>,
 }
@@ -33,6 +40,8 @@ pub struct Branch {
     pub total: f64,
     /// How often the samples came back to it, which is a lower bound on its calls.
     pub visits: u32,
+    /// Its routine is further out on the path too, which has its cost already.
+    pub is_nested: bool,
     pub is_repeated: bool,
 }
 
@@ -70,6 +79,8 @@ pub(super) struct Builder<'a> {
     is_own: &'a [bool],
     /// No file is known to be the user's, so modules and names must tell.
     goes_by_name: bool,
+    /// By function: whether it is ever on one stack twice.
+    is_recursive: Vec<bool>,
     pub routines: Vec<Routine>,
     pub branches: Vec<Branch>,
     pub by_frame: FxHashMap<(FunctionId, Option<FileId>), Option<usize>>,
@@ -81,7 +92,18 @@ impl<'a> Builder<'a> {
     pub fn new(profile: &'a Profile, names: &'a [Name], is_own: &'a [bool]) -> Self {
         let (by_frame, by_name, steps) = Default::default();
         let goes_by_name = !is_own.contains(&true);
-        Self { profile, names, is_own, goes_by_name, routines: vec![], branches: vec![], by_frame, by_name, steps }
+        Self {
+            profile,
+            names,
+            is_own,
+            goes_by_name,
+            is_recursive: recursive_functions(profile),
+            routines: vec![],
+            branches: vec![],
+            by_frame,
+            by_name,
+            steps,
+        }
     }
 
     /// Goes on from `reach` through the frames at `location`.
@@ -90,7 +112,7 @@ impl<'a> Builder<'a> {
         for (function, source) in location.frames().rev() {
             match self.routine(function, source).filter(|_| !reach.is_in_system) {
                 Some(routine) => {
-                    let branch = self.step(reach.spot, routine);
+                    let branch = self.step(reach.spot, routine, self.is_recursive[function.index()]);
                     let line = source.filter(|_| !self.goes_by_name);
                     reach = Reach { spot: Some(Spot { branch, line }), ..Reach::default() };
                 }
@@ -126,11 +148,18 @@ impl<'a> Builder<'a> {
             file.is_some_and(|it| self.is_own[it.index()])
         };
         let routine = is_own.then(|| {
-            // Java's lambdas start elsewhere than the method that they are part of.
-            let start =
-                self.profile[function].first_line.filter(|_| self.profile[function].language != Some(Language::Java));
+            let start = start_of(&self.profile[function]);
             let index = *self.by_name.entry((&self.names[function.index()].path, file, start)).or_insert_with(|| {
-                self.routines.push(Routine { function, file, is_inlined: true, line: None, body: OnceCell::new() });
+                self.routines.push(Routine {
+                    function,
+                    file,
+                    is_inlined: true,
+                    line: None,
+                    total: 0.0,
+                    calls: None,
+                    cost_of_calls: 0.0,
+                    body: OnceCell::new(),
+                });
                 self.routines.len() - 1
             });
             let routine = &mut self.routines[index];
@@ -145,21 +174,46 @@ impl<'a> Builder<'a> {
         routine
     }
 
-    /// A recursive call, or a closure, goes back to the branch that its function already has on the stack.
-    fn step(&mut self, caller: Option<Spot>, routine: usize) -> usize {
+    /// A recursive call, or a closure, goes back to the branch that its function already has on the stack. But a walk
+    /// that a function outside its cycle starts, as a visitor's handler may, is a walk of its own.
+    fn step(&mut self, caller: Option<Spot>, routine: usize, is_recursive: bool) -> usize {
         *self.steps.entry((caller, routine)).or_insert_with(|| {
             let Routine { function, file, .. } = self.routines[routine];
             // Some compilers give a lambda no other name.
             let is_lambda = self.names[function.index()].path == "operator()";
-            let outwards = std::iter::successors(caller, |spot| self.branches[spot.branch].caller);
-            let earlier = outwards.take(LONGEST_CYCLE).find(|spot| {
-                let outer = self.branches[spot.branch].routine;
-                outer == routine || (is_lambda && self.routines[outer].file == file)
-            });
+            let routine_of = |spot: &Spot| self.branches[spot.branch].routine;
+            let is_the_same = |spot: &Spot| {
+                routine_of(spot) == routine || (is_lambda && self.routines[routine_of(spot)].file == file)
+            };
+            let is_in_the_cycle = |spot: &Spot| {
+                let Routine { function, is_inlined, .. } = self.routines[routine_of(spot)];
+                !is_recursive || is_inlined || is_the_same(spot) || self.is_recursive[function.index()]
+            };
+            let mut outwards =
+                std::iter::successors(caller, |spot| self.branches[spot.branch].caller).take(LONGEST_CYCLE);
+            let earlier = outwards.clone().take_while(is_in_the_cycle).find(is_the_same);
+            let is_nested = earlier.is_none() && outwards.any(|spot| routine_of(&spot) == routine);
             earlier.map(|spot| spot.branch).unwrap_or_else(|| {
-                self.branches.push(Branch { routine, caller, ..Branch::default() });
+                self.branches.push(Branch { routine, caller, is_nested, ..Branch::default() });
                 self.branches.len() - 1
             })
         })
     }
+}
+
+fn recursive_functions(profile: &Profile) -> Vec<bool> {
+    let (mut is_recursive, mut path) = (vec![false; profile.functions.len()], Vec::<FunctionId>::new());
+    let mut open_frames = vec![0u32; profile.functions.len()];
+    for (depth, branch) in CallTree::of(profile, profile.node_ids().map(|node| (node, 1.0))).0.walk(0.0) {
+        path.drain(depth..).for_each(|left| open_frames[left.index()] -= 1);
+        is_recursive[branch.function.index()] |= open_frames[branch.function.index()] > 0;
+        open_frames[branch.function.index()] += 1;
+        path.push(branch.function);
+    }
+    is_recursive
+}
+
+/// Where the function starts, if that tells it from others. Java's lambdas start elsewhere than their method.
+pub(super) fn start_of(function: &Function) -> Option<u32> {
+    function.first_line.filter(|_| function.language != Some(Language::Java))
 }

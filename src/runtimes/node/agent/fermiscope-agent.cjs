@@ -4,54 +4,27 @@
 
 /** @import { HeapProfiler, Profiler, Session } from "inspector" */
 /** @typedef {(record: object) => void} Write */
+/** @typedef {{ watched: import("./fermiscope-counter.cjs").Frame[], burstMs: number }} Counting */
 
-/** @type {{ folder: string, periodUs: number, heapInterval: number } & Record<"countsAllAllocations" | "hasPlannedEnd", boolean>} */
+/** @type {{ folder: string, periodUs: number, heapInterval: number, counting?: Counting } & Record<"countsAllAllocations" | "hasPlannedEnd", boolean>} */
 // @ts-expect-error: mod.rs puts the value here.
-const { folder, periodUs, heapInterval, countsAllAllocations, hasPlannedEnd } = SETTINGS;
+const { folder, periodUs, heapInterval, counting, countsAllAllocations, hasPlannedEnd } = SETTINGS;
 const fs = require("fs");
 const threads = require("worker_threads");
+const { ask, connect, guarded, noteFault } = require("./fermiscope-inspector.cjs");
 // The program's tests may replace these.
-const { appendFileSync, existsSync, rmSync, symlinkSync } = fs;
+const { appendFileSync, existsSync, rmSync } = fs;
 const { setInterval, setTimeout } = require("timers");
 const clock = process.hrtime.bigint;
 const stringify = JSON.stringify;
 
 const SAVE = Symbol.for("fermiscope");
+const SWITCH_BURST = "fermiscope burst";
+/** The first burst of watching starts with the program. Each is followed by a rest as long. */
+const BURSTS = 3;
 const HELPER = "fermiscope's helper";
 const milliseconds = () => Number(clock()) / 1e6;
 const fileOfThisThread = () => `${folder}/node-${fs.readlinkSync("/proc/thread-self").replace("/task/", "-")}.jsonl`;
-
-/** Leaves this process's first fault for hooks.rs, as agent.h does. @param {unknown} error */
-function noteFault(error) {
-  try {
-    symlinkSync(String(error).slice(0, 200), `${__filename}.fault-${process.pid}`);
-  } catch {
-    // An earlier fault is noted, or the run is over.
-  }
-}
-
-/** @type {<Values extends unknown[]>(action: (...values: Values) => void) => (...values: Values) => void} */
-const guarded = (action) => (...values) => {
-  try {
-    action(...values);
-  } catch (error) {
-    noteFault(error);
-  }
-};
-
-/** @param {"connect" | "connectToMainThread"} how */
-function connect(how) {
-  const session = new (require("inspector").Session)();
-  session[how]();
-  return session;
-}
-
-/** A thread's own session answers at once. @type {(session: Session, method: string, parameters?: object) => any} */
-function ask(session, method, parameters) {
-  let answer;
-  session.post(method, parameters, (error, result) => (error ? noteFault(error) : (answer = result)));
-  return answer;
-}
 
 /**
  * A loader such as tsx or jest compiles in memory, and only the debugger knows the code and its source map.
@@ -129,20 +102,36 @@ function profileHeap(session, write) {
 /** @type {(time: number, profile: HeapProfiler.SamplingHeapProfile) => object} */
 const snapshot = (time, { head }) => ({ time, heap: { head } });
 
+/** @type {(session: Session, write: Write, counting: Counting) => () => void} */
+function countCalls(session, write, { watched }) {
+  write({ isCounting: true });
+  const counter = new (require("./fermiscope-counter.cjs").Counter)(session);
+  const isWatching = threads.isMainThread && watched.length > 0;
+  const builtIns = isWatching ? require("./fermiscope-built-ins.cjs").watchBuiltIns() : () => [];
+  const watches = isWatching ? require("./fermiscope-watch.cjs").watchFunctions(counter, watched) : undefined;
+  Object.defineProperty(globalThis, Symbol.for(SWITCH_BURST), { value: watches?.switchBurst });
+  return () => {
+    watches?.switchBurst(false);
+    ask(session, "Debugger.enable");
+    write({ functions: counter.functions(), repeats: [...(watches?.repeats() ?? []), ...builtIns()] });
+    ask(session, "Debugger.disable");
+  };
+}
+
 function start() {
   if (SAVE in globalThis) return;
   const file = fileOfThisThread();
   /** @type {Write} */
   const write = (record) => appendFileSync(file, `${stringify(record)}\n`);
   const session = connect("connect");
-  const saveLast = (heapInterval ? profileHeap : profileTime)(session, write);
+  const saveLast = counting ? countCalls(session, write, counting) : (heapInterval ? profileHeap : profileTime)(session, write);
   const save = guarded(() => {
     saveLast();
     write({ scripts: compiledScripts(session) });
   });
   Object.defineProperty(globalThis, SAVE, { value: save });
   process.once("exit", save);
-  if (threads.isMainThread && (hasPlannedEnd || (heapInterval && !countsAllAllocations))) {
+  if (threads.isMainThread && (hasPlannedEnd || counting?.watched.length || (heapInterval && !countsAllAllocations))) {
     const hasLeft = new Int32Array(new SharedArrayBuffer(4));
     const helper = new threads.Worker(__filename, { workerData: { [HELPER]: { file, hasLeft } }, env: {}, execArgv: [] });
     helper.on("error", noteFault).unref();
@@ -183,6 +172,16 @@ function help({ file, hasLeft }) {
     }));
   });
   if (heapInterval && !countsAllAllocations) takeSnapshot();
+
+  /** The main thread refuses while it is in the agent's own code. @type {(step: number, burstMs: number) => void} */
+  const switchBurst = untilLeft((step, burstMs) => {
+    const expression = `globalThis[Symbol.for("${SWITCH_BURST}")](${step % 2 === 0})`;
+    session.post("Runtime.evaluate", { expression, silent: true }, (_, answer) => {
+      if (!answer?.result.value) setTimeout(switchBurst, 3, step, burstMs);
+      else if (step < 2 * BURSTS - 1) setTimeout(switchBurst, burstMs, step + 1, burstMs);
+    });
+  });
+  if (counting) setTimeout(switchBurst, counting.burstMs, 1, counting.burstMs);
 
   const unsaved = `${folder}/unsaved-${process.pid}`;
   const evaluate = { method: "Runtime.evaluate", params: { expression: `globalThis[Symbol.for("fermiscope")]()` } };

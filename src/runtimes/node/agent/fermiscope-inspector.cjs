@@ -1,0 +1,41 @@
+// What the agent's parts share: the way to V8, and the way to report a fault without harming the program.
+"use strict";
+
+/** @import { Session } from "inspector" */
+
+// The program's tests may replace it.
+const { symlinkSync } = require("fs");
+
+/** Leaves this process's first fault for hooks.rs, as agent.h does. @param {unknown} error */
+function noteFault(error) {
+  try {
+    symlinkSync(String(error).slice(0, 200), `${__filename}.fault-${process.pid}`);
+  } catch {
+    // An earlier fault is noted, or the run is over.
+  }
+}
+
+/** @type {<Values extends unknown[]>(action: (...values: Values) => void) => (...values: Values) => void} */
+const guarded = (action) => (...values) => {
+  try {
+    action(...values);
+  } catch (error) {
+    noteFault(error);
+  }
+};
+
+/** @param {"connect" | "connectToMainThread"} how */
+function connect(how) {
+  const session = new (require("inspector").Session)();
+  session[how]();
+  return session;
+}
+
+/** A thread's own session answers at once. @type {(session: Session, method: string, parameters?: object) => any} */
+function ask(session, method, parameters) {
+  let answer;
+  session.post(method, parameters, (error, result) => (error ? noteFault(error) : (answer = result)));
+  return answer;
+}
+
+module.exports = { ask, connect, guarded, noteFault };
