@@ -44,6 +44,8 @@ pub fn main() -> ExitCode {
         #[cfg(target_os = "linux")]
         profilers::pause::SUBCOMMAND => profilers::pause::main(&word(2)),
         #[cfg(target_os = "linux")]
+        profilers::breakpoints::SUBCOMMAND => profilers::breakpoints::main(&word(2)),
+        #[cfg(target_os = "linux")]
         profilers::managed::heap::SUBCOMMAND => profilers::managed::heap::main(&word(2)),
         _ => cli::main(),
     }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -16,6 +17,9 @@ use crate::model::notice::{Code, Notice};
 use crate::model::units::clip;
 
 type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
+
+/// In a damaged file, origins may form a circle.
+const LONGEST_ORIGIN_CHAIN: usize = 8;
 
 pub struct Sections<'a> {
     binary: &'a Binary,
@@ -68,6 +72,33 @@ impl<'a> Sections<'a> {
         units(&dwarf, 20).any(|unit| unit.dwo_id.is_some())
     }
 
+    /// The functions that have an inlined copy somewhere, still mangled. Other files than this one are not read.
+    pub fn inlined_functions(&self) -> BTreeSet<String> {
+        let (dwarf, _) = self.dwarf();
+        let units: Vec<_> = units(&dwarf, usize::MAX).collect();
+        let mut origins = BTreeSet::new();
+        for unit in &units {
+            let mut entries = unit.entries();
+            while let Ok(Some(entry)) = entries.next_dfs() {
+                if entry.tag() == gimli::DW_TAG_inlined_subroutine {
+                    origins.extend(origin(unit, entry));
+                }
+            }
+        }
+        let entry_at = |offset: gimli::DebugInfoOffset| {
+            let before = units.partition_point(|unit| unit.header.debug_info_offset() <= Some(offset));
+            let unit = units[..before].last()?;
+            Some((unit, unit.entry(offset.to_unit_offset(&unit.header)?).ok()?))
+        };
+        let name = |offset| {
+            let chain = std::iter::successors(entry_at(offset), |(unit, entry)| entry_at(origin(unit, entry)?));
+            let chain: Vec<_> = chain.take(LONGEST_ORIGIN_CHAIN).collect();
+            let text = |kind| chain.iter().find_map(|(unit, it)| dwarf.attr_string(unit, it.attr_value(kind)?).ok());
+            Some(text(gimli::DW_AT_linkage_name).or_else(|| text(gimli::DW_AT_name))?.to_string_lossy().into_owned())
+        };
+        origins.into_iter().filter_map(name).collect()
+    }
+
     /// Each distinct compiler and its flags, most used first.
     pub fn producers(&self) -> Vec<String> {
         let (dwarf, _) = self.dwarf();
@@ -83,6 +114,20 @@ impl<'a> Sections<'a> {
 /// Those of the first `most` that can be read.
 fn units<'a>(dwarf: &Dwarf<Slice<'a>>, most: usize) -> impl Iterator<Item = gimli::Unit<Slice<'a>>> {
     dwarf.units().map_while(Result::ok).take(most).filter_map(|header| dwarf.unit(header).ok())
+}
+
+/// The entry that this one is a copy or the definition of.
+fn origin(
+    unit: &gimli::Unit<Slice<'_>>,
+    entry: &gimli::DebuggingInformationEntry<Slice<'_>>,
+) -> Option<gimli::DebugInfoOffset> {
+    match entry.attr_value(gimli::DW_AT_abstract_origin).or_else(|| entry.attr_value(gimli::DW_AT_specification))? {
+        gimli::AttributeValue::UnitRef(offset) if offset.is_in_bounds(&unit.header) => {
+            offset.to_debug_info_offset(&unit.header)
+        }
+        gimli::AttributeValue::DebugInfoRef(offset) => Some(offset),
+        _ => None,
+    }
 }
 
 fn producer(unit: UnitRef<'_, Slice<'_>>) -> Option<String> {

@@ -41,7 +41,7 @@ pub fn warn(profile: &mut Profile, binaries: &[(ModuleId, Binary)], hits_at: imp
 }
 
 /// Without those that are plainly second names of one function, as a static C library has many.
-fn names_at(binary: &Binary, address: u64) -> BTreeSet<String> {
+pub(super) fn names_at(binary: &Binary, address: u64) -> BTreeSet<String> {
     let objects: Vec<_> = binary.files().filter_map(Elf::object).collect();
     let here = objects
         .iter()

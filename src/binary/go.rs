@@ -111,8 +111,12 @@ impl Table {
         self.function(low).filter(|function| function.range.contains(&address))
     }
 
+    pub fn functions(&self) -> impl Iterator<Item = Function> {
+        (0..).map_while(|index| self.function(index))
+    }
+
     pub fn named(&self, name: &str) -> Option<Function> {
-        (0..).map_while(|index| self.function(index)).find(|function| self.name(function).as_deref() == Some(name))
+        self.functions().find(|function| self.name(function).as_deref() == Some(name))
     }
 
     pub fn name(&self, function: &Function) -> Option<String> {
@@ -158,7 +162,7 @@ impl Table {
     }
 
     fn holds_inline_trees(&self, elf: &Elf, data: u64) -> bool {
-        let functions = (0..).map_while(|index| self.function(index));
+        let functions = self.functions();
         let mut calls =
             functions.filter_map(|it| Some((self.inlined_call(elf, data, &it, 0)?, it.range))).take(40).peekable();
         let starts_a_name =

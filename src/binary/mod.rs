@@ -12,6 +12,7 @@ pub mod decode;
 pub mod derived;
 mod dwarf;
 pub mod elf;
+pub mod entrances;
 mod epilogue;
 pub mod external_symbols;
 mod folding;

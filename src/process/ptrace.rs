@@ -34,11 +34,33 @@ pub fn send(tid: u32, request: Request) -> io::Result<()> {
         Request::TraceMe => (libc::PTRACE_TRACEME, 0),
         Request::FollowFamily => {
             let children = libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK;
-            (libc::PTRACE_SETOPTIONS, children | libc::PTRACE_O_TRACEEXEC | libc::PTRACE_O_TRACEEXIT)
+            let calls = libc::PTRACE_O_TRACESECCOMP | libc::PTRACE_O_TRACESYSGOOD;
+            (libc::PTRACE_SETOPTIONS, children | calls | libc::PTRACE_O_TRACEEXEC | libc::PTRACE_O_TRACEEXIT)
         }
     };
     // SAFETY: each of these requests takes `data` as a number.
     checked(unsafe { libc::ptrace(code, tid as libc::pid_t, 0usize, data as usize) })
+}
+
+/// Of a traced child, before it starts its program: it and its descendants stop at each `mmap` of executable memory.
+pub fn report_code_mappings() -> io::Result<()> {
+    use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, seccomp_data};
+    let step = |code: u32, k: u32, skipped: u8| libc::sock_filter { code: code as u16, jt: 0, jf: skipped, k };
+    let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0);
+    let mut steps = [
+        load(std::mem::offset_of!(seccomp_data, nr)),
+        step(BPF_JMP | BPF_JEQ | BPF_K, libc::SYS_mmap as u32, 3),
+        load(std::mem::offset_of!(seccomp_data, args) + 2 * size_of::<u64>()),
+        step(BPF_JMP | BPF_JSET | BPF_K, libc::PROT_EXEC as u32, 1),
+        step(BPF_RET | BPF_K, libc::SECCOMP_RET_TRACE, 0),
+        step(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0),
+    ];
+    let filter = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
+    // SAFETY: the first call takes only numbers. `filter` points to `steps`, which the kernel only copies.
+    unsafe {
+        checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize).into())?;
+        checked(libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER as usize, &filter).into())
+    }
 }
 
 fn checked(result: libc::c_long) -> io::Result<()> {
@@ -63,6 +85,20 @@ pub fn registers(tid: u32) -> io::Result<RawRegisters> {
 #[cfg(target_arch = "x86_64")]
 pub fn set_registers(tid: u32, mut registers: RawRegisters) -> io::Result<()> {
     transfer_registers(tid, &mut registers, true)
+}
+
+/// For a thread that stands at a breakpoint: says whether it has hit it already, and has it hit it when it goes on.
+#[cfg(target_arch = "x86_64")]
+pub fn take_back_hit(tid: u32, registers: RawRegisters) -> io::Result<bool> {
+    const RESUME_FLAG: u64 = 1 << 16;
+    set_registers(tid, RawRegisters { eflags: registers.eflags & !RESUME_FLAG, ..registers })?;
+    Ok(registers.eflags & RESUME_FLAG != 0)
+}
+
+/// Here only the kernel knows.
+#[cfg(target_arch = "aarch64")]
+pub fn take_back_hit(_: u32, _: RawRegisters) -> io::Result<bool> {
+    Err(io::Error::other("a signal came at a breakpoint, which AArch64 may then count twice"))
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -113,6 +149,8 @@ pub enum Event {
     AtSystemCall,
     /// It has started another program.
     Executed,
+    /// It is about to make a system call that a filter reports, as that of [`report_code_mappings`] does.
+    Filtered,
     /// Its memory is still there.
     Leaving,
     Ended,
@@ -127,6 +165,7 @@ pub fn poll() -> Option<(u32, Event)> {
         _ if !libc::WIFSTOPPED(status) => Event::Ended,
         _ if status >> 16 == libc::PTRACE_EVENT_EXEC => Event::Executed,
         _ if status >> 16 == libc::PTRACE_EVENT_EXIT => Event::Leaving,
+        _ if status >> 16 == libc::PTRACE_EVENT_SECCOMP => Event::Filtered,
         libc::SIGTRAP if status >> 16 != 0 => Event::Paused,
         _ if status >> 16 != 0 => Event::Stopped,
         signal if signal == libc::SIGTRAP | 0x80 => Event::AtSystemCall,

@@ -32,6 +32,17 @@ pub mod counts {
     pub const CALLS: u64 = 1000;
 }
 
+/// Each of `THREADS` threads does what the `counts` workload does.
+pub mod threaded_counts {
+    pub const NAME: &str = "threaded-counts";
+    pub const THREADS: u64 = 2;
+
+    /// Of the function that is called, in this process.
+    pub fn address() -> u64 {
+        super::smoke_counted as *const () as u64
+    }
+}
+
 /// `LEAKS` loses `LEAKED_BYTES`, and then `PEAKS` briefly holds `PEAK_BYTES`.
 pub mod heap {
     pub const NAME: &str = "heap";
@@ -69,7 +80,11 @@ pub fn main(workload: &str) -> ExitCode {
             smoke_leak();
             smoke_peak();
         }
-        counts::NAME => vec![0; 1024 * counts::CALLS as usize].chunks_mut(1024).for_each(smoke_counted),
+        counts::NAME => call_counted(),
+        threaded_counts::NAME => std::thread::scope(|scope| {
+            (1..threaded_counts::THREADS).for_each(|_| _ = scope.spawn(call_counted));
+            call_counted();
+        }),
         race::NAME => std::thread::scope(|scope| {
             scope.spawn(smoke_race);
             smoke_race();
@@ -130,6 +145,12 @@ fn smoke_asleep() {
     std::thread::sleep(Duration::from_millis(wall::SLEPT_MS));
     // Keeps this frame on the stack.
     black_box(());
+}
+
+/// Through a pointer, so that the compiler calls no specialised copy.
+fn call_counted() {
+    let counted: fn(&mut [u8]) = black_box(smoke_counted);
+    vec![0; 1024 * counts::CALLS as usize].chunks_mut(1024).for_each(counted);
 }
 
 #[inline(never)]
