@@ -18,6 +18,8 @@ use crate::spec::profiles::CallEstimate;
 pub const MINIMUM_SAMPLES: u64 = 50;
 /// Naming functions as hot claims this share of the time for them.
 const CLAIMED_SHARE: f64 = 0.5;
+/// With less than this in its own code, a better build of a dependency would hardly show.
+const HOT_DEPENDENCY_SHARE: f64 = 0.15;
 
 pub const DEBUG_INFO_REMEDY: &str = "Rebuild with -g (C, C++) or CARGO_PROFILE_RELEASE_DEBUG=true (Rust), and do not strip. `cargo run --release` as the command gets lines unasked.";
 pub const OPTIMIZATION_REMEDY: &str = "Rebuild with -O2 -g (C, C++) or `cargo build --release` (Rust).";
@@ -169,6 +171,15 @@ fn check_binaries(observation: &mut Observation, costs: &Costs<'_>) {
         &|module| module.optimized == Some(false) && is_users(module) && matters(module),
         "built without optimisation, so its hotspots are not those of a release build.",
         OPTIMIZATION_REMEDY,
+    );
+    let is_hot_dependency = |it: &Module| {
+        !is_users(it) && !is_language_runtime(&it.path) && costs.share(own_cost(it)) >= HOT_DEPENDENCY_SHARE
+    };
+    warn(
+        Code::UnoptimizedBuild,
+        &|module| module.optimized == Some(false) && is_hot_dependency(module),
+        "a hot dependency that seems to be built without optimisation.",
+        "Install a release build of it, or rebuild it with -O2 (CMAKE_BUILD_TYPE=Release, or --release for Rust).",
     );
     let lacks_lines = |module: &Module| module.binary == BinaryState::Found && !module.has_debug_info;
     let problem = "no debug information, so no source lines or inlined functions.";

@@ -7,6 +7,9 @@ pub struct Pace {
     pub cycle_ns: f64,
     /// A load from a random place in 16 KiB of data, and in each double of that.
     pub load_ns: Vec<f64>,
+    /// From the run's record of its machine. False where that is unknown.
+    #[serde(skip)]
+    pub has_avx2: bool,
 }
 
 impl Pace {
@@ -16,7 +19,7 @@ impl Pace {
     /// For a capture from a machine that we could not measure.
     pub fn typical() -> Self {
         let load_ns = vec![1.5, 1.5, 4.0, 4.0, 4.0, 5.0, 8.0, 15.0, 20.0, 25.0, 40.0, 90.0, 150.0, 200.0];
-        Self { cycle_ns: 1.0 / 3.0, load_ns }
+        Self { cycle_ns: 1.0 / 3.0, load_ns, has_avx2: false }
     }
 
     pub fn load_in(&self, bytes: f64) -> f64 {

@@ -18,6 +18,8 @@ pub struct Machine {
     pub kernel: String,
     pub arch: String,
     pub cpu: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub avx2: bool,
     /// Those that this process may use.
     pub cores: usize,
     pub memory_bytes: Bytes,
@@ -40,6 +42,7 @@ impl Machine {
             kernel: system.release().to_string_lossy().into(),
             arch: system.machine().to_string_lossy().into(),
             cpu: cpu.unwrap_or("unknown".into()),
+            avx2: cpuinfo.contains(" avx2"),
             cores: cores(),
             memory_bytes: Bytes(memory_kib.unwrap_or(0) * 1024),
             load: parse("/proc/loadavg").map_or(0.0, |load: LoadAverage| decimals(load.one.into(), 2)),

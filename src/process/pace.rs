@@ -64,5 +64,5 @@ pub fn measure() -> Pace {
     (1..loads.len()).rev().for_each(|step| loads[step - 1] = loads[step - 1].min(loads[step]));
     let overhead = (loads[0] - FIRST_CACHE_CYCLES * cycle_ns).max(0.0);
     let load_ns = loads.iter().map(|load| significant(load - overhead, 3)).collect();
-    Pace { cycle_ns: significant(cycle_ns, 3), load_ns }
+    Pace { cycle_ns: significant(cycle_ns, 3), load_ns, ..Pace::typical() }
 }

@@ -31,6 +31,25 @@ const LONGEST_SIMPLE_LOOP: usize = 40;
 /// Of a loop's samples, a third to a half arrive right after a branch on random data, and a tenth or less after a learnt one.
 const SHARE_AFTER_MISPREDICTS: f64 = 0.18;
 
+/// Where the data's size is unknown, a load must have this much of its loop. One that misses has three quarters or
+/// more, while one that hits overlaps with the work around it.
+const SHARE_OF_A_STALLED_LOAD: f64 = 0.65;
+const SMALL_PAGE: u64 = 4 << 10;
+
+/// A remedy's first part, with huge pages if `$is_offered`.
+macro_rules! or_huge_pages {
+    ($is_offered:expr, $cure:literal) => {
+        if $is_offered {
+            concat!(
+                $cure,
+                " Scattered reads also gain from huge pages: call `madvise(MADV_HUGEPAGE)` on the data before filling it, or try GLIBC_TUNABLES=glibc.malloc.hugetlb=1."
+            )
+        } else {
+            $cure
+        }
+    };
+}
+
 /// Adds advice and refuted suspicions. True if a cause was confirmed.
 pub fn judge(evidence: &Evidence<'_>, region: &Region<'_>, advised: &mut Advised) -> bool {
     let nanoseconds = region.cost * evidence.nanoseconds_per_unit().unwrap_or(1.0);
@@ -74,8 +93,7 @@ pub fn judge(evidence: &Evidence<'_>, region: &Region<'_>, advised: &mut Advised
     let verdict = loads.as_ref().zip(counted.filter(|(table, _)| table.has_cache));
     let verdict = verdict
         .map(|(loads, (table, counts))| misses(evidence.pace, &counts, nanoseconds, loads.pattern, table.is_measured));
-    let data = loads.as_ref().and_then(|loads| loads.span).or(evidence.usage.map(|usage| usage.peak_rss_bytes));
-    let is_suspected = is_dominant && data.is_some_and(|bytes| bytes > FITS_IN_CACHE);
+    let is_suspected = is_dominant && loads.as_ref().is_some_and(|loads| loads.may_miss_the_caches(evidence, region));
     conclude(loads.map(|loads| loads.advice(evidence, region)), is_suspected, verdict) || is_branch
 }
 
@@ -175,6 +193,37 @@ impl Loads {
         })
     }
 
+    fn data_bytes(&self, evidence: &Evidence<'_>) -> Option<u64> {
+        self.span.or(evidence.usage.map(|usage| usage.peak_rss_bytes))
+    }
+
+    fn may_miss_the_caches(&self, evidence: &Evidence<'_>, region: &Region<'_>) -> bool {
+        // A store, or the load of a chase, can have most of a loop's samples even in the nearest cache.
+        let stores = region.annotated.code[self.hottest].memory.is_some_and(|access| access.stores);
+        let stalls = self.share >= SHARE_OF_A_STALLED_LOAD && !stores && self.pattern != Some(Pattern::PointerChase);
+        self.data_bytes(evidence).map_or(stalls, |bytes| bytes > FITS_IN_CACHE)
+    }
+
+    /// Each small page faults once, so the faults tell whether most of the data can have been in huge ones.
+    fn is_in_small_pages(&self, evidence: &Evidence<'_>) -> bool {
+        evidence.usage.zip(self.data_bytes(evidence)).is_some_and(|(usage, data)| {
+            let in_huge_pages = usage.peak_rss_bytes.saturating_sub(usage.minor_faults.saturating_mul(SMALL_PAGE));
+            data > FITS_IN_CACHE && in_huge_pages < data.min(usage.peak_rss_bytes) / 2
+        })
+    }
+
+    /// For a loop that reads in order: whether it is given short blocks from all over the data, and no one long array.
+    fn starts_all_over(&self, evidence: &Evidence<'_>, region: &Region<'_>) -> bool {
+        let snapshots = region.annotated.registers_after(evidence.costs, self.hottest);
+        let is_kept = |&register: &u8| region.cycle.instructions().all(|(_, it)| !it.writes.has(register));
+        let access = region.annotated.code[self.hottest].memory.unwrap_or_default();
+        // The block's start or its end stays in a register, close to the address that is read.
+        (0..32).filter(is_kept).any(|register| {
+            let is_close = |at: &[u64; 32]| at[usize::from(register)].abs_diff(access.address(at)) <= 2 * SMALL_PAGE;
+            !snapshots.is_empty() && snapshots.iter().all(is_close)
+        })
+    }
+
     fn advice(&self, evidence: &Evidence<'_>, region: &Region<'_>) -> Advice {
         let stride = region.cycle.stride(self.hottest);
         let how = match (self.pattern, stride) {
@@ -185,10 +234,13 @@ impl Loads {
             (Some(Pattern::Sequential), _) => " It reads in order.".into(),
             _ => String::new(),
         };
-        let span = self
-            .span
-            .map(|span| format!(" Sampled addresses span {}.", Unit::Bytes.show(span as f64)))
-            .unwrap_or_default();
+        let span = match (self.span, evidence.usage) {
+            (Some(span), _) => format!(" Sampled addresses span {}.", Unit::Bytes.show(span as f64)),
+            (None, None) => {
+                " The capture does not show how large the data is. If it fits in a cache, this does not apply.".into()
+            }
+            (None, Some(_)) => String::new(),
+        };
         // Here the caller chooses the data, so that is where the cure is.
         let is_callers_data = matches!(self.pattern, None | Some(Pattern::Sequential));
         let caller = region.caller(evidence).filter(|_| is_callers_data).unwrap_or_default();
@@ -197,9 +249,15 @@ impl Loads {
             region.annotated.text(self.hottest),
             whole_percent(self.share)
         );
+        // Go's runtime chooses its own pages.
+        let in_small_pages =
+            self.is_in_small_pages(evidence) && evidence.costs.profile[region.annotated.function].language.is_none();
         let remedy = match self.pattern {
             Some(Pattern::PointerChase) => (
-                "Store the nodes in an array in the order they are visited, or walk several chains at once so that their misses overlap.",
+                or_huge_pages!(
+                    in_small_pages,
+                    "Store the nodes in an array in the order they are visited, or walk several chains at once so that their misses overlap."
+                ),
                 "Insertion and removal get dearer, and references may move.",
             ),
             Some(Pattern::Strided) => (
@@ -207,11 +265,17 @@ impl Loads {
                 "A new layout can slow other readers; a new order changes floating-point sums.",
             ),
             Some(Pattern::Sequential) => (
-                "If each call starts on cold data, prefetch the whole of the next block in the caller. Otherwise read fewer bytes: narrower types, or one pass for several.",
+                or_huge_pages!(
+                    in_small_pages && self.starts_all_over(evidence, region),
+                    "If each call starts on cold data, prefetch the whole of the next block in the caller. Otherwise read fewer bytes: narrower types, or one pass for several."
+                ),
                 "Prefetches waste bandwidth when the data is cached or goes unused; narrower types lose precision.",
             ),
             _ => (
-                "Prefetch a few accesses ahead, sort or batch the accesses by address, or shrink the table.",
+                or_huge_pages!(
+                    in_small_pages,
+                    "Prefetch a few accesses ahead, sort or batch the accesses by address, or shrink the table."
+                ),
                 "Sorting and prefetching add instructions, and lose when the table fits in cache.",
             ),
         };

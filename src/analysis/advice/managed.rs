@@ -1,6 +1,7 @@
 //! Causes that only a runtime has, and each language's own remedies for the others.
 
 use super::blame::{self, SMALLEST_SHARE};
+use super::habits;
 use super::rule::{Advice, Evidence, Kind, Remedy, whole_percent};
 use crate::analysis::costs::Amounts;
 use crate::analysis::names::vocabulary::Name;
@@ -154,7 +155,7 @@ pub fn interpreted(evidence: &Evidence<'_>, other: &[Advice]) -> Option<Advice> 
 /// Puts advice in the terms of the language that it is about.
 pub fn translate(evidence: &Evidence<'_>, advice: &mut Advice) {
     let Some(language) = evidence.costs.profile[advice.function].language else { return };
-    if let Some(remedy) = remedy_in(language, advice.kind) {
+    if let Some(remedy) = remedy_in(language, advice.kind).filter(|_| !habits::is_cure(advice.remedy)) {
         advice.remedy.0 = remedy;
     } else if advice.kind == Kind::FlatProfile {
         advice.remedy =

@@ -55,7 +55,10 @@ pub enum Kind {
 
 impl Kind {
     pub fn is_about_hardware(self) -> bool {
-        matches!(self, Self::MemoryBound | Self::BranchMispredict | Self::Vectorize | Self::Misaligned)
+        matches!(
+            self,
+            Self::MemoryBound | Self::BranchMispredict | Self::Vectorize | Self::Misaligned | Self::BuildFlags
+        )
     }
 
     /// Why the function that it is about is a target, for a cause that means doing less.

@@ -3,11 +3,11 @@
 use itertools::Itertools;
 
 use super::loops::{Graph, Loop, index_of};
-use crate::analysis::costs::Costs;
+use crate::analysis::costs::{Amounts, Costs};
 use crate::binary::decode;
 use crate::binary::elf::Elf;
-use crate::model::code::Instruction;
-use crate::model::profile::{FunctionId, LocationId, NodeId, Profile};
+use crate::model::code::{Instruction, Operation};
+use crate::model::profile::{FunctionId, LocationId, ModuleId, NodeId, Profile};
 
 pub struct Annotated<'a> {
     pub function: FunctionId,
@@ -89,6 +89,21 @@ impl<'a> Annotated<'a> {
     pub fn registers_after<'p>(&self, costs: &Costs<'p>, index: usize) -> &'p [[u64; 32]] {
         snapshots_after(costs.profile, |it| self.location[index] == Some(it))
     }
+}
+
+/// The cost on instructions that access memory, and that on all instructions which could be read.
+pub fn cost_of_accesses<'a>(costs: &Costs<'_>, binary: impl Fn(ModuleId) -> Option<&'a Elf>) -> (f64, f64) {
+    const LONGEST_INSTRUCTION: u64 = 15;
+    let accesses = |location: LocationId| {
+        let (function, address) = (&costs.profile[costs.profile[location].function], costs.profile[location].address?);
+        let end = function.range.as_ref()?.end.min(address.saturating_add(LONGEST_INSTRUCTION));
+        let code = decode::instructions(binary(function.module)?, &(address..end));
+        // A division takes long wherever its operand comes from.
+        code.first().map(|it| it.memory.is_some() && it.operation != Operation::Divide)
+    };
+    let by_location = costs.leaves().map(|(leaf, cost)| (costs.culprit(leaf), cost)).ranked();
+    let read = by_location.into_iter().filter_map(|(location, cost)| Some((accesses(location)?, cost)));
+    read.fold((0.0, 0.0), |(part, all), (is_access, cost)| (part + cost * f64::from(is_access), all + cost))
 }
 
 fn snapshots_after(profile: &Profile, is_it: impl Fn(LocationId) -> bool) -> &[[u64; 32]] {

@@ -58,6 +58,8 @@ pub struct ProfileFields {
     /// Where many processes ran: the cost of each program. The part of it that no sample has is apportioned from the CPU time that the kernel accounted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub programs: Vec<ProgramRow>,
+    /// For an imported perf.data: of the cost in code that could be read, the share on instructions that access memory.
+    pub memory_access_percent: Option<Share>,
     /// From `perf mem`: the lines whose loads and stores took longest.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub memory_accesses: Vec<AccessRow>,

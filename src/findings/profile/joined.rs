@@ -100,6 +100,7 @@ impl<'a> Joined<'a> {
             Some(((run, saved), timed, own)) => (run, saved, timed, own, Some(costs)),
             None => (run, saved, costs, own, None),
         };
+        let pace = Pace { has_avx2: run.record.machine.avx2 && run.record.imported.is_none(), ..pace };
         let names: Vec<Name> = saved.profile.functions.iter().map(Name::of_function).collect();
         let text = |file| saved.sources.whole(file);
         let counts = match calls {

@@ -110,6 +110,8 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
         doing: Doing::at_line(&costs, &own, row.at.line),
         ..LineRow::of(&saved, &costs, row)
     };
+    let imported = run.record.imported.as_ref().and_then(|_| accesses::Imported::of(&saved, &costs));
+    let why_no_cause = imported.as_ref().filter(|_| advice.rows.is_empty()).map(|it| it.why_no_cause);
     let fields = ProfileFields {
         metric: series.metric.clone(),
         total: Cost::of(costs.total),
@@ -138,6 +140,7 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
         hotspots: joined.hotspots(&saved, &costs, shown),
         lines: lines.iter().take(top).map(line_row).collect(),
         programs: program_rows(&costs, top),
+        memory_access_percent: imported.and_then(|it| it.access_percent),
         memory_accesses: if is_whole { accesses::rows(&saved, &own, top) } else { Vec::new() },
         recommendations: advice.rows,
         dropped: advice.dropped,
@@ -145,6 +148,7 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
             .then_some(TIME_NOTE)
             .or(profile.guest.as_ref().map(|_| guest::NOTE))
             .or((health::share_in(&costs, Language::JavaScript) >= 0.5).then_some(V8_NOTE))
+            .or(why_no_cause)
             .map(Into::into),
     };
     let mut sentences = vec![summary(&costs, &functions, &fields, joined.has_samples())];

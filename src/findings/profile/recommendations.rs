@@ -162,7 +162,8 @@ fn confirming_call(run: &Run, function: &str, advice: &Advice, evidence: &Eviden
             next::same_command(run, Task::Latency(Default::default()), "See how long each wait for a CPU is.")
         }
         Kind::FlatProfile => inspect(json!({"view": "tree"}), "Look for a costly subtree."),
-        Kind::Vectorize | Kind::Misaligned => {
+        Kind::Startup => inspect(json!({"view": "tree"}), "See which modules take longest to load."),
+        Kind::Vectorize | Kind::Misaligned | Kind::BuildFlags => {
             inspect(json!({"view": "assembly", "function": function}), "See the loop's instructions.")
         }
         _ if is_counted => None,
