@@ -53,13 +53,15 @@ def start() -> None:
     def begin(frame: FrameType, event: str, _: object) -> None:
         hook.start(begin, frame if event == "call" else None)
 
-    def check() -> None:
+    def end() -> None:
         if sys.getprofile() is not begin:
             note_fault("the program has set a profiler of its own")
+        # Python is about to clear our globals, and may still close a generator after that.
+        sys.setprofile(None)
 
     if not hook.set_up(f"{FOLDER}/python-records", describe, has_effects):
         return note_fault("it could not map the file of counts")
-    atexit.register(check)
+    atexit.register(end)
     threading.setprofile(begin)
     hook.start(begin, None)
 
