@@ -2,7 +2,7 @@
 // give to a file as lines of JSON. Whatever goes wrong, it notes the fault and lets the program run.
 "use strict";
 
-/** @import { HeapProfiler, Profiler, Session } from "inspector" */
+/** @import { HeapProfiler, Profiler } from "inspector" */
 /** @typedef {(record: object) => void} Write */
 /** @typedef {{ watched: import("./fermiscope-counter.cjs").Frame[], burstMs: number }} Counting */
 
@@ -10,8 +10,9 @@
 // @ts-expect-error: mod.rs puts the value here.
 const { folder, periodUs, heapInterval, counting, countsAllAllocations, hasPlannedEnd } = SETTINGS;
 const fs = require("fs");
+const { Session } = require("inspector");
 const threads = require("worker_threads");
-const { ask, connect, guarded, noteFault } = require("./fermiscope-inspector.cjs");
+const { ask, guarded, noteFault } = require("./fermiscope-inspector.cjs");
 // The program's tests may replace these.
 const { appendFileSync, existsSync, rmSync } = fs;
 const { setInterval, setTimeout } = require("timers");
@@ -123,7 +124,8 @@ function start() {
   const file = fileOfThisThread();
   /** @type {Write} */
   const write = (record) => appendFileSync(file, `${stringify(record)}\n`);
-  const session = connect("connect");
+  const session = new Session();
+  session.connect();
   const saveLast = counting ? countCalls(session, write, counting) : (heapInterval ? profileHeap : profileTime)(session, write);
   const save = guarded(() => {
     saveLast();
@@ -149,7 +151,7 @@ function start() {
  * @param {{ file: string, hasLeft: Int32Array }} shared
  */
 function help({ file, hasLeft }) {
-  const session = connect("connectToMainThread");
+  const session = new Session();
   const started = milliseconds();
   const leave = () => {
     session.disconnect();
@@ -159,6 +161,20 @@ function help({ file, hasLeft }) {
   threads.parentPort?.once("message", leave);
   /** What is still under way when it leaves is bound to fail. @type {typeof guarded} */
   const untilLeft = (action) => guarded((...values) => hasLeft[0] || action(...values));
+  // While a session of another thread is connected, a stop at a breakpoint waits for that session. So it stays only
+  // for each question. The main thread refuses one while it is in the agent's own code.
+  /** @type {(step: number, burstMs: number) => void} */
+  const switchBurst = untilLeft((step, burstMs) => {
+    const expression = `globalThis[Symbol.for("${SWITCH_BURST}")](${step % 2 === 0})`;
+    session.connectToMainThread();
+    session.post("Runtime.evaluate", { expression, silent: true }, (_, answer) => {
+      session.disconnect();
+      if (!answer?.result.value) setTimeout(switchBurst, 3, step, burstMs);
+      else if (step < 2 * BURSTS - 1) setTimeout(switchBurst, burstMs, step + 1, burstMs);
+    });
+  });
+  if (counting?.watched.length) return void setTimeout(switchBurst, counting.burstMs, 1, counting.burstMs);
+  session.connectToMainThread();
   if (!heapInterval) appendFileSync(fileOfThisThread(), `${stringify({ isHelper: true })}\n`);
   // Each snapshot collects garbage, so they grow further apart and take at most a fifth of the time. In the first
   // second they take up to half, or a short program would end with too few to show growth.
@@ -172,16 +188,6 @@ function help({ file, hasLeft }) {
     }));
   });
   if (heapInterval && !countsAllAllocations) takeSnapshot();
-
-  /** The main thread refuses while it is in the agent's own code. @type {(step: number, burstMs: number) => void} */
-  const switchBurst = untilLeft((step, burstMs) => {
-    const expression = `globalThis[Symbol.for("${SWITCH_BURST}")](${step % 2 === 0})`;
-    session.post("Runtime.evaluate", { expression, silent: true }, (_, answer) => {
-      if (!answer?.result.value) setTimeout(switchBurst, 3, step, burstMs);
-      else if (step < 2 * BURSTS - 1) setTimeout(switchBurst, burstMs, step + 1, burstMs);
-    });
-  });
-  if (counting) setTimeout(switchBurst, counting.burstMs, 1, counting.burstMs);
 
   const unsaved = `${folder}/unsaved-${process.pid}`;
   const evaluate = { method: "Runtime.evaluate", params: { expression: `globalThis[Symbol.for("fermiscope")]()` } };

@@ -24,13 +24,6 @@ const guarded = (action) => (...values) => {
   }
 };
 
-/** @param {"connect" | "connectToMainThread"} how */
-function connect(how) {
-  const session = new (require("inspector").Session)();
-  session[how]();
-  return session;
-}
-
 /** A thread's own session answers at once. @type {(session: Session, method: string, parameters?: object) => any} */
 function ask(session, method, parameters) {
   let answer;
@@ -38,4 +31,4 @@ function ask(session, method, parameters) {
   return answer;
 }
 
-module.exports = { ask, connect, guarded, noteFault };
+module.exports = { ask, guarded, noteFault };
