@@ -1,6 +1,6 @@
 //! V8's call tree, and how it becomes stacks.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
@@ -18,6 +18,7 @@ use crate::model::profile::{LocationId, NodeId};
 const JAVASCRIPT: Language = Language::JavaScript;
 /// V8 keeps 255 frames, and a tree takes two levels of JSON for each.
 const DEEPEST_JSON: i32 = 600;
+const DEEPEST_INLINING: usize = 4;
 const LOADERS: [&str; 4] = ["internal/modules/", "internal/main/", "internal/bootstrap/", "internal/loader"];
 
 /// The older layout has these fields in the node itself.
@@ -179,6 +180,8 @@ pub struct Stacker<'a> {
     calls: &'a [Call],
     /// By URL: the text of each function that the tree has, in order.
     extents: FxHashMap<&'a str, Vec<Range<usize>>>,
+    /// By a function's URL and start. A file's top level has none.
+    lines: FxHashMap<(&'a str, Position), RangeInclusive<u32>>,
     /// By call: the stack of its callers.
     callers: Vec<Option<NodeId>>,
 }
@@ -193,11 +196,14 @@ impl<'a> Stacker<'a> {
         starts.sort_unstable();
         starts.dedup();
         let mut extents: FxHashMap<&str, Vec<Range<usize>>> = FxHashMap::default();
+        let mut lines = FxHashMap::default();
         for (url, start) in starts {
             let script = scripts.get(url);
-            extents.entry(url).or_default().extend(script.offset(start).map(|at| extent(script.text.as_bytes(), at)));
+            let Some(text) = script.offset(start).map(|at| extent(script.text.as_bytes(), at)) else { continue };
+            lines.insert((url, start), start.line..=script.position(text.end).line);
+            extents.entry(url).or_default().push(text);
         }
-        let mut stacker = Self { builder, scripts, calls, extents, callers: vec![None; calls.len()] };
+        let mut stacker = Self { builder, scripts, calls, extents, lines, callers: vec![None; calls.len()] };
         (1..calls.len()).for_each(|index| stacker.place_children(index));
         stacker
     }
@@ -247,9 +253,34 @@ impl<'a> Stacker<'a> {
 
     /// For the time or memory of a call itself, on this line if that is known.
     pub fn leaf(&mut self, index: usize, line: Option<u32>) -> NodeId {
+        let Some((index, line)) = line.and_then(|line| self.owner_of(index, line.saturating_sub(1))) else {
+            return self.stack(index, None);
+        };
         let frame = &self.calls[index].frame;
-        let at = line.map(|line| self.scripts.get(&frame.url).start_of(line.saturating_sub(1), frame.position()));
-        self.stack(index, at)
+        let at = self.scripts.get(&frame.url).start_of(line, frame.position());
+        self.stack(index, Some(at))
+    }
+
+    /// Node 20 may count an inlined function's line as its caller's. The callee's own few samples show whose it is.
+    fn owner_of(&self, index: usize, line: u32) -> Option<(usize, u32)> {
+        let calls = self.calls;
+        let callees = |level: &Vec<usize>| Some(level.iter().flat_map(|&it| calls[it].children.clone()).collect());
+        let inlined = std::iter::successors(Some(vec![index]), callees).skip(1).take(DEEPEST_INLINING).flatten();
+        let lines_of = |call: usize| self.lines.get(&(&*calls[call].frame.url, calls[call].frame.position()));
+        let inlined = inlined.filter_map(|it| Some((it, lines_of(it)?)));
+        let own = lines_of(index).unwrap_or(&(0..=u32::MAX));
+        let is_here = |callee: usize| calls[callee].frame.url == calls[index].frame.url;
+        let owner = if own.contains(&line) {
+            // The first and the last line of a function may also hold code of the one around it.
+            let is_within = |lines: &RangeInclusive<u32>| own.start() < lines.start() && lines.end() <= own.end();
+            let nested = inlined.filter(|(it, lines)| is_here(*it) && is_within(lines));
+            let around = nested.filter(|(_, lines)| *lines.start() < line && line < *lines.end());
+            around.min_by_key(|(_, lines)| lines.end() - lines.start()).map_or(index, |it| it.0)
+        } else {
+            let around = inlined.filter(|(_, lines)| lines.contains(&line));
+            around.min_by_key(|(it, lines)| (!is_here(*it), lines.end() - lines.start()))?.0
+        };
+        Some((owner, line))
     }
 
     fn stack(&mut self, index: usize, at: Option<Position>) -> NodeId {

@@ -12,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from types import CodeType, FrameType
+    from typing import ClassVar
 
 # The fields of hook.c's record.
 CALLS, DUE, WATCHED, DISTINCT, SHARE, VERDICT = range(6)
@@ -34,6 +35,7 @@ class Watch:
 
     # The time that all watches have taken, which is none of the program's.
     overhead = 0
+    all: ClassVar[list[Watch]] = []
 
     def __init__(self, code: CodeType, record: memoryview) -> None:
         count = code.co_argcount + code.co_kwonlyargcount + bin(code.co_flags & 0b1100).count("1")
@@ -49,9 +51,14 @@ class Watch:
         self.gives_something = self.is_recursive = False
         # In calls and in time: all, and the repeats among them. A watched call stands for `weight` calls.
         self.sums, self.weight, self.burst_start = [0.0] * 4, 1.0, 0
+        Watch.all.append(self)
 
     def rule_out(self) -> None:
-        self.record[DUE], self.record[VERDICT] = NEVER, NEVER
+        self.record[VERDICT] = NEVER
+        self.end()
+
+    def end(self) -> None:
+        self.record[DUE] = NEVER
         self.results.clear()
         self.identities.clear()
         self.snapshots.clear()

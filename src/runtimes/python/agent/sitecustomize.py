@@ -30,7 +30,7 @@ def start() -> None:
     from opcode import opmap
 
     import fermiscope_hook as hook
-    from fermiscope_state import has_effects
+    from fermiscope_state import bases, has_effects
     from fermiscope_watch import Watch
 
     with open(f"{FOLDER}/python-watched", "rb") as lines:
@@ -58,6 +58,10 @@ def start() -> None:
             note_fault("the program has set a profiler of its own")
         # Python is about to clear our globals, and may still close a generator after that.
         sys.setprofile(None)
+        # What we still held would never be finalised, and so an open file would never be flushed.
+        for watch in Watch.all:
+            watch.end()
+        bases.clear()
 
     if not hook.set_up(f"{FOLDER}/python-records", describe, has_effects):
         return note_fault("it could not map the file of counts")

@@ -1,0 +1,105 @@
+"""Functions that are asked the same thing again. Only those of `pure` and `library` may be kept in a cache."""
+
+from __future__ import annotations
+
+import ast
+import os
+import random
+import sys
+from collections.abc import Iterator
+
+LOG: list[int] = []
+MEMO: dict[int, int] = {}
+SINK = os.open(os.devnull, os.O_WRONLY)
+SECRET = "swordfish-" + "7" * 6
+
+
+def resolve(name: str) -> int:
+    total = 0
+    for number in range(6000):
+        total += number * len(name)  # resolves
+    return total
+
+
+def pure(calls: int) -> int:
+    total = 0
+    for call in range(calls):
+        total += resolve(SECRET + "x" * (call % 5))  # asks again
+        for number in range(3000):
+            total ^= number
+    return total
+
+
+def library(calls: int) -> int:
+    total = 0
+    for call in range(calls):
+        total += len(ast.literal_eval(f"[{call % 3}{', (1, 2)' * 60}]"))  # parses again
+    return total
+
+
+class Cursor:
+    def __init__(self) -> None:
+        self.position = 0
+
+    def moves_its_receiver(self) -> bool:
+        self.position += 1
+        return sum(range(20_000)) > 0
+
+
+def changes_a_global(key: int) -> int:
+    LOG.append(key)
+    return sum(range(20_000))
+
+
+def changes_its_argument(items: list[int]) -> int:
+    items[0] += 1
+    return sum(range(20_000))
+
+
+def writes(key: int) -> int:
+    os.write(SINK, b"x" * key)
+    return sum(range(20_000))
+
+
+def draws(key: int) -> float:
+    return sum(range(20_000)) + key + random.random()
+
+
+def has_its_result_changed(key: int) -> list[int]:
+    return [key, sum(range(20_000))]
+
+
+def is_never_asked_again(key: int) -> int:
+    return sum(range(20_000)) + key
+
+
+def has_a_cache(key: int) -> int:
+    if key not in MEMO:
+        MEMO[key] = sum(range(1_000_000))
+    return MEMO[key]
+
+
+def impure(calls: int) -> int:
+    cursor, items = Cursor(), list(range(1000))
+    for call in range(calls):
+        cursor.moves_its_receiver()
+        changes_a_global(call % 3)
+        changes_its_argument(items)
+        writes(call % 3)
+        draws(call % 3)
+        has_its_result_changed(call % 3).append(call)
+        is_never_asked_again(call)
+        has_a_cache(call % 4)
+    return cursor.position
+
+
+def unfinished() -> Iterator[int]:
+    try:
+        yield 1
+    finally:
+        print("closed")
+
+
+LEFT_OPEN = unfinished()
+next(LEFT_OPEN)
+print({"pure": pure, "library": library, "impure": impure}[sys.argv[1]](int(sys.argv[2])))
