@@ -23,6 +23,8 @@ pub struct Watched {
     pub share: f64,
     /// It returns nothing, so there is no result to keep, and the cure is not to call it.
     pub is_procedure: bool,
+    /// Most repeats had an object that was only like the earlier one, and that a map would not take for the same key.
+    pub has_new_arguments: bool,
 }
 
 impl Watched {
@@ -35,6 +37,7 @@ impl Watched {
             distinct: self.distinct.saturating_add(other.distinct),
             share: repeats / watched.max(1) as f64,
             is_procedure: self.is_procedure && other.is_procedure,
+            has_new_arguments: self.has_new_arguments || other.has_new_arguments,
         }
     }
 }

@@ -57,13 +57,9 @@ pub fn at_spots(
         Some((spots.iter().find(|(spot, _)| (routine_of(spot), spot.line) == *place)?.0, costs.share(cost)))
     };
     let spots: Vec<(Spot, f64)> = routines.iter().take(3).filter_map(place).collect();
-    // A caller of the first has far more under it than any cure could remove, and `main` has the whole program.
-    let callers: Vec<usize> = tree.outwards(spots.first()?.0).skip(1).map(|spot| routine_of(&spot)).collect();
-    let is_involved = |&&(routine, part): &&(usize, f64)| {
-        let starts = only_starts_the_program(&tree.names[tree.routines[routine].function.index()].path);
-        !starts && (routine == first || (part >= LEAST_PART * cost && !callers.contains(&routine)))
-    };
-    let involved: Vec<usize> = routines.iter().filter(is_involved).map(|it| it.0).collect();
+    // `main` has the whole program under it, which no cure removes.
+    let starts = only_starts_the_program(&tree.names[tree.routines[first].function.index()].path);
+    let involved = if starts { vec![] } else { vec![first] };
     let (is_under, at_the_line) = (tree.under(&involved), spots.first()?.0);
     let is_there =
         |node: NodeId| tree.spot_at(node).is_some_and(|spot| tree.outwards(spot).any(|it| it == at_the_line));

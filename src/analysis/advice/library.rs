@@ -19,8 +19,13 @@ pub const SEARCH_REMEDY: Remedy = (
     "A map takes memory, and has no order.",
 );
 
+pub const FORMAT_LESS: Remedy = (
+    "If the string is only a key or is compared, use the values themselves. Otherwise write into one buffer that is reused, or keep the string.",
+    "The values then need their own hash and equality.",
+);
+
 /// A stack counts for the first rule that it fits: a map's comparisons are hashing, and a copy while growing is allocation.
-const RULES: [Rule; 5] = [
+const RULES: [Rule; 6] = [
     Rule {
         kind: Kind::Regex,
         does_it: Name::matches_a_pattern,
@@ -38,6 +43,12 @@ const RULES: [Rule; 5] = [
             "Use an array where the keys are small numbers, look each key up once, reserve the table's size, or use a faster hash that spreads these keys well.",
             "A fast hash is open to crafted keys, and an array is as large as the range of its keys.",
         ),
+    },
+    Rule {
+        kind: Kind::Allocation,
+        does_it: Name::formats,
+        what: "printing values into new strings",
+        remedy: FORMAT_LESS,
     },
     Rule {
         kind: Kind::Allocation,
@@ -91,7 +102,7 @@ fn judge(evidence: &Evidence<'_>, rule: &Rule, stacks: Vec<bool>) -> Option<Advi
 fn calls(evidence: &Evidence<'_>, rule: &Rule, advice: &Advice) -> Option<String> {
     let (counted, functions) = evidence.calls.map(|counted| (counted, &counted.profile.functions))?;
     let (noun, is_counted): (&str, fn(&Name) -> bool) = match rule.kind {
-        Kind::Allocation => ("allocations", Name::gives_memory),
+        Kind::Allocation if rule.remedy != FORMAT_LESS => ("allocations", Name::gives_memory),
         Kind::Copying => ("copies", Name::copies),
         Kind::Searching => ("comparisons", Name::compares),
         _ => return None,

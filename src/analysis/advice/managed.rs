@@ -2,12 +2,13 @@
 
 use super::blame::{self, SMALLEST_SHARE};
 use super::habits;
+use super::library::FORMAT_LESS;
 use super::rule::{Advice, Evidence, Kind, Remedy, whole_percent};
+use super::small_io::ASK_ONCE;
 use crate::analysis::costs::Amounts;
 use crate::analysis::names::vocabulary::Name;
 use crate::model::language::Chore;
 use crate::model::language::Language::{self, Go, Java, JavaScript, Python};
-use crate::model::profile::NodeId;
 
 const INTERPRETED_SHARE: f64 = 0.5;
 const MEMORY: &str = "That takes more memory.";
@@ -53,6 +54,9 @@ fn remedy_in(language: Language, kind: Kind) -> Option<&'static str> {
             "Give the slice a capacity, use a strings.Builder for +=, and avoid converting between string and []byte in a loop."
         }
         (Kind::Allocation, Python) => "Reuse large buffers (bytearray, readinto, out=) in place of making new ones.",
+        (Kind::Allocation, JavaScript) => {
+            "Reuse arrays and maps across iterations. Make or copy an object with a literal or a spread, and not from property descriptors."
+        }
         (Kind::Allocation, Java) => "Reuse arrays and builders across iterations, and presize them.",
         (Kind::Allocation, Go) => {
             "Give slices and maps a capacity, reuse buffers or use a sync.Pool. `go build -gcflags=-m` shows which values escape to the heap."
@@ -155,20 +159,14 @@ pub fn interpreted(evidence: &Evidence<'_>, other: &[Advice]) -> Option<Advice> 
 /// Puts advice in the terms of the language that it is about.
 pub fn translate(evidence: &Evidence<'_>, advice: &mut Advice) {
     let Some(language) = evidence.costs.profile[advice.function].language else { return };
-    if let Some(remedy) = remedy_in(language, advice.kind).filter(|_| !habits::is_cure(advice.remedy)) {
+    let is_specific = habits::is_cure(advice.remedy) || [FORMAT_LESS, ASK_ONCE].contains(&advice.remedy);
+    if let Some(remedy) = remedy_in(language, advice.kind).filter(|_| !is_specific) {
         advice.remedy.0 = remedy;
     } else if advice.kind == Kind::FlatProfile {
         advice.remedy =
             ("Look in the call tree for work to avoid altogether.", "Many small changes make the code harder to read.");
     }
-    // Less work also means less for the runtime's own threads to do.
-    let profile = evidence.costs.profile;
-    let is_service = |node: NodeId| {
-        let name = &evidence.tree.names[profile.function_at(node).index()];
-        profile[node].parent.is_none()
-            && [Chore::GarbageCollection, Chore::Compilation, Chore::Other].iter().any(|&it| name.is(it))
-    };
-    advice.reach = (advice.reach + evidence.costs.share(evidence.costs.sum_where(is_service))).min(1.0);
+    advice.reach = (advice.reach + evidence.service_share()).min(1.0);
     let by_text = evidence.costs.sum_where(|node| advice.is_about(node) && evidence.tree.built_ins.contains_key(&node));
     if matches!(advice.kind, Kind::Copying | Kind::Searching) && evidence.costs.share(by_text) > 0.5 * advice.share {
         advice.evidence += " V8 counts a built-in as the line that calls it, so this goes by the line's text.";

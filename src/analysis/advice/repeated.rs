@@ -8,6 +8,7 @@ use crate::analysis::time::own_tree::OwnTree;
 use crate::analysis::time::own_tree::parts::{Charge, Spot};
 use crate::analysis::time::repeats::Repeated;
 use crate::model::profile::FunctionId;
+use crate::model::repeats::Watched;
 use crate::model::units::Unit;
 
 const SMALLEST_SUSPECT: f64 = 0.2;
@@ -19,6 +20,10 @@ const NEGLIGIBLE: f64 = 0.003;
 const KEEP_IT: Remedy = (
     "Keep each result, in a cache by its arguments, or work it out once outside the loop.",
     "A cache takes memory, and its callers share each result, so none may change it. Only some calls were watched.",
+);
+const KEEP_IT_FURTHER_OUT: Remedy = (
+    "Its arguments are alike but are new objects each time, which a cache cannot look up. Keep the result in the caller, by what the arguments are made from, or do without it.",
+    KEEP_IT.1,
 );
 const SKIP_IT: Remedy = (
     "It gives no result, and its repeats change nothing. Call it once for each of these arguments.",
@@ -39,13 +44,17 @@ pub fn advise(evidence: &Evidence<'_>) -> Vec<Advice> {
 
 fn seen(evidence: &Evidence<'_>, repeated: &Repeated) -> Option<Advice> {
     let (costs, tree, Repeated { name, function, seen, .. }) = (evidence.costs, evidence.tree, repeated);
-    // A result is best kept in the function that makes it. Only a caller can leave a call out, or keep a library's.
+    let remedy = match seen {
+        Watched { is_procedure: true, .. } => SKIP_IT,
+        Watched { has_new_arguments: true, .. } => KEEP_IT_FURTHER_OUT,
+        _ => KEEP_IT,
+    };
+    // A result is best kept in the function that makes it, unless that is a library's.
     let branches =
         tree.branches.iter().enumerate().filter(|(index, _)| Some(tree.routine(*index).function) == *function);
-    let inside = branches.filter(|_| !seen.is_procedure).map(|(index, branch)| (index, branch.total)).largest();
+    let inside = branches.filter(|_| remedy == KEEP_IT).map(|(index, branch)| (index, branch.total)).largest();
     let inside = inside.map(|(branch, _)| vec![(Spot { branch, line: tree.routine(branch).line }, repeated.cost)]);
-    let (spots, remedy) =
-        (inside.as_ref().unwrap_or(&repeated.callers), if seen.is_procedure { SKIP_IT } else { KEEP_IT });
+    let spots = inside.as_ref().unwrap_or(&repeated.callers);
     let mut advice = blame::at_spots(evidence, Kind::RepeatedWork, repeated.stacks.clone(), spots, "", remedy)?;
     let count = |count: u64| Unit::Count.show(count as f64);
     let watched = if seen.watched < repeated.calls {
@@ -74,8 +83,9 @@ fn seen(evidence: &Evidence<'_>, repeated: &Repeated) -> Option<Advice> {
         advice.evidence += " If the loop is there only to be measured, the real program gains nothing from this.";
         advice.is_doubtful = true;
     }
-    let saving = repeated.saving(costs.profile[advice.function].language);
-    let expected_speedup = (costs.series.metric.unit == Unit::Nanoseconds).then(|| 1.0 / (1.0 - costs.share(saving)));
+    let saved =
+        costs.share(repeated.saving(costs.profile[advice.function].language)) / (1.0 - evidence.service_share());
+    let expected_speedup = (costs.series.metric.unit == Unit::Nanoseconds).then(|| 1.0 / (1.0 - saved));
     Some(Advice { confidence: Confidence::Confirmed, expected_speedup, ..advice })
 }
 

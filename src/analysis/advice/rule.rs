@@ -13,6 +13,7 @@ use crate::analysis::time::own_tree::parts::Spot;
 use crate::analysis::time::repeats::Repeated;
 use crate::binary::elf::Elf;
 use crate::model::execution::Usage;
+use crate::model::language::Chore;
 use crate::model::pace::Pace;
 use crate::model::profile::{FunctionId, ModuleId, NodeId, SourceLine};
 use crate::model::units::{Unit, significant};
@@ -66,7 +67,7 @@ impl Kind {
         Some(match self {
             Self::Superlinear => "It goes through more and more data, again and again.",
             Self::RepeatedWork => "It does the same costly work again and again.",
-            Self::SmallIo => "Its data goes through many small system calls.",
+            Self::SmallIo => "It makes many small system calls.",
             Self::Regex => "It spends its time in regular expressions.",
             Self::Hashing => "It spends its time on hashed lookups.",
             Self::Allocation => "It spends its time allocating and freeing.",
@@ -186,6 +187,17 @@ impl Evidence<'_> {
         } else {
             metric.base_name().ends_with("cycles").then_some(self.pace.cycle_ns)
         }
+    }
+
+    /// The runtime's work that lies under none of the program's frames. It shrinks with the program's own.
+    pub fn service_share(&self) -> f64 {
+        let profile = self.costs.profile;
+        let is_service = |node: NodeId| {
+            let name = &self.tree.names[profile.function_at(node).index()];
+            profile[node].parent.is_none()
+                && [Chore::GarbageCollection, Chore::Compilation, Chore::Other].iter().any(|&it| name.is(it))
+        };
+        self.costs.share(self.costs.sum_where(is_service))
     }
 
     /// The share of the CPU time that was the kernel's, if this user could not sample it.

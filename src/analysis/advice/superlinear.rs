@@ -113,8 +113,7 @@ fn from_rises(evidence: &Evidence<'_>, pair: &Pair<'_>, rises: &[Rise], others: 
     let mut advice = blame::at_spots(evidence, Kind::Superlinear, stacks, &spots, what, REMEDY).filter(|_| is_large)?;
     let name = &tree.name(first.spot.branch).path;
     if let Some((callee, calls)) = first.calls {
-        let (callee, [small, large]) =
-            (&tree.names[tree.routines[callee].function.index()].path, calls.map(|it| Unit::Count.show(it)));
+        let (callee, [small, large]) = (&tree.names[callee.index()].path, calls.map(|it| Unit::Count.show(it)));
         advice.evidence += &format!(
             " The calls of `{callee}` grew as n^{}, from {small} at {} to {large} at {}. Those of `{name}`, which leads to them, did not.",
             decimals(first.exponent, 1),

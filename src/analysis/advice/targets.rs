@@ -30,6 +30,8 @@ const EXPLAINS: f64 = 0.25;
 const KNOWN_CAUSE: f64 = 1.5;
 const HELPER: f64 = 0.7;
 const ALTERNATIVE: f64 = 0.35;
+/// A helper whose calls were counted, and cost little each, has little to gain.
+const CHEAP_HELPER: f64 = 0.2;
 
 pub struct Target {
     pub frame: Frame,
@@ -60,9 +62,14 @@ pub fn targets<'a>(tree: &'a OwnTree<'a>, advice: &'a [Advice]) -> Vec<Target> {
     for (rank, advice) in
         advice.iter().enumerate().rev().filter(|(_, advice)| advice.kind.reason().is_some() && !advice.is_doubtful)
     {
-        for &(spot, share) in &advice.spots {
-            let (score, reason) = &mut ranking.scores[tree.branches[spot.branch].routine];
-            let cost = share * tree.costs.total;
+        for (place, &(spot, share)) in advice.spots.iter().enumerate() {
+            let routine = tree.branches[spot.branch].routine;
+            let (score, reason) = &mut ranking.scores[routine];
+            // The cure at its first place also removes what that place's callees have of the cause.
+            let is_under = (place == 0 && tree.branches[spot.branch].is_repeated).then(|| tree.under(&[routine]));
+            let with_callees =
+                is_under.map(|it| tree.costs.sum_where(|node| it[node.index()] && advice.is_about(node)));
+            let cost = (share * tree.costs.total).max(with_callees.unwrap_or_default());
             if cost >= EXPLAINS * *score && share >= SMALLEST_PART * advice.share {
                 (*score, *reason) =
                     (score.max(cost * if rank == 0 { KNOWN_CAUSE } else { ALTERNATIVE }), Reason::Cause(advice));
@@ -155,16 +162,17 @@ impl<'a> Ranking<'a> {
         }
         let helped = tree.charges.iter().filter(|it| routine_of(it.blamed) == first && it.spent != it.blamed);
         let helper = |spot: &Spot| tree.body(spot.branch).is_some_and(|it| it.may_loop() || it.makes_calls());
+        let worth = |spot: Spot| if tree.is_cheap(spot.branch) == Some(true) { CHEAP_HELPER } else { HELPER };
         let helpers = helped.filter_map(|it| {
             let inner = tree.outwards(it.spent).take_while(|spot| *spot != it.blamed).find(helper)?;
-            Some((routine_of(inner), it.cost))
+            Some((routine_of(inner), worth(inner) * it.cost))
         });
         let (most, first) = (self.scores[first].0, tree.routines[first].function);
         for (routine, cost) in callers.ranked() {
             self.raise(routine, ALTERNATIVE * cost.min(most), Reason::Calls(first));
         }
         for (routine, cost) in helpers.ranked() {
-            self.raise(routine, HELPER * cost.min(most), Reason::Helps(first));
+            self.raise(routine, cost.min(HELPER * most), Reason::Helps(first));
         }
     }
 

@@ -76,7 +76,7 @@ impl Name {
 
     /// V8 counts most built-ins as the line that calls them, so only its text can name them.
     pub fn of_built_in_on(code: &str) -> Option<Self> {
-        const CALLS: [(&str, &str); 17] = [
+        const CALLS: [(&str, &str); 19] = [
             (".shift()", "Array.shift"),
             (".unshift(", "Array.unshift"),
             (".splice(", "Array.splice"),
@@ -90,13 +90,15 @@ impl Name {
             ("{...", "Object.assign"),
             ("{ ...", "Object.assign"),
             ("Object.assign(", "Object.assign"),
+            ("Object.fromEntries(", "Object.assign"),
+            (".getOwnPropertyDescriptors(", "Object.assign"),
             ("JSON.parse(", "JSON.parse"),
             ("new RegExp(", "RegExp.compile"),
             ("new Intl.", "Intl.compile"),
             (".toLocale", "Intl.compile"),
         ];
-        const ALLOCATIONS: [&str; 7] =
-            ["new Uint", "new Int", "new Float", "new Array", "new Map(", "new Set(", "Buffer.alloc"];
+        const ALLOCATIONS: [&str; 8] =
+            ["new Uint", "new Int", "new Float", "new Array", "new Map(", "new Set(", "Buffer.alloc", "Object.create("];
         let allocation = ALLOCATIONS.iter().any(|it| code.contains(it)).then_some(Chore::Allocation.name());
         let path = CALLS.iter().find(|(call, _)| code.contains(call)).map(|(_, path)| *path).or(allocation)?;
         Some(Self { path: path.into(), language: Some(Language::JavaScript) })
@@ -155,7 +157,8 @@ impl Name {
             || self.measures_text()
             || self.transfers()
             || self.handles_a_fault()
-            || self.holds("entry_SYSCALL do_syscall_ asm_sysvec el0_svc el0t_64")
+            || self.enters_the_kernel()
+            || self.holds("asm_sysvec el0t_64")
             || is_any(self.in_c(), "memset syscall printf fprintf snprintf fwrite fread sin cos exp log pow sqrt")
     }
 
@@ -235,6 +238,29 @@ impl Name {
         is_any(name, "read write pread pwrite readv writev recv send recvfrom sendto recvmsg sendmsg")
             || self.holds("ksys_read ksys_write ksys_pread ksys_pwrite __sys_recv __sys_send")
             || self.is_one_of("syscall.read syscall.write readSync writeSync appendFileSync")
+    }
+
+    /// A system call that moves no data: the C library's function, or the kernel's.
+    pub fn asks_the_kernel(&self) -> bool {
+        let name = self.in_c().trim_end_matches("64");
+        is_any(
+            name.rsplit_once("sys_").map_or(name, |(_, call)| call),
+            "ioctl isatty tcgetattr stat fstat lstat fstatat newstat newfstat newlstat newfstatat statx access \
+             faccessat faccessat2 readlink readlinkat getcwd lseek fcntl getpid getppid getuid geteuid getrusage \
+             uname newuname sched_getaffinity",
+        )
+    }
+
+    pub fn enters_the_kernel(&self) -> bool {
+        self.holds("entry_SYSCALL do_syscall_ el0_svc")
+    }
+
+    /// It prints values into a new string.
+    pub fn formats(&self) -> bool {
+        self.is_one_of(
+            "alloc::fmt::format alloc::fmt::format::format_inner std::format std::vformat asprintf fmt.Sprintf \
+             fmt.Sprint java.lang.String.format",
+        )
     }
 
     pub fn hashes(&self) -> bool {

@@ -5,6 +5,7 @@ mod grammar;
 pub mod outline;
 
 use std::cell::RefCell;
+use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 
@@ -42,6 +43,11 @@ impl<'a> SourceCode<'a> {
     /// The line, without its comments and the contents of its strings.
     pub fn code(&self, at: SourceLine) -> Option<String> {
         self.ask(at, |outline| Some(outline.code(at.line).into()))
+    }
+
+    /// V8 counts all of a statement as its first line.
+    pub fn statement(&self, at: SourceLine) -> RangeInclusive<u32> {
+        self.ask(at, |outline| Some(outline.statement(at.line))).unwrap_or(at.line..=at.line)
     }
 
     /// The innermost function that holds the line, whatever closures lie between.

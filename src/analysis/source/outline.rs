@@ -70,6 +70,8 @@ pub struct Outline {
     line_count: u32,
     code: Vec<String>,
     scopes: Vec<Scope>,
+    /// Those of several lines.
+    statements: Vec<RangeInclusive<u32>>,
     pub(super) loops: Vec<Loop>,
     pub(super) calls: Vec<Call>,
 }
@@ -139,6 +141,14 @@ impl Outline {
     /// Without indentation and comments, and with quotes for the contents of strings.
     pub(super) fn code(&self, line: u32) -> &str {
         line.checked_sub(self.skipped + 1).and_then(|index| self.code.get(index as usize)).map_or("", String::as_str)
+    }
+
+    /// The lines of the statement that starts on this one. One that holds a function counts as this line alone.
+    pub(super) fn statement(&self, line: u32) -> RangeInclusive<u32> {
+        let is_plain = |lines: &&RangeInclusive<u32>| {
+            !self.scopes.iter().any(|it| it.kind != ScopeKind::Statement && lines.contains(it.lines.start()))
+        };
+        self.statements.iter().find(|it| *it.start() == line).filter(is_plain).cloned().unwrap_or(line..=line)
     }
 
     /// Innermost first.
@@ -216,6 +226,10 @@ impl<'a> Reader<'a> {
         let Some(&parent) = ancestors.last() else { return };
         if ancestors.len() == 1 {
             self.add_scope(ScopeKind::Statement, None, node, node);
+        }
+        let is_simple = ["return_statement", "expression_statement", "lexical_declaration", "variable_declaration"];
+        if node.start_position().row < node.end_position().row && is_simple.contains(&node.kind()) {
+            self.outline.statements.push(self.lines(node, node));
         }
         let is_called = || self.text_of(node.end_byte()..self.text.len()).trim_start_matches(' ').starts_with('(');
         match role(node) {

@@ -1,16 +1,15 @@
 //! Whose cost rises faster than the input, from profiles at several sizes.
 
-use itertools::Itertools;
-
 use super::calls::CallCounts;
+use super::growing_calls;
 use super::own_tree::OwnTree;
 use super::own_tree::parts::{Routine, Spot};
 use crate::analysis::costs::{Amounts, Costs};
 use crate::analysis::names::vocabulary::Name;
 use crate::analysis::statistics::median;
-use crate::model::profile::Size;
+use crate::model::profile::{FunctionId, Size};
 
-const SMALLEST_SHARE: f64 = 0.05;
+pub(super) const SMALLEST_SHARE: f64 = 0.05;
 /// A smaller size with fewer samples than this says little about any function.
 const FEWEST_SAMPLES: u64 = 30;
 /// `n log n` stays under the exponent, and most changes in a machine's speed under the factor.
@@ -18,10 +17,7 @@ const LEAST_EXPONENT: f64 = 1.25;
 const LEAST_FACTOR: f64 = 1.3;
 const DEVIATIONS: f64 = 2.5;
 /// A steeper rise may be a function that only runs above some size.
-const STEEPEST: f64 = 3.5;
-
-/// Fewer calls than this may grow by any factor, as a program's set-up decides them.
-const FEWEST_CALLS: f64 = 200.0;
+pub(super) const STEEPEST: f64 = 3.5;
 
 /// The two sizes that are compared.
 pub struct Pair<'a> {
@@ -41,8 +37,8 @@ pub struct Rise {
     pub exponent: f64,
     /// By branch, whether the cost that it answers for is counted here.
     pub members: Vec<bool>,
-    /// The routine whose calls grow too fast, if counts show one, and those calls.
-    pub calls: Option<(usize, Both)>,
+    /// The function whose calls grow too fast, if counts show one, and those calls.
+    pub calls: Option<(FunctionId, Both)>,
 }
 
 impl<'a> Pair<'a> {
@@ -131,59 +127,17 @@ pub fn sum(parts: impl Iterator<Item = Both>) -> Both {
     parts.fold([0.0; 2], |sum, part| [sum[0] + part[0], sum[1] + part[1]])
 }
 
-/// Costliest first. `smaller` are the counts at the smaller size.
-pub fn rises(tree: &OwnTree<'_>, pair: &Pair<'_>, smaller: &CallCounts) -> Vec<Rise> {
+/// Costliest first. `counts` are those at the smaller size and at the larger.
+pub fn rises(tree: &OwnTree<'_>, pair: &Pair<'_>, counts: [&CallCounts; 2]) -> Vec<Rise> {
     let both = |(small, routine): (Option<u64>, &Routine)| Some([small? as f64, routine.calls? as f64]);
-    let calls: Vec<Option<Both>> = tree.calls_by_routine(smaller).into_iter().zip(&tree.routines).map(both).collect();
+    let calls: Vec<Option<Both>> = tree.calls_by_routine(counts[0]).into_iter().zip(&tree.routines).map(both).collect();
     let mut own = pair.by_branch(tree);
-    let mut rises = by_calls(tree, pair, &calls, &own);
+    let mut rises = growing_calls::rises(tree, pair, &calls, counts, &own);
     for (branch, costs) in own.iter_mut().enumerate() {
         *costs = if rises.iter().any(|rise| rise.members[branch]) { [0.0; 2] } else { *costs };
     }
     rises.extend(by_time(tree, pair, &calls, &own));
     rises.sort_by(|a, b| b.costs[1].total_cmp(&a.costs[1]));
-    rises
-}
-
-/// Calls that grow faster than the input, at the nearest caller whose own calls do not. No noise can make or hide these.
-fn by_calls(tree: &OwnTree<'_>, pair: &Pair<'_>, calls: &[Option<Both>], own: &[Both]) -> Vec<Rise> {
-    let calls_of = |branch: usize| calls[tree.branches[branch].routine];
-    let exponent = |[small, large]: Both| (large / small).ln() / pair.ratio().ln();
-    let grows = |both: &Both| both[1] >= FEWEST_CALLS && both[1] / both[0] >= pair.ratio() * pair.threshold();
-    let mut rises: Vec<Rise> = Vec::new();
-    for (index, branch) in tree.branches.iter().enumerate().sorted_by(|a, b| b.1.total.total_cmp(&a.1.total)) {
-        // The counts are of all its paths, and a path with little of its cost may not be the one that grows.
-        let is_main_path =
-            branch.total >= 0.3 * tree.routine(index).total && tree.costs.share(branch.total) >= SMALLEST_SHARE;
-        let Some(both) = calls_of(index).filter(|it| is_main_path && grows(it) && exponent(*it) < STEEPEST) else {
-            continue;
-        };
-        let callers = || branch.caller.into_iter().flat_map(|caller| tree.outwards(caller));
-        let is_steady = |spot: &Spot| calls_of(spot.branch).is_some_and(|it| !grows(&it));
-        let Some(steady) = callers().find(is_steady).filter(|_| rises.iter().all(|it| !it.members[index])) else {
-            continue;
-        };
-        // Of the callers that were not counted, a loop is the likeliest to multiply the calls.
-        let uncounted = callers().take_while(|it| *it != steady).filter(|it| calls_of(it.branch).is_none());
-        let spot = uncounted
-            .filter(|&it| tree.loops_around(it) > 0)
-            .last()
-            .filter(|_| tree.loops_around(steady) < 2)
-            .unwrap_or(steady);
-        let is_member = |member: usize| {
-            tree.outwards(Spot { branch: member, line: None }).any(|it| it.branch == index) || member == spot.branch
-        };
-        let position =
-            rises.iter().position(|it| tree.branches[it.spot.branch].routine == tree.branches[spot.branch].routine);
-        let position = position.unwrap_or_else(|| {
-            let (members, calls) = (vec![false; own.len()], Some((branch.routine, both)));
-            rises.push(Rise { spot, costs: [0.0; 2], exponent: exponent(both), members, calls });
-            rises.len() - 1
-        });
-        let Rise { members, costs, .. } = &mut rises[position];
-        members.iter_mut().enumerate().for_each(|(member, flag)| *flag |= is_member(member));
-        *costs = sum(own.iter().zip(&*members).filter(|it| *it.1).map(|it| *it.0));
-    }
     rises
 }
 

@@ -39,7 +39,10 @@ impl Repeated {
                 outer.flatten().or((profile.function_at(node) == *function).then_some(profile[node].parent))
             }
             Callee::BuiltIn { lines, .. } => match profile[profile[node].location].source {
-                Some(line) => lines.contains(&line).then_some(Some(node)),
+                Some(at) => {
+                    let mut sites = lines.iter().filter(|site| site.file == at.file);
+                    sites.any(|site| tree.source.statement(at).contains(&site.line)).then_some(Some(node))
+                }
                 None => outer.flatten(),
             },
         });

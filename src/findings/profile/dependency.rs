@@ -19,6 +19,7 @@ use crate::store::run::Released;
 
 /// A smaller target says little about a profile, as where a tool reads the user's settings and then does its work.
 const LEAST_TARGET_PERCENT: f64 = 10.0;
+const LEAST_NAMED_PERCENT: f64 = 2.0;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Dependency {
@@ -71,10 +72,12 @@ pub fn find(
         }
         let (function, percent) = (FunctionName(saved.name(function)), Share(costs.percent(cost)));
         let whole = target.map_or("the profile".into(), |it| format!("the cost of `{}`", it.function));
-        let sentence = format!(
-            "Most of {whole} is in the installed package `{package}`, where `{function}`{} has {percent:.1}%.",
-            place.suffix()
-        );
+        let inside = if *percent < LEAST_NAMED_PERCENT {
+            "spread over many functions".into()
+        } else {
+            format!("where `{function}`{} has {percent:.1}%", place.suffix())
+        };
+        let sentence = format!("Most of {whole} is in the installed package `{package}`, {inside}.");
         Some((Dependency { package: Verbatim(package.into()), function, place, percent }, sentence))
     };
     match first.map(|target| &target.frame) {

@@ -110,7 +110,7 @@ impl<'a> Joined<'a> {
         let tree = OwnTree::counted(costs, own, &names, &text, &counts);
         let pair = Pair::of(costs);
         let smaller = |pair: &Pair<'_>| CallCounts::within(costs.profile, Some(pair.sizes[0].value));
-        let rises = pair.as_ref().map(|pair| rises(&tree, pair, &smaller(pair)));
+        let rises = pair.as_ref().map(|pair| rises(&tree, pair, [&smaller(pair), &counts]));
         let is_script = |it: &Routine| {
             it.calls.is_some() && matches!(names[it.function.index()].language, Some(Python | JavaScript))
         };

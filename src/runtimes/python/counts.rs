@@ -31,6 +31,7 @@ const NUMBERS: usize = 7;
 const UNKNOWN: u64 = 0;
 const FUNCTION: u64 = 1;
 const PROCEDURE: u64 = 2;
+const OF_NEW_ARGUMENTS: u64 = 3;
 
 /// Has every Python of the run count its calls, and watch the arguments of those in a [`watch_list`].
 pub fn add_agent(launch: &mut Launch, hooks: &Hooks, watched: &str) -> Result<()> {
@@ -84,10 +85,11 @@ pub fn read(mut records: &[u8], agent_folder: &Path) -> Profile {
         let start =
             counted.builder.frame(Managed { language: Language::Python, name, file, line, first_line: Some(line) });
         counted.add_calls(start, calls);
-        let seen = Watched { watched, distinct, share: millionths as f64 / 1e6, is_procedure: verdict == PROCEDURE };
+        let (is_procedure, has_new_arguments) = (verdict == PROCEDURE, verdict == OF_NEW_ARGUMENTS);
+        let seen = Watched { watched, distinct, share: millionths as f64 / 1e6, is_procedure, has_new_arguments };
         match verdict {
             UNKNOWN => {}
-            FUNCTION | PROCEDURE => counted.add_repeat(start, None, seen),
+            FUNCTION | PROCEDURE | OF_NEW_ARGUMENTS => counted.add_repeat(start, None, seen),
             _ => counted.rule_out(start),
         }
     }

@@ -35,14 +35,16 @@ impl OwnTree<'_> {
 
     /// For a cheap call: the nearest caller whose own calls are not cheap, if the calls multiply there.
     fn multiplier_of(&self, spot: Spot) -> Option<Spot> {
-        let is_cheap = |spot: &Spot| {
-            let is_python = self.name(spot.branch).language == Some(Language::Python);
-            self.ns_a_call(spot.branch).map(|ns| ns < if is_python { CHEAP_PYTHON_CALL_NS } else { CHEAP_CALL_NS })
-        };
-        let outermost_cheap = self.outwards(spot).take_while(|it| is_cheap(it) == Some(true)).last()?;
+        let outermost_cheap = self.outwards(spot).take_while(|it| self.is_cheap(it.branch) == Some(true)).last()?;
         let caller = self.branches[outermost_cheap.branch].caller?;
         let [inner, outer] = [outermost_cheap, caller].map(|it| self.routine(it.branch).calls);
         (outer? > 1 && inner? as f64 >= MULTIPLIES * outer? as f64).then_some(caller)
+    }
+
+    /// `None` if its calls were not counted.
+    pub fn is_cheap(&self, branch: usize) -> Option<bool> {
+        let is_python = self.name(branch).language == Some(Language::Python);
+        self.ns_a_call(branch).map(|ns| ns < if is_python { CHEAP_PYTHON_CALL_NS } else { CHEAP_CALL_NS })
     }
 
     /// With all that it calls.

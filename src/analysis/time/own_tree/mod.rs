@@ -35,7 +35,7 @@ pub struct OwnTree<'a> {
     by_frame: FxHashMap<(FunctionId, Option<FileId>), Option<usize>>,
     /// By node, as the leaf of a stack.
     reaches: Vec<Reach>,
-    source: SourceCode<'a>,
+    pub source: SourceCode<'a>,
 }
 
 impl<'a> OwnTree<'a> {
@@ -70,7 +70,8 @@ impl<'a> OwnTree<'a> {
         let source = SourceCode::new(&profile.files, text);
         let built_in = |node: NodeId| {
             let Location { function, source: line, .. } = profile[profile[node].location];
-            let code = source.code(line.filter(|_| profile[function].language == Some(Language::JavaScript))?)?;
+            let at = line.filter(|_| profile[function].language == Some(Language::JavaScript))?;
+            let code: String = source.statement(at).filter_map(|line| source.code(SourceLine { line, ..at })).collect();
             Some((node, Name::of_built_in_on(&code)?))
         };
         let built_ins = profile.node_ids().filter_map(built_in).collect();

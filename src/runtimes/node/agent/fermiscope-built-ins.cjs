@@ -53,7 +53,7 @@ function wrap(owner, key, builtIn, isImmutable) {
   if (owner?.[key]) owner[key] = new Proxy(owner[key], traps);
   return () => {
     const repeating = [...sites.values()].filter((site) => !site.differs && site.arguments.figures().share > 0);
-    return repeating.map((site) => ({ frame: site.frame, builtIn, calls, ...site.arguments.figures() }));
+    return repeating.map((site) => ({ frame: site.frame, builtIn, calls, ...site.arguments.figures(), hasNewArguments: false }));
   };
 }
 

@@ -76,8 +76,11 @@ function digest(value, most) {
 
 /** The arguments of the calls that were watched. */
 class Arguments {
-  seen = new Set();
+  /** By key: the identities of the objects among them, when it last came. @type {Map<string, string>} */
+  seen = new Map();
   watched = 0;
+  /** The repeats whose objects were not those of the last time. */
+  renewals = 0;
 
   /** `state` is what those hold that are too large to be known by more than their identity. @param {unknown[]} values */
   add(values) {
@@ -89,13 +92,16 @@ class Arguments {
     });
     const key = keys.join("|");
     const isRepeat = this.seen.has(key);
-    this.seen.add(key);
+    const objects = values.map((value) => (Object(value) === value ? identify(Object(value)) : "")).join();
+    this.renewals += Number(isRepeat && this.seen.get(key) !== objects);
+    this.seen.set(key, objects);
     this.watched++;
     return { key, isRepeat, state: () => digest(large, LARGEST_RESULT).text };
   }
 
   figures() {
-    return { watched: this.watched, distinct: this.seen.size, share: 1 - this.seen.size / this.watched };
+    const [watched, distinct] = [this.watched, this.seen.size];
+    return { watched, distinct, share: 1 - distinct / watched, hasNewArguments: 2 * this.renewals > watched - distinct };
   }
 }
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from operator import is_
 from time import perf_counter_ns
 from weakref import ref
 
 from fermiscope_hook import listen
-from fermiscope_state import ATOMS, Snapshot, are_alike, parts
+from fermiscope_state import ATOMS, Snapshot, are_alike, members, parts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 # The fields of hook.c's record.
 CALLS, DUE, WATCHED, DISTINCT, SHARE, VERDICT = range(6)
-FUNCTION, PROCEDURE = 1, 2
+FUNCTION, PROCEDURE, OF_NEW_ARGUMENTS = 1, 2, 3
 NEVER = 1 << 63
 
 # Work is measured in steps, each about one object looked at, so that a busy machine changes nothing.
@@ -46,6 +47,10 @@ class Watch:
         self.results: dict[object, list[object]] = {}
         self.identities: dict[int, tuple[Callable[[], object], object]] = {}
         self.snapshots: dict[object, Snapshot] = {}
+        # By key: the arguments that a dict would know only by their identity, or not take at all.
+        self.unhashed: dict[object, list[object]] = {}
+        # The repeats that had other objects for those, less the repeats that had the same.
+        self.renewals = 0
         self.held_results = self.held_arguments = self.steps = self.bursts = self.depth = 0
         self.watched = self.repeats = self.comparisons = self.audited_at = 0
         self.gives_something = self.is_recursive = False
@@ -62,6 +67,7 @@ class Watch:
         self.results.clear()
         self.identities.clear()
         self.snapshots.clear()
+        self.unhashed.clear()
 
     def digest(self, value: object, large: list[object]) -> object:
         """Equal for arguments that are alike. One that is too large to tell goes into `large`."""
@@ -113,6 +119,8 @@ class Watch:
         self.depth += 1
         is_repeat, audit = key in self.results, None
         self.repeats += is_repeat
+        if is_repeat and not large:
+            self.note_renewal(key, [it for it in arguments if not hashes_by_value(type(it))])
         if is_repeat and self.repeats > AUDIT_SPACING * self.audited_at:
             audit = Snapshot()
             audit.enter(frame)
@@ -148,6 +156,12 @@ class Watch:
         overhead = Watch.overhead = Watch.overhead + started - entered
         return leave
 
+    def note_renewal(self, key: object, unhashed: list[object]) -> None:
+        if key in self.unhashed:
+            self.renewals += -1 if all(map(is_, self.unhashed[key], unhashed)) else 1
+        elif len(self.unhashed) < MOST_HELD_RESULTS:
+            self.unhashed[key] = unhashed
+
     def is_as_before(self, key: object, result: object) -> bool:
         """The earlier result is held as a cache would hold it, so that it differs if a caller has changed it."""
         self.gives_something |= result is not None
@@ -182,7 +196,13 @@ class Watch:
             share = repeats / calls if self.is_recursive else min(repeats / calls, repeated_time / time)
             self.record[WATCHED], self.record[DISTINCT] = self.watched, self.watched - self.repeats
             self.record[SHARE] = int(1e6 * share)
-            self.record[VERDICT] = FUNCTION if self.gives_something else PROCEDURE
+            verdict = OF_NEW_ARGUMENTS if self.renewals > 0 else FUNCTION
+            self.record[VERDICT] = verdict if self.gives_something else PROCEDURE
+
+
+def hashes_by_value(kind: type) -> bool:
+    own = next(members(it)["__hash__"] for it in kind.__mro__ if "__hash__" in members(it))
+    return kind in ATOMS or not (own is None or own is object.__hash__)
 
 
 def fingerprint(atom: object) -> object:
