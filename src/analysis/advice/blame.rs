@@ -9,6 +9,7 @@ use crate::model::profile::{FunctionKind, NodeId};
 pub const SMALLEST_SHARE: f64 = 0.15;
 /// Of a cause's cost. A place with less is not worth a mention.
 const LEAST_PART: f64 = 0.1;
+const MOSTLY: f64 = 0.6;
 /// Part of what a function costs is charged to the lines that call it.
 const WITH_ITS_CALLS: f64 = 1.03;
 
@@ -16,6 +17,19 @@ const WITH_ITS_CALLS: f64 = 1.03;
 pub fn spots(evidence: &Evidence<'_>, stacks: &[bool], place: impl Fn(&Charge) -> Spot) -> Vec<(Spot, f64)> {
     let charges = evidence.tree.charges.iter().filter(|it| it.leaf.is_some_and(|leaf| stacks[leaf.index()]));
     charges.map(|charge| (place(charge), charge.cost)).ranked()
+}
+
+/// Where a cause is spread over the callees of one function, and is most of what that does, it is that function's.
+pub fn gathered(evidence: &Evidence<'_>, spots: Vec<(Spot, f64)>) -> Vec<(Spot, f64)> {
+    let tree = evidence.tree;
+    let Some((first, most)) = spots.iter().map(|&(spot, cost)| (spot.branch, cost)).largest() else { return spots };
+    let Some(caller) = tree.branches[first].caller.map(|it| it.branch) else { return spots };
+    let at_caller = |spot: Spot| tree.outwards(spot).find(|it| it.branch == caller);
+    let under: f64 = spots.iter().filter(|(spot, _)| at_caller(*spot).is_some()).map(|(_, cost)| cost).sum();
+    if !tree.branches[caller].is_repeated || under < (2.0 * most).max(MOSTLY * tree.branches[caller].total) {
+        return spots;
+    }
+    spots.into_iter().map(|(spot, cost)| (at_caller(spot).unwrap_or(spot), cost)).ranked()
 }
 
 /// Advice on the cost of `stacks`, if that is large enough. `what` ends the sentence "40% of the profile is".

@@ -94,7 +94,7 @@ fn judge(evidence: &Evidence<'_>, rule: &Rule, stacks: Vec<bool>) -> Option<Advi
     let user = |charge: &Charge| {
         tree.outwards(tree.beyond_protocols(charge.blamed)).find(|it| !is_doing_it(it.branch)).unwrap_or(charge.blamed)
     };
-    let spots = blame::spots(evidence, &stacks, user);
+    let spots = blame::gathered(evidence, blame::spots(evidence, &stacks, user));
     blame::at_spots(evidence, rule.kind, stacks, &spots, rule.what, rule.remedy)
 }
 

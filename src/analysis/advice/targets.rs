@@ -150,12 +150,15 @@ impl<'a> Ranking<'a> {
         let mut callers = Tally::default();
         for branch in tree.branches.iter().filter(|branch| branch.routine == first && branch.is_repeated) {
             let outer = branch.caller.into_iter().flat_map(|caller| tree.outwards(caller));
-            let repeating =
+            let mut repeating =
                 outer.take_while(|&spot| !tree.starts_the_program(spot.branch) && tree.runs_repeatedly(spot));
-            // The loop that makes the calls, and of the functions between the two, the nearest and the one that it calls.
-            let chain = repeating.take_while_inclusive(|&spot| tree.loops_around(spot) == 0).collect_vec();
+            // The loop that makes the calls, of the functions between the two the nearest and the one that it calls,
+            // and last what sets the loop going.
+            let chain = repeating.by_ref().take_while_inclusive(|&spot| tree.loops_around(spot) == 0).collect_vec();
             let has_loop = chain.last().is_some_and(|&spot| tree.loops_around(spot) > 0);
+            let beyond = repeating.next();
             let ends = chain.first().into_iter().chain(chain.iter().rev().take(if has_loop { 2 } else { 1 }));
+            let ends = ends.chain(&beyond);
             for (rank, routine) in ends.map(|&spot| routine_of(spot)).unique().enumerate() {
                 callers.add(routine, branch.total * PER_CALL.powi(rank as i32));
             }

@@ -3,6 +3,7 @@
 use super::calls::CallCounts;
 use super::growing_calls;
 use super::own_tree::OwnTree;
+use super::own_tree::blame::MULTIPLIES;
 use super::own_tree::parts::{Routine, Spot};
 use crate::analysis::costs::{Amounts, Costs};
 use crate::analysis::names::vocabulary::Name;
@@ -18,6 +19,9 @@ const LEAST_FACTOR: f64 = 1.3;
 const DEVIATIONS: f64 = 2.5;
 /// A steeper rise may be a function that only runs above some size.
 pub(super) const STEEPEST: f64 = 3.5;
+
+/// A function that spends this part of its cost in its own code does nothing but go through its data.
+const ONLY_WALKS: f64 = 0.9;
 
 /// The two sizes that are compared.
 pub struct Pair<'a> {
@@ -165,9 +169,7 @@ fn by_time(tree: &OwnTree<'_>, pair: &Pair<'_>, calls: &[Option<Both>], own: &[B
             continue;
         };
         let costliest = branches.iter().map(|&it| (it, cost_of(&held[it])[1])).largest();
-        let Some(spot) = costliest
-            .map(|(branch, _)| origin(tree, pair, own, branch, calls[tree.branches[branch].routine].is_some()))
-        else {
+        let Some(spot) = costliest.map(|(branch, _)| origin(tree, pair, own, branch, calls)) else {
             continue;
         };
         let routine = tree.branches[spot.branch].routine;
@@ -186,15 +188,21 @@ fn by_time(tree: &OwnTree<'_>, pair: &Pair<'_>, calls: &[Option<Both>], own: &[B
 
 /// Where the extra factor arises. If a caller's own lines also run too often, it is the calls that multiply, and not
 /// the cost of each. A function without a loop or a library call can only be called too often.
-fn origin(tree: &OwnTree<'_>, pair: &Pair<'_>, own: &[Both], branch: usize, is_counted: bool) -> Spot {
+fn origin(tree: &OwnTree<'_>, pair: &Pair<'_>, own: &[Both], branch: usize, calls: &[Option<Both>]) -> Spot {
     let charges = || tree.charges.iter().filter(|charge| charge.blamed.branch == branch);
     let line = charges().map(|it| (it.blamed.line, it.cost)).largest().map(|(line, _)| line);
     let inner = Spot { branch, line: line.unwrap_or(tree.routine(branch).line) };
-    // Its calls are known not to grow, so the cost of each does.
-    if is_counted {
-        return inner;
-    }
     let plain: f64 = charges().filter(|it| it.via.is_none() && it.spent == it.blamed).map(|it| it.cost).sum();
+    // Its calls are known not to grow too fast, so the cost of each does. But where it only walks, and each call of
+    // its caller makes more and more of them, a single one of those is already superlinear.
+    if let Some(these) = calls[tree.branches[branch].routine] {
+        let multiplies = |caller: &Spot| {
+            let those = calls[tree.branches[caller.branch].routine].filter(|it| it[1] > 1.0);
+            those.is_some_and(|it| these[1] / it[1] >= MULTIPLIES.max(pair.threshold() * these[0] / it[0]))
+        };
+        let only_walks = plain >= ONLY_WALKS * tree.branches[branch].total;
+        return tree.branches[branch].caller.filter(|it| only_walks && multiplies(it)).unwrap_or(inner);
+    }
     let is_bounded = tree.body(branch).is_some_and(|it| !it.may_loop()) && plain > 0.5 * tree.branches[branch].total;
     // Some instructions of an inlined loop are charged to its caller's lines, so those prove nothing.
     let shares_code = tree.routine(branch).is_inlined && tree.loops_around(inner) > 0;

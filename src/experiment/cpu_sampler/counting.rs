@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::analysis::costs::Costs;
+use crate::analysis::time::calls::CallCounts;
 use crate::analysis::time::health;
 use crate::binary::catalog::Search;
 use crate::error::{Error, IoContext, Result};
@@ -65,7 +66,7 @@ pub fn count(
     let costs = focused.unwrap_or_else(|| Costs::new(profile, series));
     let mut guide = guidance::guide(&call.store, run, &costs);
     let language = guide.leading.first().map_or_else(|| main_language(&costs), |&first| profile[first].language);
-    let mut counted = Vec::new();
+    let mut counted: Vec<Counted> = Vec::new();
     for sampled in sampled {
         guide.wall_s = sampled.execution.usage.wall_s;
         let counters = crate::profilers::call_counters(language, &sampled.workload.launch, &guide);
@@ -84,8 +85,13 @@ pub fn count(
             }
             Err(error) => return Err(error),
         }
-        // Arguments are watched only at the size that the advice is about.
+        // Another size serves only to see how these counts grow.
+        let known = CallCounts::of(profile, counted.iter().map(|it| &it.profile));
         guide.costly.clear();
+        guide.leading.retain(|&function| known.of_function(function).is_some());
+        if known.calls.iter().all(Option::is_none) {
+            break;
+        }
     }
     run.save_profile(Profile { counted, ..profile.clone() }).map(drop)
 }

@@ -92,7 +92,8 @@ class Arguments {
     });
     const key = keys.join("|");
     const isRepeat = this.seen.has(key);
-    const objects = values.map((value) => (Object(value) === value ? identify(Object(value)) : "")).join();
+    // The first is the receiver, and a method can look its result up by the fields that it reads.
+    const objects = values.slice(1).map((value) => (Object(value) === value ? identify(Object(value)) : "")).join();
     this.renewals += Number(isRepeat && this.seen.get(key) !== objects);
     this.seen.set(key, objects);
     this.watched++;

@@ -117,8 +117,8 @@ class Watch {
     const variables = ({ type, object }) => (type === "global" ? [] : Object.keys(fetchValue(this.counter.session, object)));
     const own = scopeChain.slice(0, local + 1).flatMap(variables);
     const outer = scopeChain.slice(local + 1).flatMap(variables).filter((name) => body.has(name) && !own.includes(name));
-    const implicit = [(body.has("this") || body.has("super")) && "this", body.has("arguments") && "...arguments"];
-    const given = [...own.filter((name) => head.has(name)), ...implicit.filter(Boolean), 0];
+    const receiver = body.has("this") || body.has("super") ? "this" : "0";
+    const given = [receiver, ...own.filter((name) => head.has(name)), ...(body.has("arguments") ? ["...arguments"] : [])];
     this.code = { given: given.join(), around: outer.join(), text: this.source.text.slice(start, end) };
   }
 

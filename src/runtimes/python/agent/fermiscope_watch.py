@@ -120,7 +120,9 @@ class Watch:
         is_repeat, audit = key in self.results, None
         self.repeats += is_repeat
         if is_repeat and not large:
-            self.note_renewal(key, [it for it in arguments if not hashes_by_value(type(it))])
+            # A method can look its result up by the attributes that it reads.
+            others = arguments[self.inputs[:1] == ["self"] :]
+            self.note_renewal(key, [it for it in others if not hashes_by_value(type(it))])
         if is_repeat and self.repeats > AUDIT_SPACING * self.audited_at:
             audit = Snapshot()
             audit.enter(frame)
