@@ -28,7 +28,7 @@ pub fn guide<'a>(store: &Store, run: &Run, costs: &Costs<'a>) -> Guide<'a> {
 
 fn leading_functions(store: &Store, run: &Run, costs: &Costs<'_>) -> Vec<FunctionId> {
     let sources = Sources::new(store, costs.profile, &run.record.sources);
-    let names: Vec<Name> = costs.profile.functions.iter().map(Name::of_function).collect();
+    let names = Name::of_all(costs.profile);
     let text = |file| sources.whole(file);
     let tree = OwnTree::new(costs, &OwnCode::new(costs.profile, &sources.is_own), &names, &text);
     targets::leading(&tree)

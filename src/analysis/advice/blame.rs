@@ -26,7 +26,7 @@ pub fn gathered(evidence: &Evidence<'_>, spots: Vec<(Spot, f64)>) -> Vec<(Spot, 
     let Some(caller) = tree.branches[first].caller.map(|it| it.branch) else { return spots };
     let at_caller = |spot: Spot| tree.outwards(spot).find(|it| it.branch == caller);
     let under: f64 = spots.iter().filter(|(spot, _)| at_caller(*spot).is_some()).map(|(_, cost)| cost).sum();
-    if !tree.branches[caller].is_repeated || under < (2.0 * most).max(MOSTLY * tree.branches[caller].total) {
+    if !tree.branches[caller].is_repeated || under < (most / MOSTLY).max(MOSTLY * tree.branches[caller].total) {
         return spots;
     }
     spots.into_iter().map(|(spot, cost)| (at_caller(spot).unwrap_or(spot), cost)).ranked()

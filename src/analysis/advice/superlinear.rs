@@ -110,6 +110,7 @@ fn from_rises(evidence: &Evidence<'_>, pair: &Pair<'_>, rises: &[Rise], others: 
     }
     let is_large = pair.costs[1].share(rises.iter().map(|rise| rise.costs[1]).sum()) >= SMALLEST_SHARE;
     let what = "work that grows faster than the input";
+    let spots = blame::gathered(evidence, spots);
     let mut advice = blame::at_spots(evidence, Kind::Superlinear, stacks, &spots, what, REMEDY).filter(|_| is_large)?;
     let name = &tree.name(first.spot.branch).path;
     if let Some((callee, calls)) = first.calls {

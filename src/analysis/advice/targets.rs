@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::hot_path::{Frame, hot_path};
-use super::rule::{Advice, whole_percent};
+use super::rule::{Advice, Confidence, whole_percent};
 use crate::analysis::costs::{Amounts, Tally};
 use crate::analysis::time::own_tree::OwnTree;
 use crate::analysis::time::own_tree::blame::MULTIPLIES;
@@ -77,6 +77,7 @@ pub fn targets<'a>(tree: &'a OwnTree<'a>, advice: &'a [Advice]) -> Vec<Target> {
         }
     }
     if let Some(&first) = ranking.best().first() {
+        ranking.discount_callees(first);
         ranking.add_neighbours(first);
     }
     let target = |routine: usize| Target {
@@ -141,6 +142,20 @@ impl<'a> Ranking<'a> {
             (SMALLEST_SHARE * self.tree.costs.total).max(ranked.first().map_or(0.0, |first| SMALLEST_PART * first.1));
         let worthwhile = ranked.into_iter().filter(|&(_, score)| score >= least && score > 0.0);
         worthwhile.take(MOST_TARGETS).map(|(routine, _)| routine).collect()
+    }
+
+    /// What lies beneath a confirmed cause goes with its cure.
+    fn discount_callees(&mut self, first: usize) {
+        let tree = self.tree;
+        if !matches!(self.scores[first].1, Reason::Cause(advice) if advice.confidence == Confidence::Confirmed) {
+            return;
+        }
+        let is_beneath = |it: &&Charge| tree.outwards(it.blamed).any(|it| tree.branches[it.branch].routine == first);
+        let beneath =
+            tree.charges.iter().filter(is_beneath).map(|it| (tree.branches[it.blamed.branch].routine, it.cost));
+        for (routine, cost) in beneath.ranked().into_iter().filter(|&(routine, _)| routine != first) {
+            self.scores[routine].0 *= 1.0 - (1.0 - ALTERNATIVE) * cost / self.spent[routine];
+        }
     }
 
     /// The cure may as well be to call the first target less often, or to mend a helper that it answers for.

@@ -102,8 +102,7 @@ impl Shares {
         let Some(series) = profile.default_series() else { return };
         let costs = scope.costs(profile, series, &in_own_code);
         let has_own_code = costs.sum_where(|leaf| in_own_code[leaf.index()]) > 0.0;
-        let (own, names) =
-            (OwnCode::new(profile, &is_own), Vec::from_iter(profile.functions.iter().map(Name::of_function)));
+        let (own, names) = (OwnCode::new(profile, &is_own), Name::of_all(profile));
         let text = |file: FileId| Some(&sources[file.index()].as_ref()?.text[..]);
         let tree = OwnTree::new(&costs, &own, &names, &text);
         // Not the tree's own blame, which rests on the samples and so could differ between the versions.

@@ -4,7 +4,8 @@ use super::matching::c_library_name;
 use crate::binary::derived::host_of_closure;
 use crate::binary::names::{plain, plain_method, plain_of};
 use crate::model::language::{Chore, Language};
-use crate::model::profile::Function;
+use crate::model::ownership::is_foreign;
+use crate::model::profile::{Function, FunctionId, NodeId, Profile};
 
 pub struct Name {
     /// Without arguments, and with closures taken for the function that they are written in.
@@ -61,6 +62,22 @@ impl Name {
 
     fn of_plain(name: &str) -> Self {
         Self { path: host_of_closure(name), language: None }
+    }
+
+    /// By function. A lambda of Python's that other code of the user's calls back is a function in its own right.
+    pub fn of_all(profile: &Profile) -> Vec<Self> {
+        let mut names = Vec::from_iter(profile.functions.iter().map(Self::of_function));
+        let is_own = |it: &FunctionId| profile[*it].language.is_some() && !is_foreign(&profile.module_of(*it).path);
+        let is_called_back = |&node: &NodeId| {
+            let lambda = profile.function_at(node);
+            let mut callers = profile.stack(node).skip(1).map(|it| profile.function_at(it));
+            profile[lambda].bare_name().ends_with(".<lambda>")
+                && callers.find(is_own).is_some_and(|it| names[it.index()].path != names[lambda.index()].path)
+        };
+        for lambda in Vec::from_iter(profile.node_ids().filter(is_called_back).map(|it| profile.function_at(it))) {
+            names[lambda.index()].path = profile[lambda].bare_name().into();
+        }
+        names
     }
 
     pub fn of_function(function: &Function) -> Self {

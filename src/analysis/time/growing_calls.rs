@@ -46,10 +46,11 @@ pub fn rises(
         let between = || tree.outwards(callee.caller).take_while(|it| *it != steady);
         // Of the callers that were not counted, a loop is the likeliest to multiply the calls.
         let looping = between().filter(|&it| calls_of(it.branch).is_none() && tree.loops_around(it) > 0);
-        let spot = looping.last().filter(|_| tree.loops_around(steady) < 2).unwrap_or(steady);
+        let entrance = looping.last().filter(|_| tree.loops_around(steady) < 2).unwrap_or(steady);
+        let spot = callee.branch.map_or(entrance, |walk| beyond_entrance(tree, entrance, walk));
         let is_member = |member: usize| {
             tree.outwards(Spot { branch: member, line: None }).any(|it| Some(it.branch) == callee.branch)
-                || member == spot.branch
+                || [spot.branch, entrance.branch].contains(&member)
                 || (callee.branch.is_none() && member == callee.caller.branch)
         };
         let position =
@@ -64,6 +65,17 @@ pub fn rises(
         *costs = sum(own.iter().zip(&*members).filter(|it| *it.1).map(|it| *it.0));
     }
     rises
+}
+
+/// A function beside a walk that only starts it, with no loop of its own, is a part of that walk.
+fn beyond_entrance(tree: &OwnTree<'_>, spot: Spot, walk: usize) -> Spot {
+    let is_entrance = |it: &Spot| {
+        let has_a_caller = tree.branches[it.branch].caller.is_some_and(|it| tree.branches[it.branch].is_repeated);
+        let has_no_loop = tree.body(it.branch).is_some_and(|body| !body.may_loop());
+        has_a_caller && has_no_loop && tree.routine(it.branch).file == tree.routine(walk).file
+    };
+    let is_direct = tree.branches[walk].caller == Some(spot);
+    tree.branches[spot.branch].caller.filter(|_| is_direct && is_entrance(&spot)).unwrap_or(spot)
 }
 
 fn own_callees(tree: &OwnTree<'_>, calls: &[Option<Both>]) -> Vec<Callee> {

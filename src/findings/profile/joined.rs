@@ -101,7 +101,7 @@ impl<'a> Joined<'a> {
             None => (run, saved, costs, own, None),
         };
         let pace = Pace { has_avx2: run.record.machine.avx2 && run.record.imported.is_none(), ..pace };
-        let names: Vec<Name> = saved.profile.functions.iter().map(Name::of_function).collect();
+        let names = Name::of_all(&saved.profile);
         let text = |file| saved.sources.whole(file);
         let counts = match calls {
             Some(counted) => CallCounts::of(costs.profile, [counted.profile]),

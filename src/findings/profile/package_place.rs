@@ -21,7 +21,7 @@ const GETTER_STATEMENTS: usize = 3;
 /// By function: whether it is the row's, or a closure or an instance of that.
 pub fn functions_of(saved: &SavedProfile<'_>, row: &FrameRow) -> Vec<bool> {
     let profile = &saved.profile;
-    let is_named = Vec::from_iter(profile.functions.iter().map(|it| Name::of_function(it).path == *row.function));
+    let is_named = Vec::from_iter(Name::of_all(profile).iter().map(|it| it.path == *row.function));
     let Some((file, line)) = row.place.known() else { return is_named };
     let frames = profile.locations.iter().flat_map(|location| location.frames());
     let namesakes = frames.filter(|(it, _)| is_named[it.index()]).filter_map(|(it, at)| Some((it, at?)));

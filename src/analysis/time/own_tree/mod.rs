@@ -119,11 +119,11 @@ impl<'a> OwnTree<'a> {
         let (profile, mut calls) = (self.costs.profile, vec![Some(0); self.routines.len()]);
         let members = self.by_frame.iter().filter_map(|(&(function, _), &routine)| Some((function, routine?)));
         for (function, routine) in members.filter(|_| !counts.calls.is_empty()).unique() {
-            let name = profile[function].bare_name();
-            let is_a_part = plain_of(&profile[function]) != self.names[function.index()].path
+            let (name, path) = (profile[function].bare_name(), &self.names[function.index()].path);
+            let is_a_part = plain_of(&profile[function]) != *path
                 || (name.ends_with('>') && name.contains(".<"))
                 || name.contains(".cold");
-            if !is_a_part {
+            if name == path || !is_a_part {
                 calls[routine] =
                     calls[routine].zip(counts.of_function(function)).map(|(sum, more)| more.saturating_add(sum));
             }
