@@ -84,8 +84,19 @@ def built(name: str, case: Fields) -> Path:
     return folder
 
 
+def cases_in(listing: str) -> dict[str, Fields]:
+    return tomllib.loads((PROGRAMS / listing).read_text())
+
+
+def command_of(case: Fields) -> list[str]:
+    """Without its size."""
+    interpreter = "node" if case.get("script", "").endswith(".js") else sys.executable
+    return [interpreter, case["script"]] if "script" in case else ["./driver"]
+
+
 async def profile(client: Session, **arguments: Any) -> Fields:
-    result = await client.call("cpu_sampler", estimate={"seconds": 2, "hot_functions": []}, wait_s=300, **arguments)
+    estimate = {"seconds": 2, "hot_functions": []}
+    result = await client.call("cpu_sampler", estimate=estimate, count_calls=True, wait_s=300, **arguments)
     return await client.call("resolve_gate", run=result["run"], explanation="This machine has another speed.")
 
 
@@ -120,13 +131,11 @@ async def script_fixes(folder: Path) -> None:
 
 
 async def score(folder: Path, listing: str) -> None:
-    cases = tomllib.loads((PROGRAMS / listing).read_text())
+    cases = cases_in(listing)
     totals: Counter[str] = Counter()
     async with session(folder) as client:
         for name, case in cases.items():
-            cwd, size = str(built(name, case)), case["size"]
-            interpreter = "node" if case.get("script", "").endswith(".js") else sys.executable
-            command = [interpreter, case["script"]] if "script" in case else ["./driver"]
+            cwd, size, command = str(built(name, case)), case["size"], command_of(case)
             single = await profile(client, command=[*command, str(size)], cwd=cwd)
             sized = single
             if case.get("scales", True):

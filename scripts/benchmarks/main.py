@@ -4,6 +4,7 @@ import asyncio
 import sys
 
 from accuracy import accuracy, shares
+from counting import counting
 from fixes import fixes, script_fixes
 from harness import OUT_OF_BOUNDS, project
 from languages import languages
@@ -32,6 +33,7 @@ BENCHMARKS = {
         fixes,
         script_fixes,
         languages,
+        counting,
         analysis,
         reading,
         memory,

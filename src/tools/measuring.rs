@@ -40,7 +40,7 @@ fn with_profilers<T: JsonSchema>(names: Vec<&str>) -> Value {
 pub const CPU_SAMPLER: Tool = Tool {
     name: "cpu_sampler",
     description: "Where does the time go? Samples one run of a command, or a running pid, with all threads and \
-                  children. Returns which of your functions to change, the hot lines and advice. With `values` it repeats the command at each size.",
+                  children. Returns which of your functions to change, the hot lines and advice. With `values` it repeats the command at each size, and with `count_calls` to count.",
     input_schema: || {
         let pid = pid(
             "Attach for duration_s or load.\n\nThe process and its children get no signal and keep running. A call that a pause cut short for good is the warning `call_interrupted`.",
@@ -116,7 +116,7 @@ pub const COMPARE: Tool = Tool {
 
 pub const EXECUTION_COUNTS: Tool = Tool {
     name: "execution_counts",
-    description: "How often does it run, miss, mispredict? Exact calls and instructions under Valgrind (20-100x slower); calls also by gprof or GraalVM. \
+    description: "How often does it run, miss, mispredict? Exact calls and instructions under Valgrind (20-100x slower); for Python and Node, calls and repeats. \
                   With `sampled_run`, gives time per call and confirms or drops suspected causes.",
     input_schema: || {
         let task = with_profilers::<ExecutionCounts>(counter_names());

@@ -1,7 +1,8 @@
-"""Work that multiplies in a caller: a row that lays out the whole table, and a walk that starts another walk."""
+"""Jobs whose work multiplies in a caller. Only that of `even` stays in step with its size."""
 
 from __future__ import annotations
 
+import copy
 import sys
 from collections.abc import Callable
 
@@ -44,6 +45,38 @@ def table(rows: int) -> int:
     return sum(len(grid.row(row)) for row in range(rows))
 
 
+def history(edits: int) -> int:
+    document: list[list[int]] = []
+    versions = []
+    for number in range(edits):
+        versions.append(len(edit(document, number)))
+    return sum(versions)
+
+
+def edit(document: list[list[int]], number: int) -> list[list[int]]:
+    document.append([number])
+    return copy.deepcopy(document)  # copies all
+
+
+def position(size: int, is_wanted: Callable[[int], bool], wanted: int) -> int:
+    found = 0
+    for number in range(size):
+        found += is_wanted(number) and number < wanted
+    return found
+
+
+def filtered(size: int) -> int:
+    total = 0
+    for wanted in range(size):
+        total += position(size, lambda it: str(it)[-1] in "02468", wanted)
+    return total
+
+
+def even(size: int) -> int:
+    grid = Table(100)
+    return sum(len(grid.row(row % 100)) for row in range(size))
+
+
 def visit(depth: int, handler: Callable[[int], int]) -> int:
     total = handler(depth)
     for _ in range(2 if depth else 0):
@@ -67,4 +100,5 @@ def walks(depth: int) -> int:
     return visit(depth, check)
 
 
-print({"table": table, "walks": walks}[sys.argv[1]](int(sys.argv[2])))
+JOBS = {"table": table, "history": history, "filtered": filtered, "even": even, "walks": walks}
+print(JOBS[sys.argv[1]](int(sys.argv[2])))

@@ -14,12 +14,12 @@ for _ in range(1 if sys.pycache_prefix else 5):
         importlib.import_module(name)  # imports
 
 
-def search():
+def search() -> object:
     seen = list(range(11_000))
     return sum(number in seen for number in range(11_000))
 
 
-def import_again():
+def import_again() -> None:
     for _ in range(2_000_000):
         importlib.import_module("json")
 

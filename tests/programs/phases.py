@@ -5,14 +5,14 @@ import threading
 import time
 
 
-def set_up(size):
+def set_up(size: int) -> list[int]:
     total = 0
     for number in range(size * 8000):
         total += number
     return list(range(size))
 
 
-def count_pairs(items):
+def count_pairs(items: list[int]) -> int:
     count = 0
     for first in items:
         for second in items:
@@ -20,21 +20,21 @@ def count_pairs(items):
     return count
 
 
-def query(items):
+def query(items: list[int]) -> object:
     import slow_module
 
     return slow_module.TOTAL + count_pairs(items)
 
 
-def glance():
+def glance() -> object:
     return sum(range(600_000))
 
 
-def nap():
+def nap() -> None:
     time.sleep(0.3)  # nap
 
 
-def main():
+def main() -> None:
     size = int(sys.argv[1])
     threading.Thread(target=nap, daemon=True).start()
     query(set_up(size))

@@ -1,7 +1,10 @@
-// Functions that are asked the same thing again. Only those of `pure` and `library` may be kept in a cache.
+// Functions that are asked the same thing again. None of those that `impure` calls may be kept in a cache.
 "use strict";
 
 const fs = require("fs");
+
+// Node 20 may take no sample of a function before it is inlined, and then never names it.
+require("v8").setFlagsFromString("--no-turbo-inlining");
 
 /** @type {number[]} */
 const log = [];
@@ -30,9 +33,31 @@ function pure(calls) {
 /** @param {number} calls */
 function library(calls) {
   let total = 0;
-  for (let call = 0; call < calls; call++) {
-    total += new Intl.DateTimeFormat(["de", "fr", "es"][call % 3]).format(1e9 * call).length; // parses again
-  }
+  for (let call = 0; call < calls; call++) total += dateOf(call).length;
+  return total;
+}
+
+/** @param {number} call */
+function dateOf(call) {
+  return new Intl.DateTimeFormat(["de", "fr", "es"][call % 3]).format(1e9 * call); // parses again
+}
+
+/** @param {number[]} options */
+function describe(options) {
+  let total = 0;
+  for (let number = 0; number < 150_000; number++) total = (total * 31 + options.length) % 1_000_003;
+  return total;
+}
+
+/** @param {number} number */
+function keyOf(number) {
+  return number + describe([1, 2, 3]); // builds again
+}
+
+/** @param {number} calls */
+function rebuilt(calls) {
+  let total = 0;
+  for (let call = 0; call < calls; call++) total += keyOf(call);
   return total;
 }
 
@@ -96,7 +121,7 @@ function isNeverAskedAgain(key) {
 function hasACache(key) {
   if (memo.has(key)) return memo.get(key);
   let total = key;
-  for (let number = 0; number < 3_000_000; number++) total = (total * 31 + number) % 1_000_003;
+  for (let number = 0; number < 6_000_000; number++) total = (total * 31 + number) % 1_000_003;
   memo.set(key, total);
   return total;
 }
@@ -117,4 +142,4 @@ function impure(calls) {
   return cursor.position;
 }
 
-console.log({ pure, library, impure }[process.argv[2]]?.(Number(process.argv[3])));
+console.log({ pure, library, rebuilt, impure }[process.argv[2]]?.(Number(process.argv[3])));

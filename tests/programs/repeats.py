@@ -1,4 +1,4 @@
-"""Functions that are asked the same thing again. Only those of `pure` and `library` may be kept in a cache."""
+"""Functions that are asked the same thing again. None of those that `impure` calls may be kept in a cache."""
 
 from __future__ import annotations
 
@@ -35,6 +35,18 @@ def library(calls: int) -> int:
     for call in range(calls):
         total += len(ast.literal_eval(f"[{call % 3}{', (1, 2)' * 60}]"))  # parses again
     return total
+
+
+def describe(options: list[int]) -> int:
+    return sum(range(20_000)) + len(options)
+
+
+def key_of(number: int) -> int:
+    return number + describe([1, 2, 3])  # builds again
+
+
+def rebuilt(calls: int) -> int:
+    return sum(key_of(call) for call in range(calls))
 
 
 class Cursor:
@@ -75,7 +87,7 @@ def is_never_asked_again(key: int) -> int:
 
 def has_a_cache(key: int) -> int:
     if key not in MEMO:
-        MEMO[key] = sum(range(1_000_000))
+        MEMO[key] = sum(range(6_000_000))
     return MEMO[key]
 
 
@@ -102,4 +114,4 @@ def unfinished() -> Iterator[int]:
 
 LEFT_OPEN = unfinished()
 next(LEFT_OPEN)
-print({"pure": pure, "library": library, "impure": impure}[sys.argv[1]](int(sys.argv[2])))
+print({"pure": pure, "library": library, "rebuilt": rebuilt, "impure": impure}[sys.argv[1]](int(sys.argv[2])))

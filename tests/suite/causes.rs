@@ -168,7 +168,6 @@ fn each_cause_comes_first_at_its_line_and_not_for_its_cure() {
         ("repeated_work", "compile 30000", "is_address", "COMPILE", "match 100000"),
         ("repeated_work", "settings 2000000", "handle", "PARSE", "rows 2000000"),
         ("regex", "match 100000", "count_addresses", "MATCH", "settings 2000000"),
-        ("hashing", "hash 10000000", "tally", "HASH", "linear 15000"),
         ("small_io", "bytes 1500000", "read_all", "READ", "blocks 60000"),
         ("superlinear", "append 24000", "append", "WALK", "hash 10000000"),
         ("superlinear", "shift 100000", "drain", "SHIFT", "linear 15000"),
@@ -178,6 +177,28 @@ fn each_cause_comes_first_at_its_line_and_not_for_its_cure() {
         assert_eq!((text(&advice["kind"]), place(advice)), (kind, at));
         assert_eq!(text(&result["targets"][0]["function"]), function);
         assert!(!kinds(&sample(&mut server, cure, json!({}))).contains(&kind), "{cure} gave {kind}");
+    }
+}
+
+#[test]
+fn a_librarys_names_tell_a_cause_and_the_users_own_do_not() {
+    require!("perf");
+    let project = Project::recorded("keys").and("causes.c");
+    project.build("keys.rs", "-O -g");
+    let mut server = project.server();
+    let own = sample(&mut server, "hash 10000000", json!({}));
+    assert!(own["hotspots"][0]["function"] == "hash_text" && !kinds(&own).contains(&"hashing"));
+    for (job, kind, marker, cure, other) in [
+        ("printed", "allocation", "PRINTS", "use the values themselves", "values"),
+        ("values", "hashing", "HASHES", "faster hash", "once"),
+        ("asks", "small_io", "ASKS", "ask once", "once"),
+    ] {
+        let result = server.sample(&format!("./keys {job}"), 0.4, &[]);
+        let advice = &result["recommendations"][0];
+        project.assert_at(advice, "keys.rs", marker);
+        assert!(advice["kind"] == kind && advice["function"] == result["targets"][0]["function"], "{result:#}");
+        assert_mentions(text(&advice["advice"]), &[cure]);
+        assert!(!kinds(&server.sample(&format!("./keys {other}"), 0.4, &[])).contains(&kind), "{other} gave {kind}");
     }
 }
 

@@ -49,6 +49,7 @@ fn the_clones_of_a_function_are_counted_as_one() {
     assert!(project.shell("nm counted").contains("cloned.constprop.1"));
     let result = count(&mut project.server(), &["./counted", "clones"]);
     assert_eq!(result["targets"][0]["calls"], 100);
+    assert_eq!(calls(&json!({"hotspots": result["hotspots"]}), "cloned"), None);
 }
 
 #[test]

@@ -49,7 +49,8 @@ fn a_focus_without_enough_samples_gives_the_whole_run_and_says_so() {
     require!("/usr/bin/python3");
     let project = phases("focus-missed");
     for (name, why) in [("qeury", "The nearest are: query"), ("glance", "of the 50 samples")] {
-        let result = project.server().sample_with("/usr/bin/python3 phases.py 1000", 0.6, json!({"focus": name}));
+        let result =
+            project.server().sample_with("/usr/bin/python3 phases.py 1000", 0.6, json!({"focus": name, "top": 1}));
         assert_mentions(text(&result["summary"]), &["`focus` is not applied", why, "`set_up` has"]);
         assert!(
             result["focus"].is_null() && row(&result["omitted"], "field", "hotspots")["arguments"]["focus"].is_null()

@@ -20,6 +20,7 @@ mod compare_loads;
 mod compare_safety;
 mod compare_trees;
 mod count_native;
+mod count_scripts;
 mod counters;
 mod derived_names;
 mod doctor;

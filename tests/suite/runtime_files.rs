@@ -45,6 +45,29 @@ fn our_exports_of_a_script_read_back() {
 }
 
 #[test]
+fn an_inlined_line_goes_back_to_its_function_and_is_never_shown_as_its_callers() {
+    let project = Project::new();
+    project.write(
+        "app.js",
+        "function inner(a) {\n  return a * a;\n}\nfunction outer(a) {\n  return inner(a) + other(a);\n}\n",
+    );
+    let node = |id: u32, name: &str, line: i32, ticks: &[(u32, u32)]| {
+        let url = if id == 1 { String::new() } else { format!("file://{}", project.path("app.js").display()) };
+        let frame = json!({"functionName": name, "url": url, "lineNumber": line, "columnNumber": 14});
+        let ticks = Vec::from_iter(ticks.iter().map(|(line, ticks)| json!({"line": line, "ticks": ticks})));
+        json!({"id": id, "callFrame": frame, "children": Vec::from_iter((id < 3).then_some(id + 1)), "positionTicks": ticks})
+    };
+    let nodes =
+        [node(1, "(root)", -1, &[]), node(2, "outer", 3, &[(2, 60), (5, 30), (90, 10)]), node(3, "inner", 0, &[])];
+    let profile = json!({"nodes": nodes, "startTime": 0, "samples": vec![2; 100], "timeDeltas": vec![1000; 100]});
+    project.write("app.cpuprofile", profile.to_string());
+    let result = project.server().call("perf_analyzer", json!({"file": "app.cpuprofile"}));
+    let lines =
+        Vec::from_iter(rows(&result["lines"]).iter().map(|it| json!([it["function"], it["line"], it["percent"]])));
+    assert_eq!(json!(lines), json!([["inner", 2, 60.0], ["outer", 5, 30.0], ["outer", 4, 10.0]]));
+}
+
+#[test]
 fn garbage_collection_is_named_though_no_sample_is_in_the_users_code() {
     let project = Project::new();
     let node = |id: u32, name: &str, children: &[u32]| {

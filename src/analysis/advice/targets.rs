@@ -173,7 +173,10 @@ impl<'a> Ranking<'a> {
             let has_loop = chain.last().is_some_and(|&spot| tree.loops_around(spot) > 0);
             let beyond = repeating.next();
             let ends = chain.first().into_iter().chain(chain.iter().rev().take(if has_loop { 2 } else { 1 }));
-            let ends = ends.chain(&beyond);
+            // Counts show how far out each of its calls is decided, past all that only hands the call on.
+            let calls = tree.routines[first].calls;
+            let deciding = chain.iter().rfind(|it| calls.is_some() && tree.routine(it.branch).calls == calls);
+            let ends = deciding.into_iter().chain(ends).chain(&beyond);
             for (rank, routine) in ends.map(|&spot| routine_of(spot)).unique().enumerate() {
                 callers.add(routine, branch.total * PER_CALL.powi(rank as i32));
             }

@@ -45,7 +45,7 @@ impl<'a> SourceCode<'a> {
         self.ask(at, |outline| Some(outline.code(at.line).into()))
     }
 
-    /// V8 counts all of a statement as its first line.
+    /// Where a compiler has joined a statement's lines, its source map gives only the first.
     pub fn statement(&self, at: SourceLine) -> RangeInclusive<u32> {
         self.ask(at, |outline| Some(outline.statement(at.line))).unwrap_or(at.line..=at.line)
     }

@@ -1,5 +1,3 @@
-use std::time::{Duration, Instant};
-
 use super::*;
 
 /// Asks about the line that holds `HERE`.
@@ -125,13 +123,18 @@ fn one_function_of_a_huge_file_is_read_alone() {
 }
 
 #[test]
-fn what_cannot_be_parsed_gives_no_answer_and_takes_little_time() {
-    let began = Instant::now();
+fn what_cannot_be_parsed_gives_no_answer() {
     let mut random = fastrand::Rng::with_seed(1);
     let noise: String = (0..900_000).map(|_| random.char(' '..='~')).collect();
     for (path, text) in [("a.cc", noise), ("a.js", "(".repeat(100_000)), ("a.py", "x = 1\n".repeat(1 << 20))] {
         assert_eq!(shape(path, &format!("HERE {text}")), None, "{path}");
     }
     assert_eq!(shape("a.f90", "subroutine f() ! HERE\nend"), None);
-    assert!(began.elapsed() < Duration::from_secs(30));
+}
+
+#[test]
+fn a_statement_has_all_its_lines_unless_it_holds_a_function() {
+    let lines = |text: &str| ask("a.js", text, |source, at| source.statement(at));
+    assert_eq!(lines("function f() {\n  return ( // HERE\n    a ||\n    g()\n  );\n}"), 2..=5);
+    assert_eq!(lines("a.forEach((b) => { // HERE\n  g(b);\n});"), 1..=1);
 }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::costs::Costs;
 use crate::analysis::costs::calls::calls_by_function;
-use crate::binary::names::plain;
+use crate::binary::names::{plain, plain_of};
 use crate::model::language::Language;
 use crate::model::profile::*;
 use crate::model::repeats::Watched;
@@ -15,6 +15,8 @@ pub struct CallCounts {
     /// By function. Empty if nothing was counted.
     pub calls: Vec<Option<u64>>,
     pub repeats: Vec<Repeating>,
+    /// Breakpoints give one count for all instances of a native function, and put it on one of them.
+    pub joins_instances: bool,
 }
 
 pub struct Repeating {
@@ -37,7 +39,8 @@ impl CallCounts {
     /// From the runs that `count_calls` has added to the profile: those at one size, or those of its main figures.
     pub fn within(sampled: &Profile, size: Option<u64>) -> Self {
         let size = size.or(sampled.counted.first().and_then(|main| main.size));
-        Self::of(sampled, sampled.counted.iter().filter(|it| it.size == size).map(|it| &it.profile))
+        let counted = sampled.counted.iter().filter(|it| it.size == size).map(|it| &it.profile);
+        Self { joins_instances: true, ..Self::of(sampled, counted) }
     }
 
     pub fn of<'a>(sampled: &Profile, counted: impl IntoIterator<Item = &'a Profile>) -> Self {
@@ -60,6 +63,14 @@ impl CallCounts {
 
     pub fn of_function(&self, function: FunctionId) -> Option<u64> {
         *self.calls.get(function.index())?
+    }
+
+    /// `None` if its count includes the calls of other instances that were sampled.
+    pub fn of_instance(&self, sampled: &Profile, id: FunctionId) -> Option<u64> {
+        let (calls, function) = (self.of_function(id)?, &sampled[id]);
+        let is_instance = |it: &&Function| it.module == function.module && plain_of(it) == plain_of(function);
+        let is_joined = self.joins_instances && function.language.is_none();
+        (!is_joined || sampled.functions.iter().filter(is_instance).count() == 1).then_some(calls)
     }
 }
 

@@ -68,7 +68,7 @@ impl<'a> Joined<'a> {
         let added = CallCounts::within(costs.profile, None);
         let hotspot = |row: &FunctionCost| {
             let (mut hotspot, counts) = (Hotspot::of(saved, costs, row), self.table.of_function(row.function));
-            hotspot.calls = hotspot.calls.or(added.of_function(row.function));
+            hotspot.calls = hotspot.calls.or(added.of_instance(&saved.profile, row.function));
             let time = times.iter().find(|time| same[time.function.index()] == [row.function]);
             let enough = timed.as_ref().map_or(0.0, |timed| FEWEST_SAMPLES * timed.total / timed.samples as f64);
             let per = |time: Option<f64>, count: f64| {

@@ -114,7 +114,7 @@ impl<'a> OwnTree<'a> {
         }
     }
 
-    /// Unknown unless all of a routine's instances were counted, which no inlined copy can be.
+    /// Unknown unless all of a routine's instances were counted, which an inlined copy cannot be.
     pub fn calls_by_routine(&self, counts: &CallCounts) -> Vec<Option<u64>> {
         let (profile, mut calls) = (self.costs.profile, vec![Some(0); self.routines.len()]);
         let members = self.by_frame.iter().filter_map(|(&(function, _), &routine)| Some((function, routine?)));
@@ -123,7 +123,9 @@ impl<'a> OwnTree<'a> {
             let is_a_part = plain_of(&profile[function]) != *path
                 || (name.ends_with('>') && name.contains(".<"))
                 || name.contains(".cold");
-            if name == path || !is_a_part {
+            if counts.joins_instances && profile[function].language.is_none() {
+                calls[routine] = calls[routine].max(counts.of_function(function));
+            } else if name == path || !is_a_part {
                 calls[routine] =
                     calls[routine].zip(counts.of_function(function)).map(|(sum, more)| more.saturating_add(sum));
             }
