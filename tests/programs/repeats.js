@@ -142,4 +142,4 @@ function impure(calls) {
   return cursor.position;
 }
 
-console.log({ pure, library, rebuilt, impure }[process.argv[2]]?.(Number(process.argv[3])));
+console.log([pure, library, rebuilt, impure].find((job) => job.name === process.argv[2])?.(Number(process.argv[3])));

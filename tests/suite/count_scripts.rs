@@ -164,7 +164,7 @@ fn calls_that_grow_too_fast_confirm_growth_where_they_multiply() {
 
     let result = grow("history", [400, 800]);
     project.assert_at(&result["targets"][0], "grids.py", "copies all");
-    assert_mentions(text(&result["recommendations"][0]["evidence"]), &["The calls of `deepcopy` grew as n^2"]);
+    assert_mentions(text(&result["recommendations"][0]["evidence"]), &["deepcopy", "grew as n^2", "Those of `edit`"]);
 
     let result = grow("filtered", [1000, 2000]);
     assert_eq!(column(&result["hot_path"], "function")[1..], ["filtered", "position", "filtered.<lambda>"]);

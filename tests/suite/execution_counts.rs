@@ -45,7 +45,8 @@ fn time_is_joined_only_to_counts_of_the_same_work() {
     let call = row(&sampled["next"], "tool", "execution_counts");
     let counted = server
         .follow(call, json!({"estimate": {"calls": [{"function": "churn", "count": 1e6}]}, "top": 20, "wait_s": 600}));
-    assert_eq!((text(&counted["method"]), &counted["targets"]), ("hybrid", &sampled["targets"]));
+    let with_calls = json!([merged(sampled["targets"][0].clone(), json!({"calls": 1_000_000}))]);
+    assert_eq!((text(&counted["method"]), &counted["targets"]), ("hybrid", &with_calls));
     assert_mentions(text(&counted["summary"]), &["`churn` has", "of the sampled run's time"]);
     let churn = &server.call("inspect", json!({"run": counted["run"], "function": "churn"}))["hotspots"][0];
     assert_eq!(churn["calls"], 1_000_000);

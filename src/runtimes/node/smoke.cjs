@@ -25,4 +25,6 @@ function square(number) {
 
 const calls = () => Array.from({ length: 1000 }, (_, number) => square(number % 5));
 
-Object.assign(globalThis, { kept: { heap: leak, calls, time: both }[process.argv[2]]?.() });
+/** @type {Record<string, () => unknown>} */
+const jobs = { heap: leak, calls, time: both };
+Object.assign(globalThis, { kept: jobs[process.argv[2]]() });

@@ -15,13 +15,13 @@ class Summer:
     def hot(self, seconds):
         total, end = 0, time.thread_time() + seconds
         while time.thread_time() < end:
-            for number in range(5000):
+            for number in range(200_000):
                 total += number * number % 7 + (number >> 3) * (number & 5) // 3  # hot
         return total
 
 
 def in_built_in(seconds):
-    text, end = json.dumps([{"key": [1.5, "value"]}] * 500), time.thread_time() + seconds
+    text, end = json.dumps([{"key": [1.5, "value"]}] * 20_000), time.thread_time() + seconds
     while time.thread_time() < end:
         json.loads(text)  # built-in
 

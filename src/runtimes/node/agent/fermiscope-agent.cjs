@@ -2,7 +2,7 @@
 // give to a file as lines of JSON. Whatever goes wrong, it notes the fault and lets the program run.
 "use strict";
 
-/** @import { HeapProfiler, Profiler } from "inspector" */
+/** @import { HeapProfiler, Profiler, Session } from "inspector" */
 /** @typedef {(record: object) => void} Write */
 /** @typedef {{ watched: import("./fermiscope-counter.cjs").Frame[], burstMs: number }} Counting */
 
@@ -10,7 +10,6 @@
 // @ts-expect-error: mod.rs puts the value here.
 const { folder, periodUs, heapInterval, counting, countsAllAllocations, hasPlannedEnd } = SETTINGS;
 const fs = require("fs");
-const { Session } = require("inspector");
 const threads = require("worker_threads");
 const { ask, guarded, noteFault } = require("./fermiscope-inspector.cjs");
 // The program's tests may replace these.
@@ -24,6 +23,8 @@ const SWITCH_BURST = "fermiscope burst";
 /** The first burst of watching starts with the program. Each is followed by a rest as long. */
 const BURSTS = 3;
 const HELPER = "fermiscope's helper";
+/** Not before it is guarded, as Node can be built without it. */
+const newSession = () => new (require("inspector").Session)();
 const milliseconds = () => Number(clock()) / 1e6;
 const fileOfThisThread = () => `${folder}/node-${fs.readlinkSync("/proc/thread-self").replace("/task/", "-")}.jsonl`;
 
@@ -124,7 +125,7 @@ function start() {
   const file = fileOfThisThread();
   /** @type {Write} */
   const write = (record) => appendFileSync(file, `${stringify(record)}\n`);
-  const session = new Session();
+  const session = newSession();
   session.connect();
   const saveLast = counting ? countCalls(session, write, counting) : (heapInterval ? profileHeap : profileTime)(session, write);
   const save = guarded(() => {
@@ -151,7 +152,7 @@ function start() {
  * @param {{ file: string, hasLeft: Int32Array }} shared
  */
 function help({ file, hasLeft }) {
-  const session = new Session();
+  const session = newSession();
   const started = milliseconds();
   const leave = () => {
     session.disconnect();

@@ -5,7 +5,7 @@ const { Arguments, hold } = require("./fermiscope-digest.cjs");
 const { guarded } = require("./fermiscope-inspector.cjs");
 
 /** @import { Frame } from "./fermiscope-counter.cjs" */
-/** @typedef {{ frame: Frame, arguments: Arguments, results: Map<string, (result: unknown) => boolean>, differs: boolean }} Site */
+/** @typedef {{ frame: Frame, arguments: InstanceType<typeof Arguments>, results: Map<string, (result: unknown) => boolean>, differs: boolean }} Site */
 
 const FORMATTERS = ["Collator", "DateTimeFormat", "DisplayNames", "ListFormat", "NumberFormat", "PluralRules", "RelativeTimeFormat", "Segmenter"];
 /** Each burst of calls is twice as late as the last. */

@@ -81,4 +81,4 @@ class Counter {
   }
 }
 
-module.exports = { Counter };
+exports.Counter = Counter;

@@ -68,7 +68,10 @@ function digest(value, most) {
     const part = pending[index];
     if (Object(part) !== part) words.push(`${typeof part} ${String(part).length} ${String(part)}`);
     else if (seen.has(part)) words.push(`^${seen.get(part)}`);
-    else words.push(open(part, pending, most)), seen.set(part, index);
+    else {
+      words.push(open(part, pending, most));
+      seen.set(part, index);
+    }
   }
   const text = words.join();
   return { text: text.length > LONGEST_TEXT ? hash(text) : text, isWhole: pending.length <= most };

@@ -50,7 +50,10 @@ class Watch {
 
   /** @param {Counter} counter @param {Frame} frame @param {string} scriptId @param {number} id */
   constructor(counter, frame, scriptId, id) {
-    [this.counter, this.frame, this.id, this.reach] = [counter, frame, id, new Reach(counter)];
+    this.counter = counter;
+    this.frame = frame;
+    this.id = id;
+    this.reach = new Reach(counter);
     this.source = counter.source(scriptId);
     const start = { scriptId, lineNumber: frame.lineNumber, columnNumber: frame.columnNumber };
     /** @type {Debugger.BreakLocation[]} */

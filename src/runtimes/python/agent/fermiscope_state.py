@@ -35,8 +35,12 @@ PURE_MODULES = frozenset(
     "_blake2 _operator _functools functools itertools collections _collections _bisect _heapq _codecs datetime "
     "decimal _abc _string _thread _weakref _contextvars _pickle _ast array numpy _multiarray_umath".split()
 )
-IMPURE_NAMES = frozenset("print input breakpoint now today utcnow tofile start_new_thread start_joinable_thread".split())
-PURE_NAMES = frozenset("fspath _path_normpath _path_splitroot_ex intern _getframe exc_info getfilesystemencoding".split())
+IMPURE_NAMES = frozenset(
+    "print input breakpoint now today utcnow tofile start_new_thread start_joinable_thread".split()
+)
+PURE_NAMES = frozenset(
+    "fspath _path_normpath _path_splitroot_ex intern _getframe exc_info getfilesystemencoding".split()
+)
 
 HEAP_TYPE, IMMUTABLE_TYPE = 1 << 9, 1 << 8
 bases: dict[int, tuple[Any, int, type]] = {}

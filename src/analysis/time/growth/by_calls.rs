@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use super::calls::CallCounts;
-use super::growth::{Both, Pair, Rise, SMALLEST_SHARE, STEEPEST, sum};
-use super::own_tree::OwnTree;
-use super::own_tree::parts::Spot;
+use super::pair::{Both, Pair, Rise, SMALLEST_SHARE, STEEPEST, sum};
 use crate::analysis::costs::Tally;
+use crate::analysis::time::calls::CallCounts;
+use crate::analysis::time::own_tree::OwnTree;
+use crate::analysis::time::own_tree::parts::Spot;
 use crate::model::profile::FunctionId;
 
 /// Fewer calls than this may grow by any factor, as a program's set-up decides them.
