@@ -107,18 +107,18 @@ def is_fixed_place(row: Fields, case: Fields) -> bool:
 
 
 def judge(case: Fields, single: Fields, sized: Fields) -> dict[str, bool]:
-    cause, advice = case["cause"], sized["recommendations"]
+    causes, advice = [case["cause"], *case.get("also", [])], sized["recommendations"]
     every = [(row["kind"], row["confidence"]) for row in advice + single["recommendations"]]
     is_confirmed = ("superlinear", "confirmed") in every
     return {
         "first": any(is_fixed_place(row, case) for row in single["targets"][:1]),
         "in three": any(is_fixed_place(row, case) for row in single["targets"]),
         "first by self time": is_fixed_place(single["hotspots"][0], case),
-        "cause": any(row["kind"] in [cause, *AS_GOOD.get(cause, [])] for row in advice[:1]),
+        "cause": any(row["kind"] in [cause, *AS_GOOD.get(cause, [])] for row in advice[:1] for cause in causes),
         "growth confirmed": is_confirmed,
         "ceiling holds": any(row["max_speedup"] >= case["gain"] for row in advice[:1]),
-        "misled": (is_confirmed and cause not in ("superlinear", "regex"))
-        or (cause != "compute" and any(kind in HARDWARE for kind, _ in every)),
+        "misled": (is_confirmed and not {"superlinear", "regex"} & set(causes))
+        or ("compute" not in causes and any(kind in HARDWARE for kind, _ in every)),
     }
 
 
@@ -128,6 +128,10 @@ async def fixes(folder: Path) -> None:
 
 async def script_fixes(folder: Path) -> None:
     await score(folder, "scripts.toml")
+
+
+async def large_fixes(folder: Path) -> None:
+    await score(folder, "large.toml")
 
 
 async def score(folder: Path, listing: str) -> None:

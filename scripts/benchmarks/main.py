@@ -5,7 +5,7 @@ import sys
 
 from accuracy import accuracy, shares
 from counting import counting
-from fixes import fixes, script_fixes
+from fixes import fixes, large_fixes, script_fixes
 from harness import OUT_OF_BOUNDS, project
 from languages import languages
 from memory import allocations, checkers, memory
@@ -32,6 +32,7 @@ BENCHMARKS = {
         shares,
         fixes,
         script_fixes,
+        large_fixes,
         languages,
         counting,
         analysis,
