@@ -2,18 +2,18 @@
 
 import sys
 import zlib
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 
-sys.path[:] = [it for it in sys.path if "site-packages" not in it]  # Only what the case pins.
-sys.path[:0] = [str(Path(__file__).parent / it) for it in ("pkg", "site-packages")]
+sys.path.insert(0, str(Path(__file__).parent / "site-packages"))
+sys.path.insert(0, str(Path(__file__).parent / "pkg"))
 
 from fpdf import FPDF, TitleStyle
 
 
 def main(n: int) -> None:
     pdf = FPDF()
-    pdf.set_creation_date(datetime(2024, 1, 1, tzinfo=timezone.utc))
+    pdf.set_creation_date(datetime(2024, 1, 1, tzinfo=UTC))
     pdf.set_font("Helvetica", size=10)
     pdf.set_section_title_styles(TitleStyle("Helvetica", "B", 16), TitleStyle("Helvetica", "B", 12))
     for i in range(n):

@@ -5,8 +5,8 @@ import sys
 import zlib
 from pathlib import Path
 
-sys.path[:] = [it for it in sys.path if "site-packages" not in it]  # Only what the case pins.
-sys.path[:0] = [str(Path(__file__).parent / it) for it in ("pkg", "site-packages")]
+sys.path.insert(0, str(Path(__file__).parent / "site-packages"))
+sys.path.insert(0, str(Path(__file__).parent / "pkg"))
 
 from pypdf import PdfReader, PdfWriter
 
