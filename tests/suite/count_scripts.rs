@@ -57,6 +57,19 @@ fn repeats_are_seen_in_the_oldest_and_the_newest_runtimes() {
 }
 
 #[test]
+fn node_is_counted_though_bursts_of_watching_fall_due_while_it_runs_and_as_it_leaves() {
+    require!("node");
+    let project = with_programs(Project::new());
+    let lingering = "const reallyExit = process.reallyExit;\n\
+        process.reallyExit = (code) => { for (const end = Date.now() + 1500; Date.now() < end; ); reallyExit(code); };\n\
+        require('./repeats.js');\nprocess.exit(0);\n";
+    project.write("lingering.js", lingering);
+    let result = count(&mut project.server(), "node lingering.js pure 1000");
+    assert!(!warns(&result, "not_counted"), "{result:#}");
+    assert_eq!(row(&result["repeats"], "function", "resolve")["calls"], 1000);
+}
+
+#[test]
 fn state_effects_changing_results_and_a_cache_of_its_own_each_rule_a_function_out() {
     require!(PYTHON, "node");
     let project = with_programs(Project::new());

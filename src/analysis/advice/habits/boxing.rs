@@ -7,7 +7,7 @@ use crate::analysis::costs::Amounts;
 use crate::analysis::time::own_tree::parts::Charge;
 
 /// Lower than for other causes, as the compiler charges part of a box to the line itself and the collector has more.
-const SMALLEST_SHARE: f64 = 0.1;
+const SMALLEST_SHARE: f64 = 0.05;
 /// Where a collection takes longer than this for each unit of boxing, it is slow for another reason.
 const MOST_IN_COLLECTIONS: f64 = 6.0;
 

@@ -111,8 +111,11 @@ function countCalls(session, write, { watched }) {
   const isWatching = threads.isMainThread && watched.length > 0;
   const builtIns = isWatching ? require("./fermiscope-built-ins.cjs").watchBuiltIns() : () => [];
   const watches = isWatching ? require("./fermiscope-watch.cjs").watchFunctions(counter, watched) : undefined;
-  Object.defineProperty(globalThis, Symbol.for(SWITCH_BURST), { value: watches?.switchBurst });
+  // The helper's next request can still come while the counts are saved, or after.
+  let hasEnded = false;
+  Object.defineProperty(globalThis, Symbol.for(SWITCH_BURST), { value: (/** @type {boolean} */ isOn) => hasEnded || watches?.switchBurst(isOn) });
   return () => {
+    hasEnded = true;
     watches?.switchBurst(false);
     ask(session, "Debugger.enable");
     write({ functions: counter.functions(), repeats: [...(watches?.repeats() ?? []), ...builtIns()] });
