@@ -15,6 +15,7 @@ from recording import long_run, recording, servers
 from server import overhead, startup
 from timing import false_alarms, flood, small_gain, stopwatch
 from tracy import tracy
+from verdicts import clear_gain, other_gains
 from versions import bisect, criterion, guards, identical_trees, large_baseline
 
 from analysis import analysis
@@ -43,7 +44,9 @@ BENCHMARKS = {
         stopwatch,
         flood,
         false_alarms,
+        clear_gain,
         small_gain,
+        other_gains,
         identical_trees,
         bisect,
         criterion,

@@ -65,18 +65,23 @@ async def trials(folder: Path, count: int, seconds: float, speedup: float, runs:
     build(folder, "new", steps / speedup)
     ours: Counter[str] = Counter()
     theirs: Counter[str] = Counter()
-    pairs = []
+    pairs, times = [], []
     async with session(folder) as client:
         await client.call("baseline", command=["./old"], estimate={"seconds": seconds}, runs=3, name="old")
         with competing_load():
             for _ in range(count):
                 estimate = {"speedup": speedup}
-                result = await client.call("compare", baseline="old", command=["./new"], estimate=estimate, **options)
+                took, result = await client.timed(
+                    "compare", baseline="old", command=["./new"], estimate=estimate, **options
+                )
+                require(took <= options.get("budget_s", 30) + 1, "a comparison keeps to its budget")
+                times.append(took)
                 ours[result["verdict"]] += 1
                 pairs.append(result["pairs"])
-                theirs[hyperfine_verdict(folder, runs)] += 1
-    print(f"compare: {dict(ours)}; median {statistics.median(pairs):.0f} pairs")
-    print(f"hyperfine, {runs} runs of each: {dict(theirs)}")
+                theirs.update([hyperfine_verdict(folder, runs)] if runs else [])
+    print(f"compare: {dict(ours)}; median {statistics.median(pairs):.0f} pairs, {spread(times)}")
+    if runs:
+        print(f"hyperfine, {runs} runs of each: {dict(theirs)}")
     return ours
 
 
@@ -86,8 +91,8 @@ async def false_alarms(folder: Path) -> None:
 
 
 async def small_gain(folder: Path) -> None:
-    verdicts = await trials(folder, count=20, seconds=0.1, speedup=1.05, runs=10)
-    require(verdicts["faster"] >= 18 and not verdicts["slower"], "a gain of 5% is found in 18 of 20 trials")
+    verdicts = await trials(folder, count=20, seconds=1, speedup=1.03, runs=0)
+    require(verdicts["faster"] >= 18 and not verdicts["slower"], "a gain of 3% is found in 18 of 20 trials")
 
 
 async def stopwatch(folder: Path) -> None:

@@ -48,22 +48,24 @@ def own_project(folder: Path) -> list[str]:
 
 async def identical_trees(folder: Path) -> None:
     prefix = own_project(folder)
-    package = {"pkg/__init__.py": "", "pkg/work.py": "def work():\n    return sum(i * i for i in range(30_000))\n"}
+    package = {"pkg/__init__.py": "", "pkg/work.py": "def work():\n    return sum(i * i for i in range(25_000_000))\n"}
     write(folder / "own", {"main.py": "from pkg.work import work\nprint(work())\n", **package})
     verdicts: Counter[str] = Counter()
     pairs, speedups = [], []
     async with session(folder, prefix) as client:
         command = [sys.executable, "-S", "main.py"]
-        await client.call("baseline", command=command, estimate={"seconds": 0.02}, runs=3, name="it")
+        await client.call("baseline", command=command, estimate={"seconds": 1}, runs=3, name="it")
         with competing_load():
             for _ in range(100):
-                result = await client.call("compare", baseline="it", estimate={"speedup": 1}, wait_s=600)
+                took, result = await client.timed("compare", baseline="it", estimate={"speedup": 1}, wait_s=600)
+                print(f"{result['verdict']}, {result['pairs']} pairs {result['schedule']}, {took:.0f} s", flush=True)
                 verdicts[result["verdict"]] += 1
                 pairs.append(result["pairs"])
-                speedups.append(result["speedup"])
+                speedups += [result["speedup"]] if "speedup" in result else []
     print(f"{dict(verdicts)}; median {statistics.median(pairs):.0f} pairs")
     print(f"speed-up: {statistics.fmean(speedups):.4f} on average, +-{statistics.stdev(speedups) / 10:.4f}")
-    require(verdicts["faster"] + verdicts["slower"] <= 5, "equal trees differ in at most 5% of trials")
+    require(verdicts["faster"] + verdicts["slower"] <= 1, "equal trees differ in at most 1 of 100 trials")
+    require(verdicts["no_difference"] >= 90, "equal trees are found equal in 90 of 100 trials")
     require(abs(statistics.fmean(speedups) - 1) <= 0.01, "a copy favours neither side by 1%")
 
 
@@ -110,7 +112,7 @@ async def bisect(folder: Path) -> None:
         busy.kill()
         busy.wait()
     print(f"the right commit in {right} of 10, in {spread(seconds)}")
-    require(right >= 9, "bisect names the right commit in 9 of 10 tries")
+    require(right == 10, "bisect names the right commit in 10 of 10 tries")
 
 
 async def criterion(folder: Path) -> None:

@@ -52,6 +52,10 @@ impl Case {
     pub fn walls(&self) -> Vec<f64> {
         self.runs.iter().map(|usage| usage.wall_s).collect()
     }
+
+    pub fn median_of(&self, figure: fn(&Usage) -> f64) -> f64 {
+        statistics::median(&Vec::from_iter(self.runs.iter().map(figure)))
+    }
 }
 
 pub fn set_up(store: &Store, task: &Baseline, subject: Subject) -> Result<Setup> {
@@ -155,7 +159,8 @@ impl Experiment for Repetition {
     fn observe(&mut self, _: &Store, run: &mut Run, observation: &mut Observation) -> Result<()> {
         let walls = self.timings.cases.last().map(Case::walls).unwrap_or_default();
         let median = statistics::median(&walls);
-        observation.compare(&Quantity::new("seconds", Unit::Seconds, self.task.estimate.seconds, median));
+        let unqueued = self.timings.cases.last().map_or(0.0, |case| case.median_of(Usage::unqueued_s));
+        observation.compare(&Quantity::new("seconds", Unit::Seconds, self.task.estimate.seconds, unqueued));
         let mut warn = |code: Code, message: String| observation.warnings.push(code.says(message));
         let spread = statistics::robust_deviation(&walls) / median;
         if spread > 0.05 {

@@ -56,7 +56,7 @@ impl Experiment for Counting {
                     .says(self.stat.0.explain(execution.observer_failure.as_deref().unwrap_or_default())),
             );
         }
-        observation.compare(&Quantity::new("seconds", Unit::Seconds, self.seconds, execution.usage.wall_s));
+        observation.compare(&Quantity::new("seconds", Unit::Seconds, self.seconds, execution.usage.unqueued_s()));
         recording::check_noise(observation, &execution);
         Ok(())
     }

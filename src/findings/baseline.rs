@@ -11,7 +11,7 @@ use crate::analysis::statistics::{mean, median, quantile, standard_deviation};
 use crate::error::{Error, Result};
 use crate::experiment::baseline::{TIMINGS, Timings};
 use crate::model::execution::Usage;
-use crate::model::notice::NextCall;
+use crate::model::notice::{Code, NextCall};
 use crate::model::style::{Bytes, Seconds, Share, Verbatim};
 use crate::model::units::{Unit, decimals, percent, significant};
 use crate::spec::Task;
@@ -58,6 +58,7 @@ pub struct Spread {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Point {
     value: u64,
+    /// Without the wait for a CPU, unless the values are `threads`.
     median_s: Seconds,
 }
 
@@ -68,14 +69,23 @@ pub fn analyse(run: &Released, task: &Baseline) -> Result<Findings> {
         .last()
         .ok_or_else(|| Error::format(&run.path(TIMINGS), "it holds no timings. Make the run again."))?;
     let (walls, round) = (case.walls(), |seconds| Seconds(significant(seconds, 4)));
-    let typical = |figure: fn(&Usage) -> f64| median(&case.runs.iter().map(figure).collect::<Vec<_>>());
+    let typical = |figure| case.median_of(figure);
     let tail =
         |fraction: f64| (walls.len() as f64 * (1.0 - fraction) > 1.99).then(|| round(quantile(&walls, fraction)));
-    let timed = timings.cases.iter().filter(|case| !case.runs.is_empty());
-    let points: Vec<Point> =
-        timed.filter_map(|case| Some(Point { value: case.value?, median_s: round(median(&case.walls())) })).collect();
-    let curve: Vec<(f64, f64)> = points.iter().map(|point| (point.value as f64, *point.median_s)).collect();
-    let fit = if task.threads { scaling::amdahl } else { scaling::growth };
+    let curve = |figure: fn(&Usage) -> f64| {
+        let timed = timings.cases.iter().filter(|case| !case.runs.is_empty());
+        Vec::from_iter(timed.filter_map(|case| Some((case.value? as f64, case.median_of(figure)))))
+    };
+    // Threads also wait for each other's cores, which is a part of how they scale.
+    let times = curve(if task.threads { |usage| usage.wall_s } else { Usage::unqueued_s });
+    let points =
+        Vec::from_iter(times.iter().map(|&(value, time)| Point { value: value as u64, median_s: round(time) }));
+    let fit = || match task.threads {
+        true => scaling::amdahl(&times),
+        // The waits of a command's other threads and processes are not known, and a longer run has more than its share.
+        false if run.record.warns(Code::Noisy) => scaling::growth(&times).or(scaling::growth(&curve(Usage::cpu_s))),
+        false => scaling::growth(&times),
+    };
     let fields = Fields {
         count: walls.len(),
         wall_s: Seconds(Spread {
@@ -96,7 +106,7 @@ pub fn analyse(run: &Released, task: &Baseline) -> Result<Findings> {
         output_sha256: timings.output_sha256,
         output_stable: timings.output_is_stable,
         kept: Verbatim(run.record.binaries.iter().map(|binary| binary.path.clone()).collect()),
-        scaling: (curve.len() >= 3).then(|| fit(&curve)),
+        scaling: (times.len() >= 3).then(fit),
         points,
     };
     let seconds = |Seconds(seconds)| Unit::Seconds.show(seconds);

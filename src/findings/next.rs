@@ -29,7 +29,11 @@ pub fn bare(task: Task, why: &str) -> NextCall {
 
 /// Another task on the same command. `None` for a run that had no command.
 pub fn same_command(run: &Run, task: Task, why: &str) -> Option<NextCall> {
-    let spec = run.spec.at_last_value();
+    on_command_of(run, &run.spec.at_last_value(), task, why)
+}
+
+/// `spec` has the run's command, or one that follows from it.
+pub fn on_command_of(run: &Run, spec: &Spec, task: Task, why: &str) -> Option<NextCall> {
     run.record.command.as_ref().filter(|_| spec.pid.is_none() || task.can_attach())?;
     if spec.run.load.command.is_some() && !task.takes_load() {
         return None;

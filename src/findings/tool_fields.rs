@@ -33,7 +33,7 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
         Task::Memcheck(task) => memcheck::analyse(store, run, task),
         Task::Massif(_) => massif::analyse(store, run),
         Task::Baseline(task) => baseline::analyse(run, task),
-        Task::Compare(task) => compare::analyse(run, task),
+        Task::Compare(task) => compare::analyse(store, run, task),
         Task::Counters(_) => counters::analyse(run),
         Task::Microbench(task) => microbench::analyse(run, task),
         Task::Latency(task) => latency::analyse(store, run, task),

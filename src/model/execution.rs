@@ -61,6 +61,9 @@ pub struct Usage {
     /// Of the processes that have ended, on Linux. A socket's `send` and `recv` are not counted.
     pub reads: Transfers,
     pub writes: Transfers,
+    /// Of the command's first thread: its time on a CPU, and its wait for one. 0 where the kernel does not tell.
+    pub first_thread_s: f64,
+    pub queued_s: f64,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -72,6 +75,11 @@ pub struct Transfers {
 impl Usage {
     pub fn cpu_s(&self) -> f64 {
         self.user_s + self.system_s
+    }
+
+    /// The wall time that other work on the machine has not added.
+    pub fn unqueued_s(&self) -> f64 {
+        (self.wall_s - self.queued_s).max(self.first_thread_s.min(self.wall_s))
     }
 }
 

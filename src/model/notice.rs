@@ -74,6 +74,7 @@ pub enum Code {
     SharedState,
     CachedResult,
     NotCounted,
+    OverBudget,
     /// Saved by a later release.
     #[serde(other)]
     Unknown,

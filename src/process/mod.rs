@@ -6,6 +6,7 @@
 
 mod attach;
 pub mod control;
+pub mod cores;
 mod drain;
 mod events;
 pub mod guard;

@@ -104,6 +104,8 @@ pub struct Plan {
     pub load: Option<Load>,
     /// It holds for the load too.
     pub guard: Option<Guard>,
+    /// The only one that the workload may use.
+    pub core: Option<usize>,
 }
 
 /// The subfolder of [`Plan::output_folder`] for the load's output.

@@ -5,9 +5,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Instant;
 
-use procfs_core::process::Io;
-use rustix::io::retry_on_intr;
-use rustix::process::{WaitId, WaitIdOptions, waitid};
+use procfs_core::process::{Io, Schedstat};
+use rustix::io::{Errno, retry_on_intr};
 
 use super::machine::parse;
 use crate::model::execution::{Transfers, Usage};
@@ -22,12 +21,13 @@ pub struct Reaped {
 
 /// Blocks until a child ends. `None` means that there are none left.
 pub fn next() -> Option<Reaped> {
-    let ended = || waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
-    retry_on_intr(ended).ok()?;
+    let pid = retry_on_intr(next_ended).ok()?;
     let at = Instant::now();
+    let scheduled = parse(format!("/proc/{pid}/schedstat"));
+    let [on_cpu, queued] = scheduled.map_or([0; 2], |it: Schedstat| [it.sum_exec_runtime, it.run_delay]);
     // Only root may read an ended process's counts, but they are added to ours as it is collected.
     let before = own_transfers();
-    let (pid, status, used) = wait_for_any().ok()?;
+    let (pid, status, used) = collect(pid).ok()?;
     let after = own_transfers();
     let [read, written, reads, writes] = std::array::from_fn(|index| after[index].saturating_sub(before[index]));
     let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
@@ -43,6 +43,8 @@ pub fn next() -> Option<Reaped> {
         involuntary_switches: used.ru_nivcsw as u64,
         reads: Transfers { calls: reads, bytes: read },
         writes: Transfers { calls: writes, bytes: written },
+        first_thread_s: on_cpu as f64 / 1e9,
+        queued_s: queued as f64 / 1e9,
     };
     Some(Reaped { pid, status: ExitStatus::from_raw(status), usage, at })
 }
@@ -52,12 +54,24 @@ fn own_transfers() -> [u64; 4] {
     parse("/proc/self/io").map_or([0; 4], |it: Io| [it.rchar, it.wchar, it.syscr, it.syscw])
 }
 
-fn wait_for_any() -> io::Result<(u32, i32, libc::rusage)> {
+/// A child that has ended. It stays in /proc until it is collected.
+fn next_ended() -> rustix::io::Result<i32> {
+    // SAFETY: zero is a valid `siginfo_t`, `waitid` writes only to it, and on success it holds a child's id.
+    unsafe {
+        let mut ended: libc::siginfo_t = std::mem::zeroed();
+        match libc::waitid(libc::P_ALL, 0, &mut ended, libc::WEXITED | libc::WNOWAIT) {
+            0 => Ok(ended.si_pid()),
+            _ => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::CHILD)),
+        }
+    }
+}
+
+fn collect(pid: i32) -> io::Result<(u32, i32, libc::rusage)> {
     let mut status = 0;
     // SAFETY: `rusage` holds only integers, so zero is a valid value, and `wait4` writes only to these two locals.
     let (pid, used) = unsafe {
         let mut used: libc::rusage = std::mem::zeroed();
-        (libc::wait4(-1, &mut status, 0, &mut used), used)
+        (libc::wait4(pid, &mut status, 0, &mut used), used)
     };
     u32::try_from(pid).map(|pid| (pid, status, used)).map_err(|_| io::Error::last_os_error())
 }

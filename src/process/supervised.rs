@@ -114,7 +114,8 @@ fn prepare(plan: &Plan, load: &Load) -> Result<Plan> {
 fn under_load(mut server: Execution, load: Option<Execution>) -> Execution {
     let Some(mut load) = load else { return server };
     let Usage { user_s, system_s, .. } = server.window;
-    server.usage = Usage { wall_s: load.usage.wall_s, user_s, system_s, ..server.usage };
+    server.usage =
+        Usage { wall_s: load.usage.wall_s, user_s, system_s, first_thread_s: 0.0, queued_s: 0.0, ..server.usage };
     server.others_cpu_s = (server.others_cpu_s - load.usage.cpu_s()).max(0.0);
     server.stdout.has_expected |= load.stdout.has_expected;
     load.stdout.has_expected = server.stdout.has_expected;

@@ -13,7 +13,7 @@ use super::guard::{self, settings::Guard};
 use super::own::own_command;
 use super::plan::Plan;
 use super::watch::Watch;
-use super::{events, hold, machine, orphans};
+use super::{cores, events, hold, machine, orphans};
 use crate::model::execution::Execution;
 
 pub const SUBCOMMAND: &str = "__supervise";
@@ -63,6 +63,7 @@ fn supervise(plan: &Plan) -> io::Result<Execution> {
     };
     orphans::tie_to_this_process(&mut command);
     command.process_group(0).stdout(stdout_end).stderr(stderr_end);
+    plan.core.into_iter().for_each(|core| cores::confine(&mut command, core));
     let busy_before = machine::busy_cpu_s();
     let started = Instant::now();
     let mut child = command.spawn()?;

@@ -97,6 +97,8 @@ impl<'a> Watch<'a> {
         if reaped.pid == self.execution.pid {
             (self.execution.exit_code, self.execution.signal) = (reaped.status.code(), reaped.status.signal());
             self.state.workload_ended = Some(reaped.at);
+            let Usage { first_thread_s, queued_s, .. } = reaped.usage;
+            self.execution.usage = Usage { first_thread_s, queued_s, ..self.execution.usage };
         }
     }
 

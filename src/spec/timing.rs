@@ -68,13 +68,18 @@ pub struct Compare {
     /// -
     ///
     /// A fixed number of pairs. Default: until the verdict is clear, 384 pairs, or the time budget.
-    #[schemars(range(min = 8, max = 2000))]
+    #[schemars(range(min = 3, max = 2000))]
     pub runs: Option<usize>,
     /// -
     ///
-    /// Without `runs`, the time to spend. Default 30. At least 8 pairs are run.
+    /// Without `runs`, the time for the whole call, apart from builds. Default 30. At least 3 pairs are run.
     #[schemars(range(min = 0, max = 604800))]
     pub budget_s: Option<f64>,
+    /// -
+    ///
+    /// `together` runs both sides at once on one core, and compares their CPU times. That is done only where it is safe and
+    /// valid, and `auto` (the default) does it for small changes.
+    pub schedule: Option<Schedule>,
     /// Smallest change that counts; default 2.
     #[schemars(range(min = 0.1, max = 1000))]
     pub threshold_percent: Option<f64>,
@@ -118,6 +123,15 @@ pub enum Metric {
     Reported,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Schedule {
+    #[default]
+    Auto,
+    InTurn,
+    Together,
+}
+
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SpeedupEstimate {
     /// Old time over new.
@@ -154,15 +168,15 @@ pub struct Microbench {
     pub code: String,
     /// Code to compare with.
     pub variant: Option<String>,
-    /// Top-level includes, data and functions.
+    /// Top-level includes or imports, data and functions.
     #[serde(default)]
     pub setup: String,
     pub estimate: SnippetEstimate,
     /// -
     ///
-    /// Default `cc`, `c++` or `rustc`. It runs in the project.
+    /// Default `cc`, `c++`, `rustc`, `node`, or the Python of the project's `.venv` or else `python3`. It runs in the project.
     pub compiler: Option<String>,
-    /// Default -O2; for Rust, release.
+    /// Of the compiler or interpreter. Default -O2; for Rust, release.
     pub flags: Option<Vec<String>>,
 }
 
@@ -182,4 +196,6 @@ pub enum Language {
     C,
     Cpp,
     Rust,
+    Python,
+    Javascript,
 }

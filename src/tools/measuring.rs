@@ -137,7 +137,7 @@ pub const COUNTERS: Tool = Tool {
 
 pub const MICROBENCH: Tool = Tool {
     name: "microbench",
-    description: "What does this one expression cost? Compiles and repeats a C, C++ or Rust snippet, or two against each other.",
+    description: "What does this one expression cost? Repeats a C, C++, Rust, Python or JavaScript snippet, or two against each other. `setup` can import your code.",
     input_schema: || joined([of::<Microbench>(), of::<Labels>()]),
     ..Tool::measuring::<microbench::Fields>(r#"{"nanoseconds": 20}"#)
 };

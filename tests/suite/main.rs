@@ -18,6 +18,7 @@ mod compare_data;
 mod compare_figures;
 mod compare_loads;
 mod compare_safety;
+mod compare_schedule;
 mod compare_trees;
 mod count_native;
 mod count_scripts;

@@ -38,3 +38,43 @@ fn removed_work_is_flagged_and_compiler_errors_come_back() {
     assert_mentions(&server.error("microbench", snippet("c", "no_such_name + 1")), &["code:1:", "no_such_name"]);
     assert_eq!(reasons(&server.call("microbench", snippet("c", "*(volatile int *)0"))), ["no_samples"]);
 }
+
+const PYTHON_LIBRARY: &str =
+    "import functools\ndef squares(n): return sum(k * k for k in range(n))\ncached = functools.cache(squares)\n";
+const NODE_LIBRARY: &str = "const squares = (n) => { let sum = 0; for (let k = 0; k < n; k++) sum = (sum + k * k) % 1000003; return sum; };\n\
+    const kept = new Map();\nexports.squares = squares;\nexports.cached = (n) => kept.get(n) ?? kept.set(n, squares(n)).get(n);\n";
+
+#[test]
+fn scripts_use_the_projects_code_check_their_values_and_show_a_cache() {
+    require!("python3", "node");
+    let project = Project::new();
+    project.write("lib.py", PYTHON_LIBRARY);
+    project.write("lib.js", NODE_LIBRARY);
+    let mut server = project.server();
+    for (language, setup, size, missing) in [
+        ("python", "from lib import squares, cached", 50_000, "NameError: name 'nothing'"),
+        ("javascript", "import { squares, cached } from './lib.js'", 1_000_000, "ReferenceError: nothing"),
+    ] {
+        let call = |code: &str, variant: &str| json!({"language": language, "setup": setup, "code": code, "variant": variant, "estimate": {"nanoseconds": 3e6}});
+        let result = server.call("microbench", call(&format!("squares({size})"), &format!("cached({size})")));
+        let result = server.released(result);
+        assert_eq!(
+            json!([result["variant_is"], result["values_equal"], result["optimized_away"]]),
+            json!(["faster", true, false])
+        );
+        assert!(number(&result["variant"]["first_call_ns"]) > 100.0 * number(&result["variant"]["nanoseconds"]));
+        assert!(
+            rows(&result["warnings"]).iter().any(|it| text(&it["message"]).starts_with("The first call of `variant`"))
+        );
+
+        // They agree only where `i` is 0.
+        let result =
+            server.call("microbench", call(&format!("squares({size})"), &format!("squares(9); cached({size}) + i")));
+        let result = server.released(result);
+        assert_eq!(
+            json!([result["variant_is"], result["values_equal"], result["speedup"]]),
+            json!(["output_differs", false, null])
+        );
+        assert_mentions(&server.error("microbench", call("nothing(i)", "i")), &["does not run", missing]);
+    }
+}

@@ -141,13 +141,16 @@ impl Advice {
         shared > 0.5 * evidence.costs.sum_where(|node| other.is_about(node))
     }
 
-    /// Amdahl's ceiling, with the rest of the program as small as the samples allow.
     pub fn max_speedup(&self, evidence: &Evidence<'_>) -> f64 {
-        let (costs, rest) = (evidence.costs, (1.0 - self.reach).max(0.0));
-        let doubt = if costs.series.sampled { 2.0 * (rest * self.reach / costs.samples as f64).sqrt() } else { 0.0 };
-        let seen = if self.kind == Kind::Kernel { 1.0 } else { 1.0 - evidence.unseen_share() };
-        significant(1.0 / ((rest - doubt) * seen).max(1.0 / NO_CEILING), 3)
+        ceiling(evidence.costs, self.reach, if self.kind == Kind::Kernel { 1.0 } else { 1.0 - evidence.unseen_share() })
     }
+}
+
+/// Amdahl's, if `share` went and the rest is as small as the samples allow. They cover `seen` of the program's time.
+pub fn ceiling(costs: &Costs<'_>, share: f64, seen: f64) -> f64 {
+    let rest = (1.0 - share).max(0.0);
+    let doubt = if costs.series.sampled { 2.0 * (rest * share / costs.samples as f64).sqrt() } else { 0.0 };
+    significant(1.0 / ((rest - doubt) * seen).max(1.0 / NO_CEILING), 3)
 }
 
 /// A suspicion that a second measurement refuted.

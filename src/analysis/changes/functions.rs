@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::next_targets::{self, NextTarget};
 use super::stacks::{self, MovedStacks, Stacks, Version};
 use crate::analysis::costs::flame_graph;
 use crate::analysis::costs::lines::OwnCode;
@@ -80,6 +81,8 @@ pub struct Shares {
     stacks: Stacks,
     total: f64,
     pub samples: u64,
+    /// Of the profile with the most samples, and those.
+    pub targets: (Vec<NextTarget>, u64),
 }
 
 #[derive(Default)]
@@ -105,6 +108,10 @@ impl Shares {
         let (own, names) = (OwnCode::new(profile, &is_own), Name::of_all(profile));
         let text = |file: FileId| Some(&sources[file.index()].as_ref()?.text[..]);
         let tree = OwnTree::new(&costs, &own, &names, &text);
+        if costs.samples > self.targets.1 {
+            let path_of = |file: FileId| Some(sources[file.index()].as_ref()?.shown.clone());
+            self.targets = (next_targets::of(&tree, path_of), costs.samples);
+        }
         // Not the tree's own blame, which rests on the samples and so could differ between the versions.
         let is_getter = |spot: &Spot| {
             tree.routine(spot.branch).is_inlined && tree.body(spot.branch).is_some_and(|it| !it.may_loop())

@@ -1,5 +1,7 @@
-//! What changed between two profiles?
+//! What changed between two versions?
 
 pub mod diff;
 pub mod functions;
+pub mod next_targets;
+pub mod schedule;
 pub mod stacks;

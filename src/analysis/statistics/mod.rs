@@ -3,7 +3,7 @@
 pub mod scaling;
 
 use itertools::Itertools;
-use statrs::distribution::{ContinuousCDF, Normal};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 fn sorted(values: &[f64]) -> Vec<f64> {
     values.iter().copied().sorted_by(f64::total_cmp).collect()
@@ -93,10 +93,11 @@ fn excluded(pairs: usize, error_rate: f64) -> Option<usize> {
 }
 
 /// The Hodges-Lehmann estimate of before over after, with its signed-rank interval. That holds for any noise that
-/// treats the two sides of a pair alike, which running them in random order ensures. `None` for too few pairs.
+/// treats the two sides of a pair alike, which running them in random order ensures. Pairs that are too few
+/// for it get Student's interval. `None` for under three.
 pub fn speedup(pairs: &[(f64, f64)], error_rate: f64) -> Option<Speedup> {
-    let logs: Vec<f64> = pairs.iter().map(|(before, after)| (before.max(1e-12) / after.max(1e-12)).ln()).collect();
-    let skip = excluded(logs.len(), error_rate)?;
+    let logs = logs(pairs);
+    let Some(skip) = excluded(logs.len(), error_rate) else { return by_few(&logs, error_rate) };
     let averages = logs.iter().enumerate().flat_map(|(index, a)| logs[index..].iter().map(move |b| (a + b) / 2.0));
     let averages = averages.sorted_by(f64::total_cmp).collect_vec();
     Some(Speedup {
@@ -106,10 +107,33 @@ pub fn speedup(pairs: &[(f64, f64)], error_rate: f64) -> Option<Speedup> {
     })
 }
 
-/// The numbers of pairs at which a comparison may stop. Each look spends an equal part of the error rate, and a
-/// stop for lack of time takes the place of the next look, so the interval holds wherever it ends.
-pub const LOOKS: [usize; 6] = [12, 24, 48, 96, 192, 384];
-pub const ERROR_RATE_PER_LOOK: f64 = 0.05 / LOOKS.len() as f64;
+fn logs(pairs: &[(f64, f64)]) -> Vec<f64> {
+    pairs.iter().map(|(before, after)| (before.max(1e-12) / after.max(1e-12)).ln()).collect()
+}
+
+fn by_few(logs: &[f64], error_rate: f64) -> Option<Speedup> {
+    let count = Some(logs.len()).filter(|&count| count >= FEWEST_PAIRS)? as f64;
+    let deviations = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(1.0 - error_rate / 2.0);
+    let (middle, width) = (mean(logs), deviations * standard_deviation(logs).max(LEAST_SCATTER) / count.sqrt());
+    Some(Speedup { estimate: middle.exp(), low: (middle - width).exp(), high: (middle + width).exp() })
+}
+
+/// Whether each pair shows a change of at least `factor`, and all in one direction.
+pub fn all_beyond(pairs: &[(f64, f64)], factor: f64) -> bool {
+    [1.0, -1.0].iter().any(|sign| logs(pairs).iter().all(|log| sign * log >= factor.ln()))
+}
+
+pub const FEWEST_PAIRS: usize = 3;
+/// A few pairs may agree by luck, so they are taken to scatter by at least this.
+const LEAST_SCATTER: f64 = 0.005;
+/// Noise next to never makes this much of a change in each of several pairs, in random order.
+const PLAIN_CHANGE: f64 = 1.5;
+/// The numbers of pairs at which a comparison may stop. Each of the six from `USUAL_LOOK` on spends an equal part of the
+/// error rate, and a stop for lack of time takes the place of the next look, so the interval holds wherever it ends.
+/// The earlier ones are so much wider that they add next to nothing.
+pub const LOOKS: [usize; 10] = [FEWEST_PAIRS, 4, 6, 8, USUAL_LOOK, 24, 48, 96, 192, 384];
+pub const USUAL_LOOK: usize = 12;
+pub const ERROR_RATE_PER_LOOK: f64 = 0.05 / 6.0;
 /// A difference needs this much evidence to end a comparison early. Equal programs are then called different about once
 /// in a hundred, however noisy the machine is.
 const ERROR_RATE_TO_END_EARLY: f64 = 0.001;
@@ -150,6 +174,7 @@ impl Speedup {
         match self.verdict(threshold) {
             Verdict::Inconclusive => false,
             Verdict::NoDifference => true,
+            _ if all_beyond(pairs, PLAIN_CHANGE) => true,
             _ => speedup(pairs, ERROR_RATE_TO_END_EARLY).is_some_and(|it| it.low > 1.0 || it.high < 1.0),
         }
     }
@@ -159,7 +184,9 @@ impl Speedup {
         let (effect, limit) = (self.estimate.ln().abs(), threshold.ln_1p());
         let needed_width = if effect >= limit { effect } else { (limit - effect).max(limit / 4.0) };
         let narrowing = (self.high / self.low).ln() / 2.0 / needed_width;
-        (1.5 * pairs as f64 * narrowing.powi(2).max(1.0)).min(1e6) as usize
+        // The interval of a few pairs is wide for their fewness too, and soon loses that.
+        let of_few = if pairs < 8 { (pairs as f64 / 8.0).powi(2) } else { 1.0 };
+        (1.5 * pairs as f64 * (of_few * narrowing.powi(2)).max(1.0)).min(1e6) as usize
     }
 }
 

@@ -22,6 +22,15 @@ pub struct Fit {
 
 const WORST_FIT: f64 = 0.15;
 
+impl Fit {
+    /// With the growth that another measure of the same runs shows, as one that cannot be ruled out.
+    pub fn or(mut self, other: Self) -> Self {
+        let is_new = ![&self.model, "unknown", "1"].contains(&&*other.model) && !self.also_fits.contains(&other.model);
+        self.also_fits.extend(is_new.then_some(other.model));
+        self
+    }
+}
+
 /// Fits `time = fixed + slope * shape(n)`, neither negative, by relative error. Returns those two and the error.
 fn fit(points: &[(f64, f64)], shape: fn(f64) -> f64) -> (f64, f64, f64) {
     let sum =

@@ -1,7 +1,7 @@
 //! Finds the first commit that is slower.
 
 use super::comparison::Comparison;
-use super::outcome::{FirstBad, Outcome, Step};
+use super::outcome::{Basis, FirstBad, Outcome, Step};
 use super::pairs::Goal;
 use super::side::{Side, SideMaker};
 use super::views::versions::Versions;
@@ -36,20 +36,21 @@ pub struct Regression {
 
 impl Regression {
     pub fn of(outcome: &Outcome) -> Option<Self> {
-        let worst = |metric| {
-            let rows = outcome.rows_by(metric).into_iter().filter_map(|row| Some((row.speedup?, row.name)));
+        let worst = |basis @ Basis { metric, .. }| {
+            let rows = outcome.rows_by(basis).into_iter().filter_map(|row| Some((row.speedup?, row.name)));
             let slower = rows.filter(|(speedup, _)| speedup.verdict(outcome.threshold) == Verdict::Slower);
             slower
                 .map(|(it, row)| Self { metric, row, speedup: it.estimate })
                 .min_by(|a, b| a.speedup.total_cmp(&b.speedup))
         };
-        let asked = worst(outcome.metric)?;
+        let asked = worst(outcome.basis())?;
         let is_as_large = |cpu: &Self| asked.metric == Metric::Wall && cpu.speedup.ln() < 0.7 * asked.speedup.ln();
-        worst(Metric::Cpu).filter(is_as_large).or(Some(asked))
+        worst(outcome.of_cpu()).filter(is_as_large).or(Some(asked))
     }
 
     fn measured(&self, outcome: &Outcome) -> Option<Speedup> {
-        outcome.rows_by(self.metric).into_iter().find(|row| row.name == self.row)?.speedup
+        let basis = if self.metric == Metric::Cpu { outcome.of_cpu() } else { self.metric.into() };
+        outcome.rows_by(basis).into_iter().find(|row| row.name == self.row)?.speedup
     }
 
     /// Whether `found` is nearer to the regression than to no change.

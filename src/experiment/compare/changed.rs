@@ -1,17 +1,14 @@
-//! Where the time came or went: one profile of each side, taken after the timed runs.
+//! Where the time came or went, by a profile of each side.
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::comparison::{Comparison, Input, Which};
 use super::outcome::{Row, STACKS};
+use super::profiling::Recorder;
 use super::reader::Reader;
-use crate::analysis::changes::functions::{Change, Scope, Shares, Source, changes, stacks};
+use crate::analysis::changes::functions::{Change, Shares, changes, stacks};
 use crate::analysis::statistics::{median, speedup};
-use crate::binary::catalog::Search;
 use crate::error::{Error, Result};
-use crate::experiment::cpu_sampler::choice::{AUTO, Choice};
-use crate::experiment::smoke;
 use crate::model::execution::Usage;
 use crate::model::waiting::Clock;
 use crate::process::plan::Plan;
@@ -19,7 +16,6 @@ use crate::profilers::sampler::Sampling;
 use crate::runtimes::expected::language_behind_wrappers;
 use crate::spec::timing::Metric;
 use crate::store::run::Run;
-use crate::store::sources::SourcePolicy;
 
 /// Each side is profiled until it has enough samples to show the change, within these limits.
 const SAMPLES: std::ops::Range<f64> = 60.0..4000.0;
@@ -27,6 +23,10 @@ const SAMPLES: std::ops::Range<f64> = 60.0..4000.0;
 const LEAST_EXPLAINED_S: f64 = 0.005;
 const MOST_RUNS: usize = 10;
 const MOST_TIME: Duration = Duration::from_secs(5);
+/// A run this short is profiled once even if the budget is spent.
+const AFFORDABLE_S: f64 = 0.5;
+/// A first run that took more CPU time than this, as a factor and in seconds, did work that later ones are spared.
+const AS_TYPICAL: (f64, f64) = (1.3, 0.1);
 
 /// Each side's typical figure, in the ratio of their pairs.
 fn typical(pairs: &[(f64, f64)]) -> [f64; 2] {
@@ -57,15 +57,17 @@ impl Comparison {
                 "A harness gives each benchmark the same time, whatever it costs. Run only one to see where.".into(),
             ));
         }
-        let (wall, cpu) = (typical(&row.case.costs(|it| it.wall_s)), typical(&row.case.costs(Usage::cpu_s)));
+        let is_by_cpu = self.outcome.basis().metric == Metric::Cpu;
+        let wall = typical(&row.case.costs(|it| it.wall_s));
+        let cpu = typical(&if is_by_cpu { row.figures.clone() } else { row.case.costs(Usage::cpu_s) });
         let time_has_moved = || has_moved(&row.case.walls()) || has_moved(&row.case.costs(Usage::cpu_s));
         if matches!(self.reader, Some(Reader::Pattern(_))) && !is_per_request && !time_has_moved() {
             return Ok(Err(
                 "The figure has changed and the run's own time has not, so no profile can explain it.".into()
             ));
         }
-        let is_elapsed =
-            self.outcome.metric == Metric::Wall || (is_per_request && self.outcome.metric == Metric::Reported);
+        let is_elapsed = (self.outcome.metric == Metric::Wall && !is_by_cpu)
+            || (is_per_request && self.outcome.metric == Metric::Reported);
         let (clock, seconds) = match () {
             _ if harness.is_some() => (Clock::Cpu, typical(&row.figures)),
             _ if is_elapsed && (wall[0] - wall[1]).abs() > 2.0 * (cpu[0] - cpu[1]).abs() => (Clock::Wall, wall),
@@ -75,8 +77,16 @@ impl Comparison {
         let (run_s, iteration) = (typical(&row.case.walls()), harness.map(|it| it.iteration));
         self.control.enter("profiling both sides");
         let samples = (10.0 / (seconds[0] / seconds[1]).ln().powi(2)).clamp(SAMPLES.start, SAMPLES.end);
-        let mut both = Vec::new();
-        for (which, plan, wall_s) in [(Which::Old, &input.old, run_s[0]), (Which::New, &input.new, run_s[1])] {
+        let (mut both, is_plain) = (Vec::new(), clock == Clock::Cpu && harness.is_none());
+        for (at, (which, plan)) in [(Which::Old, &input.old), (Which::New, &input.new)].into_iter().enumerate() {
+            let is_typical = |usage: Usage| is_plain && usage.cpu_s() <= AS_TYPICAL.0 * cpu[at] + AS_TYPICAL.1;
+            let first = self.first_profiles[at].take().filter(|it| is_typical(it.execution.usage));
+            let (wall_s, mut shares) = (run_s[at], Shares::default());
+            // If it cannot be read, the runs that follow take its place.
+            first.into_iter().for_each(|it| _ = it.add_to(&mut shares, &self.store, self.side(which), None));
+            // The old side leaves the new one its part of the time.
+            let left = self.deadline.saturating_duration_since(Instant::now());
+            let until = Instant::now() + MOST_TIME.min(if which == Which::Old { left / 2 } else { left });
             // A runtime's own sampler would slow the program down at such a rate.
             let can_be_fast = clock == Clock::Cpu && language_behind_wrappers(&plan.launch).is_none();
             let frequency = can_be_fast.then(|| (samples / wall_s).clamp(999.0, 9999.0) as u32 | 1);
@@ -88,13 +98,21 @@ impl Comparison {
                 estimated_s: wall_s,
                 ..Sampling::default()
             };
-            match self.profile(which, plan, (sampling, samples), iteration) {
-                Ok(shares) => both.push(shares),
+            let wants_more = |shares: &Shares| {
+                let fits = Instant::now() + Duration::from_secs_f64(wall_s + AFFORDABLE_S / 2.0) <= until;
+                (shares.samples as f64) < samples && (fits || (shares.samples == 0 && wall_s <= AFFORDABLE_S))
+            };
+            if shares.samples == 0 && !wants_more(&shares) {
+                return Ok(Err("No time was left to profile both sides. Raise `budget_s`.".into()));
+            }
+            match self.profile(which, (plan, sampling), iteration, &mut shares, wants_more) {
+                Ok(()) => both.push(shares),
                 Err(Error::Cancelled) => return Err(Error::Cancelled),
                 Err(error) => return Ok(Err(error.to_string())),
             }
         }
         run.write_json(STACKS, &stacks([&both[0], &both[1]], seconds))?;
+        self.outcome.targets = both[1].targets.0.clone();
         let found = Some(changes([&both[0], &both[1]], seconds)).filter(|rows| !rows.is_empty());
         Ok(found
             .ok_or("No one function moved by more than the noise of the profiles. A larger input may show one.".into()))
@@ -104,49 +122,22 @@ impl Comparison {
     fn profile(
         &mut self,
         which: Which,
-        plan: &Plan,
-        (sampling, samples): (Sampling, f64),
+        (plan, sampling): (&Plan, Sampling),
         iteration: Option<&str>,
-    ) -> Result<Shares> {
-        let broken = |cause: String| Error::unavailable(cause, "Call `doctor`.");
-        let (store, control, clock) = (self.store.clone(), self.control.clone(), sampling.clock);
-        let mut choice = Choice::new(AUTO, sampling)?;
-        while let Some(why) = smoke::test(&store, &*choice.sampler, &control, true)?.failure {
-            choice.fall_back(&why).then_some(()).ok_or(broken(why))?;
-        }
-        let (sampler, mut shares, side) = (&choice.sampler, Shares::default(), self.side_mut(which));
-        // To the policy, the copy is the project.
-        let paths = side.view.paths.clone();
-        let as_project = store.for_project(&paths.copy);
-        let policy = SourcePolicy::new(&as_project, &[], Some(&plan.launch.cwd))?;
-        let started = Instant::now();
+        shares: &mut Shares,
+        wants_more: impl Fn(&Shares) -> bool,
+    ) -> Result<()> {
+        let (store, control) = (self.store.clone(), self.control.clone());
         for _ in 0..MOST_RUNS {
-            let folder = side.folder("profile")?;
-            let mut plan = Plan { output_folder: Some(folder.clone()), ..plan.clone() };
-            sampler.instrument(&mut plan, &folder)?;
-            let execution = side.run(&plan, &control)?;
-            sampler.convert(&folder, &execution, &control)?;
-            sampler.take_faults().map_or(Ok(()), |fault| Err(broken(fault.message)))?;
-            let search = Search { kept: Some(store.objects_folder()), ..Search::default() };
-            let mut profile = sampler.read(&folder, &execution, &search)?.map_err(broken)?.profile;
-            // A program that was built in the project, or that is reached by its path, names the files there.
-            profile.files.iter_mut().for_each(|file| *file = paths.in_copy(file.as_ref()).to_string_lossy().into());
-            let source = |(path, _): (PathBuf, _)| Source {
-                shown: store.show(paths.in_project(&path)),
-                text: std::fs::read(Some(path).filter(|it| it.is_file()).unwrap_or_default()).unwrap_or_default(),
-            };
-            let sources: Vec<_> =
-                policy.own_files(&as_project, &profile).into_iter().map(|own| own.map(source)).collect();
-            let scope = match iteration {
-                Some(name) => Scope::Iterations(name),
-                None if clock == Clock::Wall => Scope::Elapsed(execution.usage.wall_s),
-                None => Scope::Whole,
-            };
-            shares.add(&mut profile, &sources, scope);
-            if shares.samples as f64 >= samples || started.elapsed() > MOST_TIME {
+            if !wants_more(shares) {
                 break;
             }
+            let (side, recorder) = (self.side_mut(which), Recorder::new(&store, sampling.clone(), &control)?);
+            let folder = side.folder("profile")?;
+            let plan = recorder.instrument(&Plan { output_folder: Some(folder.clone()), ..plan.clone() }, &folder)?;
+            let execution = side.run(&plan, &control)?;
+            recorder.finish(folder, execution, &control)?.add_to(shares, &store, side, iteration)?;
         }
-        Ok(shares)
+        Ok(())
     }
 }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use super::answers::answer::{Answer, ExpectedAnswer};
 use super::outcome::Outcome;
+use super::profiling::Recording;
 use super::reader::Reader;
 use super::requests::Requests;
 use super::side::{Side, Watched};
@@ -38,6 +40,12 @@ pub struct Comparison {
     pub reader: Option<Reader>,
     /// Variables that make a harness print what is needed.
     pub env: BTreeMap<String, String>,
+    /// When the budget is spent.
+    pub deadline: Instant,
+    /// Whether the untimed runs are to be profiled, and the digest that the old side's stdout must then keep, if it has one.
+    pub profiles_first_runs: Option<Option<String>>,
+    /// Old, new.
+    pub first_profiles: [Option<Recording>; 2],
     pub outcome: Outcome,
     pub warnings: Vec<Notice>,
 }

@@ -15,6 +15,7 @@ mod old_build;
 mod origin;
 pub mod outcome;
 mod pairs;
+mod profiling;
 mod proof;
 mod reader;
 mod requests;
@@ -23,6 +24,7 @@ mod shared_state;
 mod side;
 #[cfg(test)]
 mod tests;
+mod together;
 mod views;
 mod warm_up;
 

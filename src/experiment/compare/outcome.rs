@@ -4,14 +4,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::changes::functions::Change;
-use crate::analysis::statistics::{self, ERROR_RATE_PER_LOOK, Speedup, Verdict};
+use crate::analysis::changes::next_targets::NextTarget;
+use crate::analysis::changes::schedule;
+use crate::analysis::statistics::{self, ERROR_RATE_PER_LOOK, FEWEST_PAIRS, Speedup, USUAL_LOOK, Verdict};
 use crate::model::execution::Usage;
 use crate::model::style::{Gain, Verbatim};
-use crate::spec::timing::Metric;
+use crate::spec::timing::{Metric, Schedule};
 
 pub const FILE: &str = "pairs.json";
 /// The call trees of both sides, if they were profiled.
 pub const STACKS: &str = "stacks.json";
+/// No usual look has spent any of the error rate yet. Pairs in turn leave it unspent all the same, as their noise can
+/// pass the threshold, and equal programs would be called different that often.
+const ERROR_RATE_OF_FEW_TOGETHER: f64 = 0.025;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -43,6 +48,14 @@ pub struct Outcome {
     pub commit: Option<String>,
     pub edits: Option<Vec<String>>,
     pub changed: Vec<Change>,
+    /// Of the new side.
+    pub targets: Vec<NextTarget>,
+    /// No metric was asked for, so CPU time may stand in for wall time.
+    pub may_use_cpu: bool,
+    /// As it was asked for.
+    pub schedule: Schedule,
+    /// Why the two sides may not run at once, or why that would tell nothing.
+    pub kept_apart: Option<String>,
     pub first_bad: Option<FirstBad>,
     pub steps: Vec<Step>,
 }
@@ -51,8 +64,10 @@ pub struct Outcome {
 #[serde(default)]
 pub struct Case {
     pub input: String,
-    /// Old, new.
+    /// Old and new, run in turn.
     pub pairs: Vec<(Usage, Usage)>,
+    /// Those that ran at once, on one core.
+    pub together: Vec<(Usage, Usage)>,
     pub figures: Vec<Figures>,
     /// How many each run of a pair made, if a load tool says.
     pub requests: Vec<(f64, f64)>,
@@ -86,6 +101,19 @@ pub struct Step {
     pub speedup: Option<Gain>,
 }
 
+/// The figures that a verdict rests on.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Basis {
+    pub metric: Metric,
+    pub is_together: bool,
+}
+
+impl From<Metric> for Basis {
+    fn from(metric: Metric) -> Self {
+        Self { metric, is_together: false }
+    }
+}
+
 /// One thing that gets a verdict: an input, or a benchmark on an input.
 pub struct Row<'a> {
     pub name: String,
@@ -106,8 +134,9 @@ impl Case {
         self.pairs.iter().zip(requests).map(|((old, new), counts)| (of(old) / counts.0, of(new) / counts.1)).collect()
     }
 
-    fn figures_by(&self, metric: Metric) -> Vec<(String, Vec<(f64, f64)>)> {
+    fn figures_by(&self, Basis { metric, is_together }: Basis) -> Vec<(String, Vec<(f64, f64)>)> {
         let figures = match metric {
+            _ if is_together => schedule::cpu_times(&self.together),
             Metric::Wall => self.costs(|usage| usage.wall_s),
             Metric::Cpu => self.costs(Usage::cpu_s),
             Metric::Memory => {
@@ -125,6 +154,7 @@ impl Case {
 impl Outcome {
     /// Forgets all that was measured.
     pub fn start(&mut self, inputs: impl Iterator<Item = String>) {
+        self.kept_apart = None;
         (self.cases, self.difference) = (inputs.map(|input| Case { input, ..Case::default() }).collect(), None);
     }
 
@@ -132,12 +162,47 @@ impl Outcome {
         self.cases.iter().flat_map(|case| &case.requests).any(|(old, _)| *old > 1.0)
     }
 
+    /// Why CPU time is not all of what the user waits for, if it is not.
+    pub fn more_than_cpu(&self) -> Option<&'static str> {
+        self.cases.iter().find_map(|case| schedule::more_than_cpu(&case.pairs))
+    }
+
+    /// Whether the pairs in turn show that running together changes the programs' speeds.
+    pub fn is_overruled(&self) -> bool {
+        self.cases.iter().any(|case| schedule::disagree(&case.pairs, &case.together))
+    }
+
+    /// The steadiest figures of CPU time.
+    pub fn of_cpu(&self) -> Basis {
+        let are_enough = self.cases.iter().all(|case| case.together.len() >= FEWEST_PAIRS);
+        let is_valid = || self.kept_apart.is_none() && self.more_than_cpu().is_none() && !self.is_overruled();
+        Basis { metric: Metric::Cpu, is_together: are_enough && !self.cases.is_empty() && is_valid() }
+    }
+
+    pub fn basis(&self) -> Basis {
+        let (asked, cpu) = (Basis::from(self.metric), self.of_cpu());
+        let is_clear = |basis: Basis| {
+            let is_clear = |row: &Row<'_>| row.speedup.is_some_and(|it| it.is_settled(&row.figures, self.threshold));
+            self.rows_by(basis).iter().all(is_clear)
+        };
+        let is_only_crowded = || {
+            self.may_use_cpu
+                && self.metric == Metric::Wall
+                && self.more_than_cpu().is_none()
+                && self.cases.iter().any(|case| schedule::is_crowded(&case.pairs))
+        };
+        if cpu.is_together || (is_only_crowded() && !is_clear(asked)) { cpu } else { asked }
+    }
+
     /// They share the error rate.
-    pub fn rows_by(&self, metric: Metric) -> Vec<Row<'_>> {
+    pub fn rows_by(&self, basis: impl Into<Basis>) -> Vec<Row<'_>> {
+        let basis @ Basis { metric, .. } = basis.into();
         let all: Vec<_> =
-            self.cases.iter().flat_map(|case| case.figures_by(metric).into_iter().map(move |it| (case, it))).collect();
+            self.cases.iter().flat_map(|case| case.figures_by(basis).into_iter().map(move |it| (case, it))).collect();
+        let is_before_the_looks = basis.is_together && self.counts()[1] < USUAL_LOOK;
+        let error_rate = if is_before_the_looks { ERROR_RATE_OF_FEW_TOGETHER } else { ERROR_RATE_PER_LOOK };
         let (error_rate, is_gain) =
-            (ERROR_RATE_PER_LOOK / all.len() as f64, metric == Metric::Reported && self.higher_is_better);
+            (error_rate / all.len() as f64, metric == Metric::Reported && self.higher_is_better);
         let row = |(case, (name, figures)): (_, (String, Vec<(f64, f64)>))| {
             let costs: Vec<_> =
                 figures.iter().map(|&(old, new)| if is_gain { (new, old) } else { (old, new) }).collect();
@@ -147,12 +212,12 @@ impl Outcome {
     }
 
     pub fn rows(&self) -> Vec<Row<'_>> {
-        self.rows_by(self.metric)
+        self.rows_by(self.basis())
     }
 
     /// The geometric mean over the rows.
-    pub fn overall_by(&self, metric: Metric) -> Option<Speedup> {
-        let all: Vec<Speedup> = self.rows_by(metric).iter().map(|row| row.speedup).collect::<Option<_>>()?;
+    pub fn overall_by(&self, basis: impl Into<Basis>) -> Option<Speedup> {
+        let all: Vec<Speedup> = self.rows_by(basis).iter().map(|row| row.speedup).collect::<Option<_>>()?;
         let mean = |part: fn(&Speedup) -> f64| {
             statistics::mean(&all.iter().map(|speedup| part(speedup).ln()).collect::<Vec<_>>()).exp()
         };
@@ -161,15 +226,22 @@ impl Outcome {
     }
 
     pub fn overall(&self) -> Option<Speedup> {
-        self.overall_by(self.metric).filter(|_| !self.is_blind() && self.withheld.is_none())
+        self.overall_by(self.basis()).filter(|_| !self.is_blind() && self.withheld.is_none())
     }
 
     pub fn is_blind(&self) -> bool {
         self.harness.is_some() && self.metric != Metric::Reported
     }
 
+    /// In turn, and together.
+    pub fn counts(&self) -> [usize; 2] {
+        let least = |count: fn(&Case) -> usize| self.cases.iter().map(count).min().unwrap_or(0);
+        [least(|case| case.pairs.len()), least(|case| case.together.len())]
+    }
+
+    /// Those that the verdict rests on.
     pub fn pairs(&self) -> usize {
-        self.cases.iter().map(|case| case.pairs.len()).min().unwrap_or(0)
+        self.counts()[usize::from(self.of_cpu().is_together)]
     }
 
     pub fn verdict(&self) -> Verdict {

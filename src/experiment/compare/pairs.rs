@@ -4,14 +4,19 @@ use std::time::Instant;
 
 use super::comparison::{Comparison, Input};
 use super::outcome::Outcome;
-use crate::analysis::statistics::LOOKS;
+use super::together;
+use crate::analysis::statistics::{FEWEST_PAIRS, LOOKS, USUAL_LOOK};
 use crate::error::Result;
 use crate::model::execution::Execution;
 use crate::store::run::Run;
 
+/// Fewer than the usual number of pairs would save too little of this time to be worth their wider interval.
+const WORTH_SAVING_S: f64 = 0.5;
+
 /// When to stop.
 pub struct Goal<'a> {
     pub pairs: Option<usize>,
+    /// For the pairs alone.
     pub budget_s: f64,
     pub is_settled: &'a dyn Fn(&Outcome) -> bool,
 }
@@ -22,13 +27,15 @@ pub fn has_verdicts(outcome: &Outcome) -> bool {
 
 impl Goal<'_> {
     pub fn is_reached(&self, outcome: &Outcome, spent_s: f64) -> bool {
-        let pairs = outcome.pairs();
+        let (pairs, [in_turn, together]) = (outcome.pairs(), outcome.counts());
         if let Some(asked) = self.pairs {
             return pairs >= asked;
         }
-        (LOOKS.contains(&pairs) && (self.is_settled)(outcome))
-            || pairs >= LOOKS[LOOKS.len() - 1]
-            || (spent_s > self.budget_s && outcome.overall().is_some())
+        let has_room_for_another = spent_s + spent_s / (in_turn + together).max(1) as f64 <= self.budget_s;
+        let is_look = LOOKS.contains(&pairs) && (self.is_settled)(outcome);
+        pairs >= LOOKS[LOOKS.len() - 1]
+            || ((is_look || (!has_room_for_another && pairs >= FEWEST_PAIRS))
+                && (pairs >= USUAL_LOOK || spent_s >= WORTH_SAVING_S))
     }
 }
 
@@ -36,11 +43,23 @@ impl Comparison {
     pub fn run_pairs(&mut self, run: &mut Run, inputs: &mut [Input], goal: &Goal<'_>) -> Result<()> {
         // The untimed runs may have left something in a folder that no reset has met yet.
         [&mut self.old, &mut self.new].into_iter().try_for_each(|side| side.view.start.reset())?;
-        let started = Instant::now();
+        self.outcome.kept_apart = self.danger_of_meeting(inputs);
+        let (started, mut is_old_first) = (Instant::now(), false);
         while !goal.is_reached(&self.outcome, started.elapsed().as_secs_f64()) {
-            self.control.enter(format!("timing pair {}", self.outcome.pairs() + 1));
+            self.control.enter(format!("timing pair {}", self.outcome.counts().iter().sum::<usize>() + 1));
+            let is_together = together::is_next(&self.outcome);
+            // Each two pairs have both orders, so that a gain from going first cannot pass for one of a side.
+            is_old_first = if self.outcome.counts()[usize::from(is_together)].is_multiple_of(2) {
+                fastrand::bool()
+            } else {
+                !is_old_first
+            };
             for (index, input) in inputs.iter_mut().enumerate() {
-                let old_first = fastrand::bool().then(|| self.run_old(input)).transpose()?;
+                if is_together {
+                    self.run_together(index, input, is_old_first)?;
+                    continue;
+                }
+                let old_first = is_old_first.then(|| self.run_old(input)).transpose()?;
                 let new = self.new.run(&input.new, &self.control)?;
                 let old = old_first.map_or_else(|| self.run_old(input), Ok)?;
                 let goes_on = self.accept_ending(input, &new) && self.add_pair(index, input, [&old, &new])?;

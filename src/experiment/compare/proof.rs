@@ -1,6 +1,7 @@
 //! The steps of a comparison: make both sides, time them, and explain the change.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use super::bisect::{Bisection, PATIENCE};
 use super::comparison::{Comparison, Input, OUTPUT};
@@ -12,12 +13,14 @@ use super::side::{Side, SideMaker};
 use super::{differences, edits, old_build};
 use crate::analysis::statistics::Verdict;
 use crate::error::{Error, IoContext, Result};
+use crate::experiment::baseline::Timings;
 use crate::experiment::setup::Experiment;
 use crate::experiment::smoke;
 use crate::experiment::trials::stdout_of;
 use crate::experiment::workload::{Workload, went_well};
 use crate::formats::test_runners;
 use crate::gate::{Observation, Quantity};
+use crate::model::execution::Usage;
 use crate::model::notice::{Code, Notice};
 use crate::model::units::{Unit, clip};
 use crate::process::control::Control;
@@ -29,6 +32,11 @@ use crate::spec::timing::{Compare, Metric};
 use crate::store::run::Run;
 use crate::store::tree::files::Tree;
 use crate::store::{Store, files};
+
+/// A shorter run needs a higher rate of samples, and costs little to make again.
+const WORTH_PROFILING_AT_ONCE_S: f64 = 0.25;
+/// Of the budget, and in seconds: for what follows the pairs.
+const RESERVE: (f64, f64) = (0.03, 0.3);
 
 pub struct Proof {
     pub task: Compare,
@@ -52,12 +60,20 @@ impl Proof {
             threshold: self.task.threshold(),
             metric: if self.reader.is_some() { Metric::Reported } else { self.task.metric.unwrap_or_default() },
             higher_is_better: self.task.higher_is_better,
+            may_use_cpu: self.task.metric.is_none(),
+            schedule: self.task.schedule.unwrap_or_default(),
             ..Outcome::default()
         }
     }
 
-    fn comparison(&self, store: &Store, control: &Control, [old, new]: [Side; 2]) -> Comparison {
+    fn comparison(&self, store: &Store, control: &Control, [old, new]: [Side; 2], began: Instant) -> Comparison {
         let timings = self.baseline().map(|kept| &kept.timings);
+        let is_plain = self.reader.is_none()
+            && self.task.metric != Some(Metric::Memory)
+            && self.task.inputs.is_empty()
+            && self.new.load.is_none();
+        let is_long = |it: &&Timings| matches!(&it.cases[..], [case] if case.median_of(Usage::cpu_s) >= WORTH_PROFILING_AT_ONCE_S);
+        let digest = |it: &Timings| it.output_is_stable.then(|| it.output_sha256.clone());
         let real = |path: PathBuf| files::in_real_folder(&path).unwrap_or(path);
         Comparison {
             store: store.clone(),
@@ -69,6 +85,9 @@ impl Proof {
             files: self.task.files.iter().map(|it| real(store.resolve(it))).collect(),
             reader: self.reader.clone(),
             env: Default::default(),
+            deadline: began + old.build_time + new.build_time + Duration::from_secs_f64(self.task.budget()),
+            profiles_first_runs: timings.filter(|_| is_plain).filter(is_long).map(digest),
+            first_profiles: [None, None],
             outcome: self.blank_outcome(),
             warnings: Vec::new(),
             old,
@@ -83,10 +102,27 @@ impl Proof {
         commands.chain(&self.task.inputs).flatten().cloned().collect()
     }
 
+    fn time_for_pairs(&self, it: &Comparison, inputs: &[Input]) -> f64 {
+        let first_runs = inputs.iter().take(1).flat_map(|input| input.first_runs.iter().flatten());
+        let to_profile = first_runs.zip(&it.first_profiles).filter(|(_, profile)| profile.is_none());
+        let profiling_s: f64 = to_profile.map(|(run, _)| 1.2 * run.execution.usage.wall_s + RESERVE.1).sum();
+        let left_s = it.deadline.saturating_duration_since(Instant::now()).as_secs_f64();
+        left_s - profiling_s - RESERVE.0 * self.task.budget() - RESERVE.1
+    }
+
+    fn over_budget(&self, it: &Comparison) -> Option<Notice> {
+        let (budget, over) = (self.task.budget(), it.deadline.elapsed().as_secs_f64());
+        let [allowed, took] = [budget, budget + over].map(|seconds| Unit::Seconds.show(seconds));
+        (self.task.runs.is_none() && over > 0.1 * budget + 1.0).then(|| Code::OverBudget.says(format!(
+            "A run is too long for a `budget_s` of {allowed}. The untimed runs and the fewest pairs took {took}. Use a smaller input, or allow more."
+        )))
+    }
+
     fn time(&self, it: &mut Comparison, run: &mut Run) -> Result<Vec<Input>> {
         let mut warmed = it.warm_up(run)?;
         if warmed.goes_on {
-            let budget_s = self.task.budget() * if self.task.bisect { PATIENCE } else { 1.0 };
+            let budget_s =
+                if self.task.bisect { PATIENCE * self.task.budget() } else { self.time_for_pairs(it, &warmed.inputs) };
             it.run_pairs(
                 run,
                 &mut warmed.inputs,
@@ -186,7 +222,7 @@ impl Experiment for Proof {
     }
 
     fn measure(&mut self, store: &Store, run: &mut Run, control: &Control) -> Result<()> {
-        let maker = SideMaker { store, run, control, prepare: self.prepare.as_ref() };
+        let (maker, began) = (SideMaker { store, run, control, prepare: self.prepare.as_ref() }, Instant::now());
         let BothSides { old, new, versions, edits } = self.origin.make_sides(maker, &self.new, &self.other_words())?;
         // A commit or a build may have files with secrets that the project lacks.
         if matches!(self.origin, Origin::Revision(..)) || old.workload.is_built {
@@ -200,8 +236,9 @@ impl Experiment for Proof {
         let workloads = differences::workloads(store, &run.secrets, [&old, &new], given);
         let mut warnings =
             differences::warnings(self.baseline().map(|kept| &kept.machine), [&old, &new], edits.is_some());
-        let mut it = self.comparison(store, control, [old, new]);
+        let mut it = self.comparison(store, control, [old, new], began);
         let inputs = self.time(&mut it, run)?;
+        warnings.extend(self.over_budget(&it).filter(|_| !self.task.bisect && it.outcome.pairs() > 0));
         save_output(&it.new, run)?;
         self.doubt(&mut it, &inputs, &versions.present, edits.as_deref())?;
         warnings.extend(it.shared_state(&inputs, &diffs).into_iter().chain(differences::since_start(
@@ -209,6 +246,9 @@ impl Experiment for Proof {
             &inputs,
             &versions.present,
         )));
+        if self.task.bisect {
+            it.deadline = Instant::now() + Duration::from_secs_f64(self.task.budget());
+        }
         self.explain(&mut it, run, &inputs)?;
         warnings.append(&mut it.warnings);
         let next = Outcome { metric: it.outcome.metric, harness: it.outcome.harness.clone(), ..self.blank_outcome() };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::views::versions::{Version, Versions};
 use super::views::{View, sandbox};
@@ -30,6 +30,7 @@ pub struct Side {
     prepare: Option<Plan>,
     /// Of its build.
     pub built: Accesses,
+    pub build_time: Duration,
     /// What it runs from beyond its copy must be older.
     pub ready_at: SystemTime,
 }
@@ -79,6 +80,7 @@ impl SideMaker<'_> {
         let mut view = View::new(versions, version)?;
         let (moved, place) = (view.paths.workload(workload, name), view.paths.place.clone());
         let (mut workload, mut built) = (moved.clone(), Accesses::default());
+        let began = Instant::now();
         if building::is_needed(&moved) {
             let seed =
                 neighbour.map_or_else(|| store.state_folder(), |it| Ok(it.view.paths.place.clone()))?.join(BUILDS);
@@ -115,7 +117,7 @@ impl SideMaker<'_> {
         if prepare.is_none() {
             require_program(&workload.launch, &view)?;
         }
-        Ok(Side { name, view, workload, prepare, built, ready_at: SystemTime::now() })
+        Ok(Side { name, view, workload, prepare, built, build_time: began.elapsed(), ready_at: SystemTime::now() })
     }
 }
 
@@ -143,11 +145,15 @@ impl Side {
         run_preparation(plan.as_ref(), control).map_err(|error| error.reworded(|text| self.view.paths.shown(text)))
     }
 
-    /// From the same files as every other.
-    pub fn run(&mut self, plan: &Plan, control: &Control) -> Result<Execution> {
+    /// Brings the files back to those that every run starts from, and gives the plan behind its guard.
+    pub fn ready(&mut self, plan: &Plan, control: &Control) -> Result<Plan> {
         self.view.start.reset_as_before()?;
         self.prepare(Watch::Nothing, control)?;
-        execute_whole(&self.view.guarded(plan, Watch::Nothing), control)
+        Ok(self.view.guarded(plan, Watch::Nothing))
+    }
+
+    pub fn run(&mut self, plan: &Plan, control: &Control) -> Result<Execution> {
+        execute_whole(&self.ready(plan, control)?, control)
     }
 
     /// The view must be as `begin` says. `named` are files that it may write, wherever they lie.
@@ -171,7 +177,9 @@ impl Side {
         let named: Vec<_> =
             named.iter().filter(|it| self.view.is_outside(it)).map(|it| (it, change_time(it))).collect();
         let execution = execute_whole(&self.view.guarded(plan, watch), control)?;
-        let accesses = self.view.take_accesses();
+        let mut accesses = self.view.take_accesses();
+        // A profiler's agents have their files there.
+        plan.farewell_folder.iter().flat_map(|it| it.canonicalize()).for_each(|folder| accesses.forget_under(&folder));
         let mut written =
             before.map_or_else(|| self.view.start.changed_files(), |it| self.view.start.now().files_changed_since(&it));
         let beyond = accesses.written.iter().filter(|path| self.view.is_outside(path) && path.is_file());

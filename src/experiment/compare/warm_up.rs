@@ -7,6 +7,7 @@ use super::answers::answer::Answer;
 use super::answers::content::{Content, LONGEST_TEXT};
 use super::checks::complaint;
 use super::comparison::{Comparison, Input, Which};
+use super::profiling::Recorder;
 use super::requests::Requests;
 use super::side::{Begin, Watched};
 use super::views::versions::named_files;
@@ -16,6 +17,7 @@ use crate::experiment::workload::went_well;
 use crate::model::execution::Execution;
 use crate::process::guard::settings::Watch;
 use crate::process::plan::Plan;
+use crate::profilers::sampler::Sampling;
 use crate::store::run::Run;
 use crate::store::{files, kinds};
 
@@ -97,10 +99,51 @@ impl Comparison {
         }
     }
 
+    /// Under the profiler where that saves a long run later, unless the program then does anything else.
+    fn first_run(&mut self, which: Which, plan: &Plan) -> Result<(Watched, Answer)> {
+        if let Some(sha256) = self.profiles_first_runs.take() {
+            match self.profiled_run(which, plan, sha256.as_ref().filter(|_| which == Which::Old)) {
+                Ok(Some(watched)) => {
+                    self.profiles_first_runs = Some(sha256);
+                    return Ok(watched);
+                }
+                Err(Error::Cancelled) => return Err(Error::Cancelled),
+                _ => {}
+            }
+        }
+        self.first_profiles[usize::from(which == Which::New)] = None;
+        self.watch(which, plan, Begin::Afresh)
+    }
+
+    fn profiled_run(
+        &mut self,
+        which: Which,
+        plan: &Plan,
+        sha256: Option<&String>,
+    ) -> Result<Option<(Watched, Answer)>> {
+        let sampling = Sampling { launch: plan.launch.clone(), ..Sampling::default() };
+        let (recorder, folder) =
+            (Recorder::new(&self.store, sampling, &self.control)?, self.side(which).folder("first")?);
+        let (run, answer) = self.watch(which, &recorder.instrument(plan, &folder)?, Begin::Afresh)?;
+        let is_as_before = sha256.is_none_or(|it| self.digests_of_old(plan, &run).contains(it));
+        if !is_as_before || !went_well(&run.execution, &self.side(which).workload) {
+            return Ok(None);
+        }
+        let recording = recorder.finish(folder, run.execution.clone(), &self.control)?;
+        self.first_profiles[usize::from(which == Which::New)] = Some(recording);
+        Ok(Some((run, answer)))
+    }
+
+    /// Of its stdout as it is, and as if it had run in the project.
+    fn digests_of_old(&self, plan: &Plan, run: &Watched) -> [String; 2] {
+        let in_project = files::sha256(self.old.view.paths.shown(&stdout_of(plan)).as_bytes());
+        [run.execution.answering().stdout.sha256.clone(), in_project]
+    }
+
     /// With how `check` failed after it.
     fn first_new_run(&mut self, input: &Input, old: &Watched) -> Result<(Watched, Answer, Option<String>)> {
         loop {
-            let (mut run, mut answer) = self.watch(Which::New, &input.new, Begin::Afresh)?;
+            let (mut run, mut answer) = self.first_run(Which::New, &input.new)?;
             // A script that only this side writes and reads may be its answer, saved.
             let in_old = |path: &Path| self.old.view.paths.in_copy(&self.new.view.paths.in_project(path));
             let is_olds_too = |path: PathBuf| old.accesses.read.contains(&path) || old.built.contains(&path);
@@ -132,14 +175,12 @@ impl Comparison {
         (index, count): (usize, usize),
         input: &mut Input,
     ) -> Result<Next> {
-        let (old, old_answer) =
-            self.watch(Which::Old, &Plan { digests_stdout: true, ..input.old.clone() }, Begin::Afresh)?;
+        let (old, old_answer) = self.first_run(Which::Old, &Plan { digests_stdout: true, ..input.old.clone() })?;
         self.old.keep_what_was_built(&old)?;
         self.check_old_beyond(&old, &input.old)?;
         let stdout = stdout_of(&input.old);
         if index + 1 == count {
-            let in_project = files::sha256(self.old.view.paths.shown(&stdout).as_bytes());
-            warmed.old_sha256.extend([old.execution.answering().stdout.sha256.clone(), in_project]);
+            warmed.old_sha256.extend(self.digests_of_old(&input.old, &old));
         }
         let harness = self.choose_figures(&stdout)?;
         if !self.tell_names_apart(&stdout)? {

@@ -173,7 +173,7 @@ impl Experiment for SampledRun {
         if let Some(seconds) =
             self.estimate.seconds.filter(|_| self.workload.pid.is_none() && execution.was_ready != Some(false))
         {
-            observation.compare(&Quantity::new("seconds", Unit::Seconds, seconds, execution.usage.wall_s));
+            observation.compare(&Quantity::new("seconds", Unit::Seconds, seconds, execution.usage.unqueued_s()));
         }
         self.runtimes =
             profile.runtimes.iter().filter(|it| health::share_in(&costs, it.language) >= 0.1).cloned().collect();

@@ -27,8 +27,10 @@ pub struct Cost {
     /// The 10th and 90th percentile of the batches.
     low_ns: Nanoseconds,
     high_ns: Nanoseconds,
-    /// Of the timestamp counter, which runs at a fixed rate: these are not core cycles.
-    ticks: f64,
+    /// Of the timestamp counter, which runs at a fixed rate: these are not core cycles. Only for compiled code.
+    ticks: Option<f64>,
+    /// In Python and JavaScript, before any cache is warm. That of `code` comes first.
+    pub first_call_ns: Option<Nanoseconds>,
     pub optimized_away: bool,
 }
 
@@ -38,7 +40,7 @@ fn round(value: f64) -> f64 {
 
 impl Cost {
     pub fn set(&mut self, nanoseconds: f64) {
-        self.ticks = round(self.ticks * nanoseconds / *self.nanoseconds);
+        self.ticks = self.ticks.map(|ticks| round(ticks * nanoseconds / *self.nanoseconds));
         self.nanoseconds.0 = round(nanoseconds);
         (self.low_ns.0, self.high_ns.0) = (self.low_ns.min(*self.nanoseconds), self.high_ns.max(*self.nanoseconds));
     }
@@ -54,7 +56,7 @@ impl Batches {
             (round, lines.chunks(5).all(|line| line[4] == 0.0))
         };
         let all: Vec<(Round, bool)> = numbers.chunks_exact(15).map(parse).collect();
-        let keeps_disturbed = all.iter().filter(|(_, is_quiet)| *is_quiet).count() < 10;
+        let keeps_disturbed = all.iter().filter(|(_, is_quiet)| *is_quiet).count() < all.len().min(10);
         let rounds: Vec<Round> =
             all.iter().filter(|(_, is_quiet)| *is_quiet || keeps_disturbed).map(|(round, _)| *round).collect();
         (!rounds.is_empty()).then(|| Self { dropped: all.len() - rounds.len(), rounds, keeps_disturbed })
@@ -71,7 +73,8 @@ impl Batches {
             nanoseconds: BareNanoseconds(round(median(&net))),
             low_ns: Nanoseconds(round(quantile(&net, 0.1))),
             high_ns: Nanoseconds(round(quantile(&net, 0.9))),
-            ticks: round(median(&ticks)),
+            ticks: self.rounds.iter().any(|round| round[variant].1 > 0.0).then(|| round(median(&ticks))),
+            first_call_ns: None,
             optimized_away: median(&net) < 0.6 * self.harness_ns(),
         }
     }

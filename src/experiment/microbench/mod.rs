@@ -1,6 +1,8 @@
-//! Compiles a snippet into a harness, and times it.
+//! Puts a snippet into a harness, and times it.
 
 pub mod batches;
+mod compiled;
+pub mod scripted;
 
 use super::program::find_program;
 use super::recording;
@@ -10,8 +12,8 @@ use crate::gate::workload_checks::{self, Expectation};
 use crate::gate::{Observation, Quantity};
 use crate::model::notice::Code;
 use crate::model::units::{Unit, clip};
-use crate::process;
 use crate::process::control::Control;
+use crate::process::machine;
 use crate::process::plan::{Launch, Plan};
 use crate::profilers::profiler::Profiler;
 use crate::profilers::timer::Timer;
@@ -20,46 +22,33 @@ use crate::store::record::Method;
 use crate::store::run::Run;
 use crate::store::{Store, files};
 use batches::{BATCHES, Batches};
+use scripted::{FIRST_CALLS, FirstCalls};
 
 const TIMEOUT_S: f64 = 300.0;
 
+/// A first call that takes this much longer than later ones, as a factor and in nanoseconds, has left them something.
+const MUCH_SLOWER: (f64, f64) = (10.0, 1e6);
+
 pub fn set_up(store: &Store, task: &Microbench) -> Result<Setup> {
-    let (compiler, source, flags) = match task.language {
-        Language::C => ("cc", "bench.c", "-O2"),
-        Language::Cpp => ("c++", "bench.cpp", "-O2"),
-        Language::Rust => ("rustc", "bench.rs", "-Copt-level=3"),
+    let usual = match task.language {
+        Language::C => "cc".into(),
+        Language::Cpp => "c++".into(),
+        Language::Rust => "rustc".into(),
+        Language::Python => scripted::usual_python(&store.project),
+        Language::Javascript => "node".into(),
     };
-    let argv = vec![task.compiler.clone().unwrap_or(compiler.into())];
-    let cwd = store.project.clone();
+    let (argv, cwd) = (vec![task.compiler.clone().unwrap_or(usual)], store.project.clone());
     let compiler =
         Launch { program: find_program(store, "compiler", &argv, &cwd, None)?, argv, cwd, ..Launch::default() };
-    let flags = task.flags.clone().unwrap_or(vec![flags.into()]);
     let default_name = format!("snippet-{}", &files::sha256(task.code.as_bytes())[..6]);
-    let experiment = Box::new(Snippet { task: task.clone(), compiler, flags, source });
+    let experiment = Box::new(Snippet { task: task.clone(), compiler });
     Ok(Setup { method: Method::Timing, default_name, subject: None, experiment })
 }
 
 struct Snippet {
     task: Microbench,
+    /// Or the interpreter.
     compiler: Launch,
-    flags: Vec<String>,
-    source: &'static str,
-}
-
-impl Snippet {
-    fn program_text(&self) -> String {
-        let Microbench { language, setup, code, variant, .. } = &self.task;
-        let template =
-            if *language == Language::Rust { include_str!("harness.rs.txt") } else { include_str!("harness.c") };
-        // In one pass, so that the user's text is never searched for a marker.
-        let fill = |part| match part {
-            "0" => setup,
-            "1" => code.trim_end().trim_end_matches(';'),
-            "2" => variant.as_deref().unwrap_or("i").trim_end().trim_end_matches(';'),
-            text => text,
-        };
-        template.split('@').map(fill).collect()
-    }
 }
 
 impl Experiment for Snippet {
@@ -68,29 +57,20 @@ impl Experiment for Snippet {
     }
 
     fn measure(&mut self, _: &Store, run: &mut Run, control: &Control) -> Result<()> {
-        run.write(self.source, self.program_text().as_bytes())?;
-        let path = |name: &str| run.path(name).to_string_lossy().into_owned();
-        let mut compile = self.compiler.clone();
-        compile.argv.extend([path(self.source), "-o".into(), path("bench")].into_iter().chain(self.flags.clone()));
-        match self.task.language {
-            Language::Rust if !self.flags.iter().any(|flag| flag.starts_with("--edition")) => {
-                compile.argv.push("--edition=2021".into())
-            }
-            Language::Rust => {}
-            // The project's own headers.
-            _ => compile.argv.extend(["-I.".into(), "-lm".into()]),
+        let (folder, is_script) =
+            (run.folder.clone(), matches!(self.task.language, Language::Python | Language::Javascript));
+        let plan = |launch| Plan { output_folder: Some(folder.clone()), ..Plan::new(launch, TIMEOUT_S) };
+        let program = match is_script {
+            true => scripted::program(&self.task, self.compiler.clone(), run)?,
+            false => compiled::program(&self.task, plan(self.compiler.clone()), run, control)?,
+        };
+        run.record.captures.extend([BATCHES.into()].into_iter().chain(is_script.then(|| FIRST_CALLS.into())));
+        let execution = recording::execute(run, &plan(program), control)?;
+        if is_script && execution.exit_code.is_some() && !run.path(FIRST_CALLS).exists() {
+            let said = run.secrets.mask(&machine::text(run.path("stderr.txt")));
+            return Err(Error::unavailable("The snippet does not run:", format!("\n{}", clip(&said, 3500))));
         }
-        let launch =
-            Launch { program: run.path("bench"), argv: vec![path("bench"), path(BATCHES)], ..self.compiler.clone() };
-        let plan = |launch| Plan { output_folder: Some(run.folder.clone()), ..Plan::new(launch, TIMEOUT_S) };
-        let (building, timing) = (plan(compile), plan(launch));
-        run.record.profiler.get_or_insert_default().argv.clone_from(&building.launch.argv);
-        if process::execute_whole(&building, control)?.exit_code != Some(0) {
-            let said = process::machine::text(run.path("stderr.txt"));
-            return Err(Error::unavailable("The snippet does not compile:", format!("\n{}", clip(&said, 3500))));
-        }
-        run.record.captures.push(BATCHES.into());
-        recording::execute(run, &timing, control).map(drop)
+        Ok(())
     }
 
     fn observe(&mut self, _: &Store, run: &mut Run, observation: &mut Observation) -> Result<()> {
@@ -111,9 +91,18 @@ impl Experiment for Snippet {
             self.task.estimate.nanoseconds,
             *batches.cost(1).nanoseconds,
         ));
+        let first_calls = FirstCalls::read(run);
         for (variant, field) in
             [(1, "code"), (2, "variant")].into_iter().take(1 + usize::from(self.task.variant.is_some()))
         {
+            let later = *batches.cost(variant).nanoseconds;
+            let first = first_calls.iter().flat_map(|it| it.nanoseconds.get(variant - 1));
+            for &first in first.filter(|&&first| first > MUCH_SLOWER.0 * later + MUCH_SLOWER.1) {
+                let [first, later] = [first, later].map(|it| Unit::Nanoseconds.show(it));
+                observation.warnings.push(Code::CachedResult.says(format!(
+                    "The first call of `{field}` took {first}, and later ones {later}. They owe that to a cache, an import or a compiler, so a program that calls it once gains nothing from them."
+                )));
+            }
             if batches.cost(variant).optimized_away {
                 observation.warnings.push(Code::OptimizedAway.says(format!(
                     "`{field}` costs no more than the empty loop: the compiler removed it, or it hides in a cycle. Make its value depend on `i` and on all the work."

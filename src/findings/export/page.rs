@@ -88,7 +88,7 @@ pub fn write(store: &Store, run: &Run, links: &Links<'_>, metric: Option<&str>) 
 fn titles() -> Vec<(&'static str, &'static str, &'static str)> {
     let targets = "Your own functions, the best place first, with the cost under each.";
     let path = "Your own frames along the costliest path, from the outside in.";
-    let changed = "From one profile of each side, taken after the timed runs.";
+    let changed = "From a profile of each side, taken apart from the timed runs.";
     vec![
         (name!(ProfileFields, focus), "Focus", "The part of the run that all other shares are of."),
         (name!(ProfileFields, pytest), "Phases of pytest", ""),
@@ -97,6 +97,7 @@ fn titles() -> Vec<(&'static str, &'static str, &'static str)> {
         (name!(ProfileFields, own.hot_path), "Hot path", path),
         (name!(ProfileFields, lines), "Hot lines", ""),
         (name!(compare::Fields, changed), "Where the time moved", changed),
+        (name!(compare::Fields, since_first_baseline), "Since the first baseline", ""),
         (name!(compare::Fields, first_bad), "The first slower commit", ""),
     ]
 }

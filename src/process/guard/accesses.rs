@@ -18,6 +18,8 @@ pub struct Accesses {
     pub listed: BTreeSet<PathBuf>,
     /// The addresses that it connected to.
     pub peers: BTreeSet<String>,
+    /// What else another copy of it could meet it over: the addresses that it bound, locks, devices and shared memory.
+    pub claimed: BTreeSet<String>,
 }
 
 impl Accesses {
@@ -27,6 +29,13 @@ impl Accesses {
         self.written.extend(other.written);
         self.listed.extend(other.listed);
         self.peers.extend(other.peers);
+        self.claimed.extend(other.claimed);
+    }
+
+    pub fn forget_under(&mut self, folder: &Path) {
+        for paths in [&mut self.read, &mut self.read_back, &mut self.written, &mut self.listed] {
+            paths.retain(|path| !path.starts_with(folder));
+        }
     }
 
     /// Empties a guard's log.

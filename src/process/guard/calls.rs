@@ -20,6 +20,12 @@ pub enum Intent {
     /// The same, of a link itself.
     AlterLink,
     Connect,
+    Bind,
+    Lock,
+    /// Makes a socket, which may then send datagrams without a connection.
+    Socket,
+    /// Gets System V's or POSIX's shared memory, semaphores or queues.
+    Share,
 }
 
 /// The places of the arguments that name a file.
@@ -61,6 +67,13 @@ const COMMON: &[Call] = &[
     (libc::SYS_execve, Intent::Run, path(0)),
     (libc::SYS_execveat, Intent::Run, relative(0)),
     (libc::SYS_connect, Intent::Connect, DESCRIPTOR),
+    (libc::SYS_bind, Intent::Bind, DESCRIPTOR),
+    (libc::SYS_flock, Intent::Lock, DESCRIPTOR),
+    (libc::SYS_socket, Intent::Socket, DESCRIPTOR),
+    (libc::SYS_shmget, Intent::Share, DESCRIPTOR),
+    (libc::SYS_semget, Intent::Share, DESCRIPTOR),
+    (libc::SYS_msgget, Intent::Share, DESCRIPTOR),
+    (libc::SYS_mq_open, Intent::Share, DESCRIPTOR),
     (libc::SYS_mkdirat, Intent::Create, relative(0)),
     (libc::SYS_mknodat, Intent::Create, relative(0)),
     (libc::SYS_symlinkat, Intent::Create, relative(1)),

@@ -16,6 +16,8 @@ use super::settings::{Barrier, Guard, Watch};
 
 /// They hold no files that last.
 const SYSTEM: [&str; 3] = ["/proc", "/sys", "/dev"];
+/// Any number of programs can write to these.
+const PLAIN_DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/tty", "/dev/pts", "/dev/stdout", "/dev/stderr"];
 const LONGEST_PATH: usize = 4096;
 
 /// Adds what it has seen to the guard's log when it is dropped.
@@ -137,7 +139,23 @@ impl Caller {
             Intent::Run => (true, false),
             Intent::Create => (false, !exists()),
             Intent::Remove | Intent::Alter | Intent::AlterLink => (false, exists()),
-            Intent::Write | Intent::Replace | Intent::Connect => (false, true),
+            Intent::Write | Intent::Replace => (false, true),
+            Intent::Connect | Intent::Bind | Intent::Lock | Intent::Socket | Intent::Share => (false, false),
+        }
+    }
+
+    /// What another copy of the program would claim too. A run has its own folder to itself.
+    fn claim(&self, guard: &Guard, intent: Intent, operand: Operand) -> Option<String> {
+        let is_shared = |path: &Path| !path.starts_with(&guard.own) && !path.starts_with(&guard.project);
+        let [family, kind] = [0, 1].map(|at| self.arguments[at] as i32);
+        match intent {
+            Intent::Bind => self.peer().filter(|it| is_shared(Path::new(it))).map(|it| format!("the address {it}")),
+            Intent::Lock => {
+                self.file(operand, true).filter(|it| is_shared(it)).map(|it| format!("a lock on {}", it.display()))
+            }
+            Intent::Socket => ([libc::AF_INET, libc::AF_INET6].contains(&family) && kind & 0xf != libc::SOCK_STREAM)
+                .then(|| "a socket for datagrams".into()),
+            _ => (self.arguments[0] != libc::IPC_PRIVATE as u64).then(|| "shared memory or a semaphore".into()),
         }
     }
 
@@ -150,12 +168,19 @@ impl Caller {
             seen.peers.insert(peer);
             return is_allowed;
         }
+        if matches!(intent, Intent::Bind | Intent::Lock | Intent::Socket | Intent::Share) {
+            seen.claimed.extend(self.claim(guard, intent, operand));
+            return true;
+        }
         let stops_at_link = matches!(intent, Intent::Create | Intent::Remove | Intent::Replace | Intent::AlterLink)
             || operand.flags.is_some_and(|at| self.arguments[at] as i32 & libc::AT_SYMLINK_NOFOLLOW != 0);
         let is_unguarded = guard.barrier == Barrier::Landlock && intent.escapes_landlock();
         let Some(path) = self.file(operand, !stops_at_link) else { return !is_unguarded };
         let is_system = SYSTEM.iter().any(|it| path.starts_with(it)) && !path.starts_with("/dev/shm");
         if is_system || path.is_relative() {
+            let is_device = path.starts_with("/dev") && !PLAIN_DEVICES.iter().any(|it| path.starts_with(it));
+            let is_claimed = is_device && self.effects(intent, &path).1;
+            seen.claimed.extend(is_claimed.then(|| format!("the device {}", path.display())));
             return true;
         }
         let (reads, writes) = self.effects(intent, &path);

@@ -33,6 +33,7 @@ const MODULES: [(&str, &str); 6] = [
 ];
 /// Each thread's file is `node-PID-TID.jsonl`.
 pub const PREFIX: &str = "node-";
+pub const MICROBENCH: &str = include_str!("microbench.cjs");
 pub const SAMPLER_THREAD: &str = "v8:ProfEvntProc";
 /// What libuv's pool does for a program has no JavaScript frames.
 pub const POOL_WORK: [&str; 4] = ["uv__fs_work", "uv__queue_work", "ThreadPoolWork", "uv__getaddrinfo"];

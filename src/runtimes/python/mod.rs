@@ -11,6 +11,8 @@ pub mod stacks;
 
 use super::runtime::{Runtime, SmokeProgram};
 
+pub const MICROBENCH: &str = include_str!("microbench.py");
+
 pub const RUNTIME: Runtime = Runtime {
     command: "python3",
     version_argument: "--version",
