@@ -5,9 +5,11 @@ use crate::model::execution::Usage;
 
 /// Of a program's CPU time. A runtime's helpers may have the rest.
 const ON_ONE_THREAD: f64 = 0.8;
-/// Of a run's time: what it may wait, and how much more one side may wait than the other.
+/// Of a run's time: what it may wait, and how far the sides may differ in that or in their helpers' work.
 const LITTLE_WAIT: f64 = 0.05;
-const LIKE_WAIT: f64 = 0.005;
+const ALIKE: f64 = 0.005;
+/// Of the helpers' time, from run to run.
+const HELPERS_VARY: f64 = 0.3;
 /// What it takes to start a program and to see it end.
 const SLACK_S: f64 = 0.002;
 const CROWDED: f64 = 0.01;
@@ -29,19 +31,22 @@ fn least(pairs: &Pairs, figure: impl Fn(&Usage) -> f64) -> [f64; 2] {
     pairs.iter().fold([f64::MAX; 2], |[old, new], it| [old.min(figure(&it.0)), new.min(figure(&it.1))])
 }
 
-/// A program gives up its CPU once by ending. If that is all, the rest of its time was the machine's.
-fn waited_s(run: &Usage) -> f64 {
-    if run.voluntary_switches <= 1 { 0.0 } else { (run.unqueued_s() - run.cpu_s()).max(0.0) }
+/// By how much a run is longer than its CPU time, or shorter. A program gives up its CPU once by ending. If that is all,
+/// the rest of its time was the machine's.
+fn gap_s(run: &Usage) -> f64 {
+    (if run.voluntary_switches <= 1 { run.first_thread_s } else { run.unqueued_s() }) - run.cpu_s()
 }
 
 /// Completes "The program ...". `None` if both sides only compute, on one thread.
 pub fn more_than_cpu(in_turn: &Pairs) -> Option<&'static str> {
-    let elsewhere = least(in_turn, |it| 1.0 - it.first_thread_s / it.cpu_s().max(1e-9));
-    let ([old, new], cpu) = (least(in_turn, waited_s), least(in_turn, Usage::cpu_s));
+    let [cpu, gaps] = [Usage::cpu_s, gap_s].map(|figure| least(in_turn, figure));
+    let helpers = least(in_turn, |it| it.cpu_s() - it.first_thread_s);
     let run_s = cpu[0].max(cpu[1]);
-    if elsewhere.iter().any(|&share| share > 1.0 - ON_ONE_THREAD) {
+    let room_s = ALIKE * run_s + SLACK_S + HELPERS_VARY * helpers[0].min(helpers[1]).max(0.0);
+    let differ = |[old, new]: [f64; 2]| (old - new).abs() > room_s;
+    if helpers.iter().zip(cpu).any(|(part, all)| *part > (1.0 - ON_ONE_THREAD) * all) || differ(helpers) {
         Some("works on several threads or processes")
-    } else if old.max(new) > LITTLE_WAIT * run_s + SLACK_S || (old - new).abs() > LIKE_WAIT * run_s + SLACK_S {
+    } else if gaps[0].max(gaps[1]) > LITTLE_WAIT * run_s + SLACK_S || differ(gaps) {
         Some("waits")
     } else {
         None

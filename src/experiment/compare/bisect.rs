@@ -90,7 +90,8 @@ impl Bisection<'_> {
         let comparison = &mut *self.comparison;
         let mut warmed = comparison.warm_up(self.run)?;
         let is_settled = |outcome: &Outcome| regression.measured(outcome).is_none_or(is_settled);
-        let goal = Goal { pairs: None, budget_s: PATIENCE * comparison.task.budget(), is_settled: &is_settled };
+        let goal =
+            Goal { pairs: None, budget_s: PATIENCE * comparison.task.budget(), least_s: 0.0, is_settled: &is_settled };
         if warmed.goes_on {
             comparison.run_pairs(self.run, &mut warmed.inputs, &goal)?;
         }

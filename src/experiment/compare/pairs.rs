@@ -8,16 +8,19 @@ use super::together;
 use crate::analysis::statistics::{FEWEST_PAIRS, LOOKS, USUAL_LOOK};
 use crate::error::Result;
 use crate::model::execution::Execution;
+use crate::spec::timing::Schedule;
 use crate::store::run::Run;
 
 /// Fewer than the usual number of pairs would save too little of this time to be worth their wider interval.
-const WORTH_SAVING_S: f64 = 0.5;
+pub const WORTH_SAVING_S: f64 = 0.5;
 
 /// When to stop.
 pub struct Goal<'a> {
     pub pairs: Option<usize>,
     /// For the pairs alone.
     pub budget_s: f64,
+    /// It does not end before the usual look in less time than this.
+    pub least_s: f64,
     pub is_settled: &'a dyn Fn(&Outcome) -> bool,
 }
 
@@ -28,14 +31,16 @@ pub fn has_verdicts(outcome: &Outcome) -> bool {
 impl Goal<'_> {
     pub fn is_reached(&self, outcome: &Outcome, spent_s: f64) -> bool {
         let (pairs, [in_turn, together]) = (outcome.pairs(), outcome.counts());
+        let is_awaited =
+            outcome.schedule == Schedule::Together && !outcome.of_cpu().is_together && together::is_next(outcome);
         if let Some(asked) = self.pairs {
-            return pairs >= asked;
+            return pairs >= asked && !is_awaited;
         }
         let has_room_for_another = spent_s + spent_s / (in_turn + together).max(1) as f64 <= self.budget_s;
-        let is_look = LOOKS.contains(&pairs) && (self.is_settled)(outcome);
+        let is_look = !is_awaited && LOOKS.contains(&pairs) && (self.is_settled)(outcome);
         pairs >= LOOKS[LOOKS.len() - 1]
             || ((is_look || (!has_room_for_another && pairs >= FEWEST_PAIRS))
-                && (pairs >= USUAL_LOOK || spent_s >= WORTH_SAVING_S))
+                && (pairs >= USUAL_LOOK || spent_s >= self.least_s))
     }
 }
 

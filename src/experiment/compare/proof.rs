@@ -7,7 +7,7 @@ use super::bisect::{Bisection, PATIENCE};
 use super::comparison::{Comparison, Input, OUTPUT};
 use super::origin::{BothSides, Origin};
 use super::outcome::{self, Outcome};
-use super::pairs::{Goal, has_verdicts};
+use super::pairs::{Goal, WORTH_SAVING_S, has_verdicts};
 use super::reader::Reader;
 use super::side::{Side, SideMaker};
 use super::{differences, edits, old_build};
@@ -126,7 +126,7 @@ impl Proof {
             it.run_pairs(
                 run,
                 &mut warmed.inputs,
-                &Goal { pairs: self.task.runs, budget_s, is_settled: &has_verdicts },
+                &Goal { pairs: self.task.runs, budget_s, least_s: WORTH_SAVING_S, is_settled: &has_verdicts },
             )?;
         }
         it.check_undisturbed(&warmed.inputs)?;

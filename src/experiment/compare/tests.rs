@@ -2,8 +2,9 @@
 
 use super::bisect::{Regression, narrow};
 use super::outcome::{Case, Outcome};
-use super::pairs::{Goal, has_verdicts};
+use super::pairs::{Goal, WORTH_SAVING_S, has_verdicts};
 use super::together;
+use crate::analysis::changes::schedule::more_than_cpu;
 use crate::analysis::statistics::Verdict;
 use crate::model::execution::Usage;
 use crate::spec::timing::{Metric, Schedule};
@@ -66,7 +67,7 @@ impl Machine {
     }
 }
 
-const USUAL: Goal<'static> = Goal { pairs: None, budget_s: 30.0, is_settled: &has_verdicts };
+const USUAL: Goal<'static> = Goal { pairs: None, budget_s: 30.0, least_s: WORTH_SAVING_S, is_settled: &has_verdicts };
 
 #[test]
 fn each_truth_gets_its_verdict_and_a_large_change_gets_it_at_the_first_look() {
@@ -118,6 +119,9 @@ fn a_gain_from_caches_or_from_less_waiting_is_left_to_the_pairs_in_turn() {
     let mut sleeping = Machine { sleep_s: [0.02, 0.0], ..Machine::choosing(8) };
     let outcome = sleeping.compare(&[[0.5, 0.5]], &USUAL);
     assert!(outcome.basis().metric == Metric::Wall && outcome.cases[0].together.is_empty());
+    // A tenth of the work has moved to a second thread.
+    let run = |first_thread_s| Usage { user_s: 1.0, first_thread_s, wall_s: first_thread_s, ..Usage::default() };
+    assert!(more_than_cpu(&[(run(1.0), run(0.9))]).is_some() && more_than_cpu(&[(run(0.91), run(0.9))]).is_none());
 }
 
 #[test]
@@ -158,7 +162,7 @@ fn a_regression_of_a_tenth_is_traced_to_its_commit_past_one_that_does_not_build(
         let judge = |&commit: &usize| {
             let found = |outcome: &Outcome| outcome.overall_by(outcome.of_cpu());
             let is_settled = |outcome: &Outcome| found(outcome).is_some_and(|it| regression.is_in(it).is_some());
-            let outcome = machine.compare(&[seconds(commit)], &Goal { is_settled: &is_settled, ..USUAL });
+            let outcome = machine.compare(&[seconds(commit)], &Goal { is_settled: &is_settled, least_s: 0.0, ..USUAL });
             Ok(found(&outcome).filter(|_| commit != broken).map(|it| regression.is_nearer(it)))
         };
         assert_eq!(narrow(&line, judge).unwrap(), (culprit - 1, culprit));

@@ -4,7 +4,7 @@ use super::comparison::{Comparison, Input};
 use super::outcome::Outcome;
 use super::side::{Side, Watched};
 use crate::analysis::changes::schedule::cpu_times;
-use crate::analysis::statistics::all_beyond;
+use crate::analysis::statistics::{FEWEST_PAIRS, all_beyond};
 use crate::error::Result;
 use crate::experiment::workload::went_well;
 use crate::model::units::clip;
@@ -13,9 +13,7 @@ use crate::process::{cores, execute_whole};
 use crate::spec::timing::{Metric, Schedule};
 use crate::store::kinds;
 
-/// These show whether the program only computes, and whether the change is large.
-const FIRST_IN_TURN: usize = 2;
-/// So many run together for each further pair in turn, which may overrule them. The first comes after half as many.
+/// So many run together for each further pair in turn, which may overrule them.
 const FOR_EACH_IN_TURN: usize = 8;
 /// A change of this size is soon clear in turn, where no shared cache can distort it.
 const LARGE_CHANGE: f64 = 1.25;
@@ -35,7 +33,8 @@ pub fn is_next(outcome: &Outcome) -> bool {
                 && !all().any(|times| all_beyond(&times, LARGE_CHANGE))
         }
     };
-    in_turn >= FIRST_IN_TURN + (together + FOR_EACH_IN_TURN / 2) / FOR_EACH_IN_TURN
+    // The first show whether the program only computes, and whether the change is large.
+    in_turn >= FEWEST_PAIRS + together / FOR_EACH_IN_TURN
         && outcome.kept_apart.is_none()
         && outcome.more_than_cpu().is_none()
         && !outcome.is_overruled()

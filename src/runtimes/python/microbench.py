@@ -62,7 +62,7 @@ def are_equal(one: Any, other: Any) -> bool | None:
         return math.isclose(one, other) or (one != one and other != other)
     try:
         equal = one == other
-        while hasattr(equal, "all") and getattr(equal, "shape", ()):
+        while getattr(equal, "ndim", 0) > 0:
             equal = equal.all()
         return bool(equal) or pickle.dumps(one) == pickle.dumps(other)
     except Exception:
