@@ -60,9 +60,15 @@ async def other_gains(folder: Path) -> None:
         for mode in ["cache", "threads", "waiting"]:
             await client.call("baseline", command=["./old", mode], estimate={"seconds": 0.3}, runs=3, name=mode)
             call = {"baseline": mode, "command": ["./new", mode], "estimate": {"speedup": 1.1}, "wait_s": 600}
-            truth = (await client.call("compare", **call, runs=60, schedule="in_turn", metric="wall"))["speedup"]
-            found = [await client.call("compare", **call) for _ in range(5)]
+            # The gain itself moves with the machine's other work, so the runs that measure it are spread among the trials.
+            truths, found = [], []
+            for _ in range(5):
+                truths.append(
+                    (await client.call("compare", **call, runs=12, schedule="in_turn", metric="wall"))["speedup"]
+                )
+                found.append(await client.call("compare", **call))
+            truth = statistics.median(truths)
             covering = sum(it["speedup_low"] <= truth <= it["speedup_high"] for it in found)
             shown = ", ".join(f"{it['speedup_low']} to {it['speedup_high']} {it['schedule']}" for it in found)
-            print(f"{mode}: {truth} from 60 pairs in turn; covered by {covering} of 5: {shown}", flush=True)
+            print(f"{mode}: {spread(truths, 'times')} in turn; covered by {covering} of 5: {shown}", flush=True)
             require(covering >= 4, f"the interval covers a gain from {mode}")
