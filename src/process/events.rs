@@ -39,6 +39,6 @@ pub(super) fn channel() -> io::Result<Channel> {
     });
     let on_signal = sender.clone();
     let mut signals = signal_hook::iterator::Signals::new([libc::SIGTERM, libc::SIGINT])?;
-    thread::spawn(move || signals.forever().try_for_each(|_| on_signal.send(Event::Cancel)).is_ok());
+    thread::spawn(move || signals.forever().all(|_| on_signal.send(Event::Cancel).is_ok()));
     Ok((sender, events))
 }
