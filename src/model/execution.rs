@@ -77,9 +77,10 @@ impl Usage {
         self.user_s + self.system_s
     }
 
-    /// The wall time that other work on the machine has not added.
+    /// The wall time that other work on the machine has not added. A wait for its own threads' cores is its own.
     pub fn unqueued_s(&self) -> f64 {
-        (self.wall_s - self.queued_s).max(self.first_thread_s.min(self.wall_s))
+        let behind_others = (self.queued_s - (self.cpu_s() - self.first_thread_s).max(0.0)).max(0.0);
+        (self.wall_s - behind_others).max(self.first_thread_s.min(self.wall_s))
     }
 }
 

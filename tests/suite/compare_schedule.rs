@@ -91,10 +91,16 @@ fn the_gate_leaves_out_the_wait_for_a_cpu() {
     require!("taskset");
     let project = Project::new();
     build(&project, 40, 0);
-    // The command becomes the program, beside twenty that compete for its core.
-    let crowd = "for i in $(seq 20); do ./meeting plain >/dev/null & done; exec ./meeting plain";
     let core = project.shell("taskset -cp $$ | sed 's/.*: //; s/[,-].*//'");
-    let command = json!(["taskset", "-c", core.trim(), "sh", "-c", crowd]);
-    let result = project.server().keep(command, json!({"estimate": {"seconds": 0.04}, "runs": 1}));
+    let on_the_core = |script: &str| ["taskset", "-c", core.trim(), "sh", "-c", script].map(String::from);
+    let mut server = project.server();
+    let rival = on_the_core("while [ ! -e enough ] && [ -e meeting ]; do :; done");
+    let start =
+        |_| std::process::Command::new(&rival[0]).args(&rival[1..]).current_dir(project.path("")).spawn().unwrap();
+    let rivals = [0, 1, 2].map(start);
+    let result =
+        server.keep(json!(on_the_core("exec ./meeting plain")), json!({"estimate": {"seconds": 0.04}, "runs": 1}));
+    project.write("enough", "");
+    rivals.into_iter().for_each(|mut rival| _ = rival.wait());
     assert!(number(&result["gate"]["checks"][0]["actual"]) < 0.6 * number(&result["wall_s"]["median"]), "{result:#}");
 }

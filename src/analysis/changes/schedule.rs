@@ -34,7 +34,7 @@ fn least(pairs: &Pairs, figure: impl Fn(&Usage) -> f64) -> [f64; 2] {
 /// By how much a run is longer than its CPU time, or shorter. A program gives up its CPU once by ending. If that is all,
 /// the rest of its time was the machine's.
 fn gap_s(run: &Usage) -> f64 {
-    (if run.voluntary_switches <= 1 { run.first_thread_s } else { run.unqueued_s() }) - run.cpu_s()
+    (if run.voluntary_switches <= 1 { run.first_thread_s } else { run.wall_s - run.queued_s }) - run.cpu_s()
 }
 
 /// Completes "The program ...". `None` if both sides only compute, on one thread.
