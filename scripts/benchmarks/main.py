@@ -16,7 +16,7 @@ from server import overhead, startup
 from timing import false_alarms, flood, small_gain, stopwatch
 from tracy import tracy
 from verdicts import clear_gain, other_gains
-from versions import bisect, criterion, guards, identical_trees, large_baseline
+from versions import bisect, criterion, guards, identical_packages, identical_trees, large_baseline
 
 from analysis import analysis
 
@@ -48,6 +48,7 @@ BENCHMARKS = {
         small_gain,
         other_gains,
         identical_trees,
+        identical_packages,
         bisect,
         criterion,
         large_baseline,

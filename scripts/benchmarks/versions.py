@@ -47,13 +47,23 @@ def own_project(folder: Path) -> list[str]:
 
 
 async def identical_trees(folder: Path) -> None:
+    prefix, source = own_project(folder), (ROOT / "scripts/programs/steps.c").read_text()
+    project = write(folder / "own", {"steps.c": f"#define STEPS {int(steps_for(folder, 1))}\n{source}"})
+    output(["cc", "-O2", "-g", "steps.c", "-o", "app"], project)
+    await compare_with_itself(folder, prefix, ["./app"])
+
+
+async def identical_packages(folder: Path) -> None:
     prefix = own_project(folder)
     package = {"pkg/__init__.py": "", "pkg/work.py": "def work():\n    return sum(i * i for i in range(25_000_000))\n"}
     write(folder / "own", {"main.py": "from pkg.work import work\nprint(work())\n", **package})
+    await compare_with_itself(folder, prefix, [sys.executable, "-S", "main.py"])
+
+
+async def compare_with_itself(folder: Path, prefix: list[str], command: list[str]) -> None:
     verdicts: Counter[str] = Counter()
     pairs, speedups = [], []
     async with session(folder, prefix) as client:
-        command = [sys.executable, "-S", "main.py"]
         await client.call("baseline", command=command, estimate={"seconds": 1}, runs=3, name="it")
         with competing_load():
             for _ in range(100):
