@@ -24,6 +24,8 @@ is_present() {
     jemalloc) compgen -G '/usr/lib*/*/libjemalloc.so.2' || compgen -G '/usr/lib*/libjemalloc.so.2' ;;
     clang-sanitizers) echo 'int main() {}' | clang -fsanitize=address -xc - -o /dev/null ;;
     clang-openmp) echo 'int main() {}' | clang -fopenmp -xc - -o /dev/null ;;
+    postgresql) compgen -G '/usr/lib/postgresql/*/bin/postgres' ;;
+    mariadb-server-core) test -x /usr/sbin/mariadbd ;;
     time) test -x /usr/bin/time ;;
     *) command -v "$1" ;;
     esac >/dev/null 2>&1
@@ -153,6 +155,18 @@ need_javascript_tools() {
     PATH="$folder/node_modules/.bin:$PATH"
 }
 
+# Installs the libraries by which Python and Node programs reach databases and servers.
+need_service_clients() {
+    local packages=(express@5 pg@8 mysql2@3 better-sqlite3@12 ioredis@5 redis@5) folder="$CACHE/node-services"
+    (need_python_tools services)
+    need npm
+    if [[ "$(cat "$folder/installed" 2>/dev/null)" != "${packages[*]}" ]]; then
+        # SQLite may have to be compiled, and the tests do not need it to be fast.
+        CFLAGS=-O0 CXXFLAGS=-O0 npm install --silent --no-audit --no-fund --prefix "$folder" "${packages[@]}"
+        echo "${packages[*]}" >"$folder/installed"
+    fi
+}
+
 build_release() {
     need cc
     cargo build --release --locked
@@ -166,6 +180,7 @@ need_test_tools() {
         cargo fetch --locked --quiet
         need_python_tools
         need_typescript_client
+        need_service_clients
         need_graal
         need_runtimes
         need_rust_for_aarch64
@@ -173,7 +188,7 @@ need_test_tools() {
     installing=$!
     need c++ clang objcopy gprof google-pprof go perf valgrind hyperfine shellcheck git javac perl make benchmark heaptrack jemalloc \
         clang-sanitizers clang-openmp dwz mold xz debuginfod-find musl-gcc qemu-aarch64 aarch64-linux-gnu-gcc \
-        wrk hey ab redis-server redis-benchmark cmake
+        wrk hey ab redis-server redis-benchmark cmake postgresql mariadb-server-core
     is_present google-chrome || need chromium
     scripts/tracy-clients &
     building_clients=$!

@@ -34,6 +34,10 @@ const OTHERS: &[(&str, Parse)] = &[
         _ = formats::benchmarks::harness(&text).map(|it| (it.rows(&text), it.served(&text), it.clash(&text)));
         _ = formats::test_runners::without_times(&text);
     }),
+    ("journal", |_, bytes| {
+        let mut log = crate::runtimes::journal::Log::default();
+        _ = log.add(bytes, crate::model::language::Language::Python).map(|()| log.without_values());
+    }),
     ("perf-stat", |_, bytes| _ = formats::perf_stat::read(&String::from_utf8_lossy(bytes))),
     ("times", |path, _| _ = formats::times::read(path, &Default::default())),
     ("tracy-csv", |_, bytes| _ = formats::tracy::csv::parse(&String::from_utf8_lossy(bytes), None)),
@@ -71,7 +75,7 @@ pub fn feed(parser: &str, path: &Path, bytes: &[u8]) {
         _ => {
             let read = format.read_profile(path, &Search { names_only: true, ..Search::default() });
             if let Ok(mut read) = read.map(crate::runtimes::python::stacks::merge) {
-                crate::analysis::waiting::focus::add_series(&mut read.profile);
+                crate::analysis::waiting::add_series(&mut read.profile);
                 check(&read.profile);
             }
         }

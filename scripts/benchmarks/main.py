@@ -17,6 +17,7 @@ from timing import false_alarms, flood, small_gain, stopwatch
 from tracy import tracy
 from verdicts import clear_gain, other_gains
 from versions import bisect, criterion, guards, identical_packages, identical_trees, large_baseline
+from waits import forecasts, operations
 
 from analysis import analysis
 
@@ -36,6 +37,8 @@ BENCHMARKS = {
         large_fixes,
         languages,
         counting,
+        forecasts,
+        operations,
         analysis,
         reading,
         memory,

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 use crate::model::builder::{Managed, ProfileBuilder};
 use crate::model::language::{Chore, Language};
-use crate::model::profile::Location;
+use crate::model::profile::{Location, LocationId};
 
 /// The JVM reports compiled code a little after it has begun to run.
 const REPORTING_DELAY: u64 = 200_000_000;
@@ -38,7 +38,7 @@ pub fn is_glue(class: &str) -> bool {
     ["$$Lambda", "invoke.LambdaForm", "Handle$Holder", "Invokers$Holder"].iter().any(|part| class.contains(part))
 }
 
-/// A line of a method, or a stub, packed so that it can stand in for an address.
+/// A method with the lines of a bytecode and of the one before, or a stub, packed so that it can stand in for an address.
 #[derive(Clone, Copy)]
 pub struct Place(pub u64);
 
@@ -155,9 +155,13 @@ impl Log {
 
     fn place(&self, method: usize, bytecode: Option<u64>) -> Option<Place> {
         let Method { class, lines, .. } = &self.methods[method];
-        let after = lines.partition_point(|&(start, _)| start <= bytecode.filter(|&it| it < 1 << 16).unwrap_or(0));
-        let line = lines.get(after.saturating_sub(1)).map_or(0, |&(_, line)| line);
-        (!is_glue(&self.classes[*class].0)).then_some(Place((method as u64) << 32 | u64::from(line)))
+        let line_at = |bytecode: u64| {
+            let after = lines.partition_point(|&(start, _)| start <= bytecode);
+            lines.get(after.saturating_sub(1)).map_or(0, |&(_, line)| u64::from(line as u16))
+        };
+        let bytecode = bytecode.filter(|&it| it < 1 << 16).unwrap_or(0);
+        let lines = line_at(bytecode.saturating_sub(1)) << 16 | line_at(bytecode);
+        (!is_glue(&self.classes[*class].0)).then_some(Place((method as u64) << 32 | lines))
     }
 
     /// `slot` reads the word that many below the frame pointer. `register` may point at the current bytecode.
@@ -227,7 +231,14 @@ impl Log {
         }
         let Method { class, name, lines, .. } = &self.methods[(packed >> 32) as usize];
         let ((class, file), first_line) = (&self.classes[*class], lines.iter().map(|&(_, line)| line).min());
-        builder.managed(Managed { name: &format!("{class}.{name}"), file, line: packed as u32, first_line, ..unnamed })
+        let name = &format!("{class}.{name}");
+        let [before, here] = [packed >> 16, packed]
+            .map(|it| builder.managed(Managed { name, file, line: u32::from(it as u16), first_line, ..unnamed }));
+        let previous = (before != here).then(|| {
+            builder.profile.locations.push(before);
+            LocationId::at(builder.profile.locations.len() - 1)
+        });
+        Location { previous, ..here }
     }
 }
 

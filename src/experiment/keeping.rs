@@ -32,7 +32,7 @@ pub fn keep(
     observation: &mut Observation,
 ) -> Result<Arc<Profile>> {
     let Symbolized { mut profile, binaries } = read;
-    crate::analysis::waiting::focus::add_series(&mut profile);
+    crate::analysis::waiting::add_series(&mut profile);
     // Both are mostly copying, and take about as long.
     let (records, sources) = std::thread::scope(|scope| {
         let keep_all = || {

@@ -7,7 +7,7 @@ use crate::analysis::costs::{Amounts, Costs};
 use crate::analysis::names::matching;
 use crate::analysis::time::health;
 use crate::binary::catalog::VDSO;
-use crate::model::execution::{Execution, Usage};
+use crate::model::execution::Execution;
 use crate::model::language::OVERHEAD;
 use crate::model::notice::Code;
 use crate::model::ownership::{is_foreign, is_interpreter, is_language_runtime};
@@ -196,11 +196,12 @@ fn check_binaries(observation: &mut Observation, costs: &Costs<'_>) {
 }
 
 /// Warnings from setting CPU samples beside the time that the kernel accounted. `remedy` is for too few of them.
-pub fn check_coverage(observation: &mut Observation, costs: &Costs<'_>, window: &Usage, remedy: &str) {
+pub fn check_coverage(observation: &mut Observation, costs: &Costs<'_>, execution: &Execution, remedy: &str) {
+    let window = &execution.window;
     let running = health::running_percent(Some(costs.series), window);
-    if running < 50.0 && window.wall_s >= 0.05 {
+    if running + percent(execution.wait_for_cores_s(), window.wall_s) < 50.0 && window.wall_s >= 0.05 {
         observation.warnings.push(Code::MostlyWaiting.says(format!(
-            "The program was on a CPU for {}% of its {}. The rest is sleep, I/O, locks or a busy machine, which a \
+            "The program was on a CPU for {}% of its {}. The rest is sleep, I/O or locks, which a \
              CPU profile cannot show: sample with `clock: \"wall\"`.",
             decimals(running, 0),
             Unit::Seconds.show(window.wall_s)

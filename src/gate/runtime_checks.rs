@@ -7,6 +7,7 @@ use crate::model::language::{Chore, Language};
 use crate::model::notice::Code;
 use crate::model::ownership::interpreter_name;
 use crate::model::units::decimals;
+use crate::model::waiting::GOROUTINE;
 
 const TELLING_SHARE: f64 = 0.1;
 
@@ -57,11 +58,11 @@ pub fn check(observation: &mut Observation, costs: &Costs<'_>) {
             )));
         }
     }
-    if costs.profile.wall.is_some() && share_in(costs, Language::Go) >= TELLING_SHARE {
+    let has_goroutines = costs.profile.threads.iter().any(|thread| thread.name == GOROUTINE);
+    if costs.profile.wall.is_some() && !has_goroutines && share_in(costs, Language::Go) >= TELLING_SHARE {
         observation.warnings.push(Code::BlindSpot.says(
-            "A goroutine that waits for a lock, a channel, a timer or the network has no thread, so its wait shows as \
-             the scheduler's. For those, pass Go's block profile to `perf_analyzer`, or send SIGQUIT for every \
-             goroutine's stack.",
+            "This program's goroutines could not be read, so their waits show as the scheduler's. Pass Go's block \
+             profile to `perf_analyzer`, or send SIGQUIT for every goroutine's stack.",
         ));
     }
 }

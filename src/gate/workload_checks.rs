@@ -151,7 +151,7 @@ fn error_line(stderr: &str) -> Option<&str> {
 }
 
 pub fn check_noise(observation: &mut Observation, others_cpu_s: f64, wall_s: f64, cores: usize) {
-    let busy_cores = others_cpu_s / wall_s;
+    let busy_cores = (others_cpu_s / wall_s).min(cores as f64);
     // The kernel counts in ticks of 10 ms, which says little about a shorter run.
     if wall_s >= 0.2 && busy_cores > (0.4 * cores as f64).max(0.4) {
         observation.warnings.push(Code::Noisy.says(format!(

@@ -111,6 +111,16 @@ impl Execution {
         self.exit_code.or(self.signal.map(|signal| 128 + signal))
     }
 
+    /// How long it was ready to run and had no core. The kernel tells that only of a first thread that has ended, so for
+    /// the others this is the most that it can have been.
+    pub fn wait_for_cores_s(&self) -> f64 {
+        const LONGEST_TURN_S: f64 = 0.025;
+        let Usage { first_thread_s, queued_s, involuntary_switches, .. } = self.window;
+        let at_most =
+            self.others_cpu_s.min(involuntary_switches.max(self.usage.involuntary_switches) as f64 * LONGEST_TURN_S);
+        if first_thread_s >= 0.8 * self.window.cpu_s() { queued_s } else { at_most }
+    }
+
     /// The one whose output is the run's answer.
     pub fn answering(&self) -> &Self {
         self.load.as_deref().unwrap_or(self)

@@ -7,6 +7,7 @@ pub mod execution;
 pub mod guest;
 mod handles;
 pub mod items;
+pub mod journal;
 pub mod language;
 pub mod memory;
 pub mod notice;

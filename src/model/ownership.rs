@@ -69,6 +69,18 @@ pub fn is_foreign(path: &str) -> bool {
         || is_in_package_cache(path)
 }
 
+/// The files that our agents for Python and Node are made of.
+pub fn is_agents(path: &str) -> bool {
+    let (folder, name) = path.rsplit_once('/').unwrap_or_default();
+    let is_in_hooks = folder.rsplit('/').nth(1).is_some_and(|outer| outer.starts_with("fermiscope"));
+    is_in_hooks && (name.starts_with("fermiscope") || name == "sitecustomize.py")
+}
+
+/// Those of them whose functions stand between the program's own, and are left out of its stacks.
+pub fn is_agents_wrapper(path: &str) -> bool {
+    is_agents(path) && (path.ends_with("_operations.py") || path.ends_with("-operations.cjs"))
+}
+
 pub fn is_in_package_cache(path: &str) -> bool {
     FOREIGN_FOLDERS.iter().any(|folder| path.contains(folder)) || (path.ends_with(".go") && path.contains("/vendor/"))
 }

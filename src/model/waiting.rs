@@ -3,10 +3,19 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// The elapsed time of the threads that matter.
+/// The time that a run waited for, or that a server spent on its work.
 pub const WALL: &str = "wall";
 pub const WALL_OF_ALL: &str = "wall-all-threads";
 pub const CPU: &str = "cpu-clock";
+/// The [`Wait::object`] of an event loop, and of `accept`.
+pub const EPOLL: &str = "epoll";
+pub const NEW_CONNECTION: &str = "a new connection";
+/// Above any that the kernel gives to a thread.
+pub const FIRST_MADE_UP_ID: u32 = 1 << 23;
+/// The name of each thread that stands for one.
+pub const GOROUTINE: &str = "goroutine";
+/// Beside a CPU profile that has just been read: where Python's main threads were blocked.
+pub const BLOCKED: &str = "blocked";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -35,6 +44,8 @@ pub enum Reason {
     PageFault,
     /// By a signal or a debugger.
     Stopped,
+    /// A task or a promise, for which its event loop polls.
+    Await,
     #[serde(other)]
     Other,
 }
@@ -94,6 +105,9 @@ pub struct WallClock {
     pub root: u32,
     /// It was watched for a set time, so its main thread may have had nothing to do.
     pub is_open_ended: bool,
+    /// Threads, each with a time at which it was seen to have run. Only for choosing the [`WALL`] series.
+    #[serde(skip)]
+    pub wakes: Vec<(u32, u64)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -114,9 +114,11 @@ fn prepare(plan: &Plan, load: &Load) -> Result<Plan> {
 fn under_load(mut server: Execution, load: Option<Execution>) -> Execution {
     let Some(mut load) = load else { return server };
     let Usage { user_s, system_s, .. } = server.window;
+    // The load's supervisor has watched the machine for just as long as the load ran.
+    let meanwhile = (load.others_cpu_s - user_s - system_s).min(server.others_cpu_s - load.usage.cpu_s());
+    server.others_cpu_s = meanwhile.max(0.0);
     server.usage =
         Usage { wall_s: load.usage.wall_s, user_s, system_s, first_thread_s: 0.0, queued_s: 0.0, ..server.usage };
-    server.others_cpu_s = (server.others_cpu_s - load.usage.cpu_s()).max(0.0);
     server.stdout.has_expected |= load.stdout.has_expected;
     load.stdout.has_expected = server.stdout.has_expected;
     Execution { load: Some(load.into()), ..server }

@@ -22,6 +22,7 @@ pub struct Member {
     pub system_s: f64,
     /// Of both kinds, without its children.
     own_s: f64,
+    pub page_faults: u64,
 }
 
 impl Member {
@@ -71,6 +72,7 @@ pub fn member(pid: u32) -> Option<Member> {
         is_zombie: stat.state == 'Z',
         threads: stat.num_threads,
         is_fork: stat.flags & StatFlags::PF_FORKNOEXEC.bits() != 0,
+        page_faults: stat.minflt + stat.majflt,
         own_s: seconds(stat.utime + stat.stime, 0),
         user_s: seconds(stat.utime, stat.cutime),
         system_s: seconds(stat.stime, stat.cstime),

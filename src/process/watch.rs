@@ -15,6 +15,7 @@ use super::events::{ATTACH_LIMIT, Channel, Event, FLUSH_LIMIT};
 use super::load_end::{self, LoadEnd};
 use super::observer::Attached;
 use super::plan::{Load, Plan};
+use super::readiness::Start;
 use super::reaper::{self, Reaped};
 use super::{machine, tree};
 use crate::model::execution::{Ending, Execution, Usage};
@@ -183,10 +184,23 @@ impl<'a> Watch<'a> {
         }
     }
 
+    /// A server may listen before its workers have loaded their code. False if it ends meanwhile.
+    fn let_it_start(&mut self, limit: Instant) -> bool {
+        let (limit, mut start) = (limit.min(Instant::now() + Start::LONGEST), Start::default());
+        while Instant::now() < limit && !start.is_over(&self.members()) {
+            let due = Instant::now() + Start::STEP;
+            if !self.serve_until(None, Start::STEP, |_| Instant::now() >= due) {
+                return false;
+            }
+        }
+        true
+    }
+
     /// As [`Self::follow`], for a server.
     fn serve(&mut self, load: &Load) -> Usage {
         let (limit, step) = (self.started + Duration::from_secs_f64(load.ready_within_s), Duration::from_millis(5));
         let is_ready = self.serve_until(Some(limit), step, |state| load.may_start(state.has_printed));
+        let is_ready = is_ready && self.let_it_start(limit);
         self.execution.was_ready = Some(is_ready);
         let mut skipped = self.used_so_far();
         if is_ready {

@@ -81,6 +81,8 @@ pub struct Sampling {
     pub smoke_program: Option<PathBuf>,
     /// An interpreter is to be seen as the native program that it is.
     pub is_native_only: bool,
+    /// On the CPU clock too.
+    pub records_operations: bool,
 }
 
 impl Sampling {

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use super::python::interpreter::Interpreter;
 use crate::binary::{go, maps};
 use crate::model::language::{Language, RuntimeUse};
+use crate::model::ownership::is_go_toolchain;
 use crate::process::machine;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(4);
@@ -50,6 +51,12 @@ impl Census {
 
     pub fn runs_python(&self, pid: u32) -> bool {
         self.processes.get(&pid).is_some_and(|process| process.language == Some(Language::Python))
+    }
+
+    pub fn running_go(&self) -> Vec<u32> {
+        let is_users =
+            |it: &Process| it.language == Some(Language::Go) && !is_go_toolchain(&it.program.to_string_lossy());
+        self.processes.iter().filter(|(_, process)| is_users(process)).map(|(pid, _)| *pid).collect()
     }
 
     /// True if one of `pids` has entered Python, or left it.

@@ -8,6 +8,7 @@ pub mod go;
 mod heap_writer;
 pub mod hooks;
 pub mod java;
+pub mod journal;
 pub mod node;
 pub mod overlay;
 pub mod python;

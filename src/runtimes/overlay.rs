@@ -135,8 +135,7 @@ impl<'a> Overlay<'a> {
 
     fn by_sighting(&mut self, sample: &Sample, language: Language, signs: Signs) -> Placed {
         let profile = &self.builder.profile;
-        // A sample of a long wait is taken at its end.
-        let time = (profile.monotonic_zero.unwrap_or(0) + sample.time).saturating_sub(sample.weight as u64 / 2);
+        let time = profile.monotonic_zero.unwrap_or(0) + sample.middle();
         let (tid, has_frames) = (
             profile[sample.thread].tid,
             profile.stack(sample.node).any(|it| profile[profile.function_at(it)].language.is_some()),

@@ -2,7 +2,7 @@
 
 use super::{node, registry};
 use crate::model::language::{Chore, Language};
-use crate::model::ownership::is_go_toolchain;
+use crate::model::ownership::{is_agents, is_go_toolchain};
 use crate::model::profile::*;
 
 /// What a native stack shows.
@@ -29,7 +29,7 @@ fn signs_of(profile: &Profile, function: FunctionId) -> Signs {
         has_addon: node::is_addon(module),
         is_pool_work: node::POOL_WORK.iter().any(|part| name.contains(part)),
         is_toolchain: is_go_toolchain(&module.path),
-        is_agent: module.name().starts_with("fermiscope-agent"),
+        is_agent: is_agents(&module.path),
     }
 }
 

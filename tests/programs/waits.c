@@ -156,6 +156,7 @@ int main(int count, char **words) {
     for (int i = 0; i < (count > 2 ? atoi(words[2]) : 0); i++) start(idle_worker);
     if (!strcmp(mode, "mixed")) mixed(NULL);
     if (!strcmp(mode, "delegated")) pthread_join(start(delegate), NULL);
+    if (!strcmp(mode, "alone")) compute(NULL);
     if (!strcmp(mode, "peer")) slow_peer();
     if (!strcmp(mode, "private")) pause();
     if (!strcmp(mode, "contended")) {

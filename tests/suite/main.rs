@@ -4,6 +4,7 @@
 
 mod advice;
 mod agents;
+mod awaits;
 mod bad_input;
 mod baseline;
 mod building;
@@ -45,6 +46,7 @@ mod loads;
 mod massif;
 mod memcheck;
 mod microbench;
+mod operations;
 mod ordinary_jobs;
 mod other_samplers;
 mod other_systems;
@@ -62,6 +64,7 @@ mod secrets;
 mod shipped;
 mod store;
 mod support;
+mod teams;
 mod tracy;
 mod valgrind_limits;
 mod waiting;

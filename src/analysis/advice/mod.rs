@@ -26,7 +26,7 @@ mod vectors;
 mod waiting;
 
 use order::{MOST_ADVICE, put_in_order};
-use rule::{Advice, Advised, Confidence, Evidence};
+use rule::{Advice, Advised, Evidence, Kind};
 
 pub fn advise(evidence: &Evidence<'_>) -> Advised {
     let mut advised = Advised::default();
@@ -40,13 +40,27 @@ pub fn advise(evidence: &Evidence<'_>) -> Advised {
         advised.advice = tiers::advise(evidence, guest);
     } else if evidence.costs.series.activities.is_empty() {
         advise_on_work(evidence, &mut advised);
+        add_waits(evidence, &mut advised.advice);
     } else {
         advised.advice = waiting::advise(evidence);
-        let is_sure = |advice: &Advice| advice.confidence == Confidence::Confirmed;
-        advised.advice.sort_by(|a, b| is_sure(b).cmp(&is_sure(a)).then(b.share.total_cmp(&a.share)));
     }
     advised.advice.iter_mut().for_each(|advice| managed::translate(evidence, advice));
     advised
+}
+
+/// What a CPU profile shows of them. Operations that need not happen explain their library's work, so they lead.
+fn add_waits(evidence: &Evidence<'_>, advice: &mut Vec<Advice>) {
+    let operations = waiting::operations::advise(evidence);
+    advice.retain(|it| !operations.iter().any(|operation| operation.covers(evidence, it)));
+    let largest =
+        advice.first().map_or(0.0, |it| it.share * evidence.costs.total / waiting::operations::whole(evidence));
+    let (leading, rest): (Vec<_>, Vec<_>) = operations.into_iter().partition(|it| it.share >= largest);
+    let lead = advice.iter().take_while(|it| it.kind.reason().is_some()).count().min(1);
+    advice.splice(lead..lead, rest.into_iter().chain(waiting::crew::advise(evidence)));
+    advice.splice(..0, leading);
+    let has_others = advice.len() > 1;
+    advice.retain(|it| it.kind != Kind::FlatProfile || !has_others);
+    advice.truncate(MOST_ADVICE);
 }
 
 fn advise_on_work(evidence: &Evidence<'_>, advised: &mut Advised) {

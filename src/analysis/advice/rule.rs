@@ -5,12 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::analysis::costs::counts::CountTable;
 use crate::analysis::costs::lines::OwnCode;
-use crate::analysis::costs::{Costs, FunctionCost};
+use crate::analysis::costs::{Costs, FunctionCost, under};
 use crate::analysis::machine_code::loops::Pattern;
 use crate::analysis::time::growth::{Pair, Rise};
 use crate::analysis::time::own_tree::OwnTree;
 use crate::analysis::time::own_tree::parts::Spot;
 use crate::analysis::time::repeats::Repeated;
+use crate::analysis::waiting::crew::Crew;
+use crate::analysis::waiting::operations::Operation;
 use crate::binary::elf::Elf;
 use crate::model::execution::Usage;
 use crate::model::language::Chore;
@@ -48,6 +50,12 @@ pub enum Kind {
     CpuStarved,
     Sleeping,
     BlockingIo,
+    NPlusOne,
+    SlowQuery,
+    SerialAwaits,
+    BlockedEventLoop,
+    BottleneckStage,
+    Imbalance,
     InterpreterBound,
     OptimizationBarrier,
     WarmUp,
@@ -107,6 +115,10 @@ pub struct Advice {
     pub remedy: Remedy,
     /// Where counts allow a forecast.
     pub expected_speedup: Option<f64>,
+    /// Where the rule knows better than its share says.
+    pub ceiling: Option<f64>,
+    /// For a lock: where its holder was.
+    pub held_by: Option<(FunctionId, Option<SourceLine>)>,
     /// It may be true only of the benchmark, so it comes last and sets no target.
     pub is_doubtful: bool,
 }
@@ -127,6 +139,8 @@ impl Advice {
             evidence,
             remedy,
             expected_speedup: None,
+            ceiling: None,
+            held_by: None,
             is_doubtful: false,
         }
     }
@@ -142,7 +156,20 @@ impl Advice {
     }
 
     pub fn max_speedup(&self, evidence: &Evidence<'_>) -> f64 {
-        ceiling(evidence.costs, self.reach, if self.kind == Kind::Kernel { 1.0 } else { 1.0 - evidence.unseen_share() })
+        let seen = if self.kind == Kind::Kernel { 1.0 } else { 1.0 - evidence.unseen_share() };
+        // A wait for a CPU or a lock is none of a thread's work, and the kernel's time may be anyone's.
+        let is_work = !matches!(
+            self.kind,
+            Kind::CpuStarved | Kind::Contention | Kind::Deadlock | Kind::Kernel | Kind::GarbageCollection
+        );
+        let by_threads = evidence.crew.filter(|_| is_work).map(|crew| {
+            let profile = evidence.costs.profile;
+            let marked = Vec::from_iter(profile.function_ids().map(|it| it == self.function));
+            let under = under(profile, &marked);
+            crew.ceiling(|node| self.is_about(node) || under[node.index()])
+        });
+        let by_share = ceiling(evidence.costs, self.reach, seen);
+        significant(self.ceiling.unwrap_or(by_share.min(by_threads.unwrap_or(NO_CEILING))), 3)
     }
 }
 
@@ -179,6 +206,12 @@ pub struct Evidence<'a> {
     pub counts: Option<&'a CountTable>,
     /// Exact calls, from a run of the same command.
     pub calls: Option<&'a Costs<'a>>,
+    /// Where they were recorded.
+    pub operations: Option<&'a [Operation<'a>]>,
+    pub crew: Option<&'a Crew>,
+    /// It was watched for a while, and did not run to its own end.
+    pub is_open_ended: bool,
+    pub cores: usize,
 }
 
 impl Evidence<'_> {

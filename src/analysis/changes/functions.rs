@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::next_targets::{self, NextTarget};
+use super::operations::Counts;
 use super::stacks::{self, MovedStacks, Stacks, Version};
 use crate::analysis::costs::flame_graph;
 use crate::analysis::costs::lines::OwnCode;
@@ -15,13 +16,12 @@ use crate::analysis::costs::{Costs, under_any};
 use crate::analysis::names::vocabulary::Name;
 use crate::analysis::time::own_tree::OwnTree;
 use crate::analysis::time::own_tree::parts::Spot;
-use crate::analysis::waiting::focus;
+use crate::analysis::waiting;
 use crate::binary::names::{plain, plain_of};
 use crate::model::ownership::is_language_runtime;
 use crate::model::profile::{FileId, FunctionId, FunctionKind, NodeId, Profile, Series, SourceLine};
 use crate::model::style::{FileName, FunctionName, LineNumber, Seconds};
 use crate::model::units::{clip, significant};
-use crate::model::waiting::WALL_OF_ALL;
 
 const MOST_ROWS: usize = 5;
 
@@ -83,6 +83,8 @@ pub struct Shares {
     pub samples: u64,
     /// Of the profile with the most samples, and those.
     pub targets: (Vec<NextTarget>, u64),
+    /// Of the last profile.
+    pub operations: Option<Counts>,
 }
 
 #[derive(Default)]
@@ -95,17 +97,13 @@ impl Shares {
     /// `sources` is by file.
     pub fn add(&mut self, profile: &mut Profile, sources: &[Option<Source>], scope: Scope<'_>) {
         let is_own = Vec::from_iter(sources.iter().map(Option::is_some));
-        let in_own_code = in_own_code(profile, &is_own);
-        if let Some(all) = profile.series_named(WALL_OF_ALL) {
-            let working = all.samples.iter().filter(|it| in_own_code[it.node.index()]);
-            let processes: BTreeSet<u32> = working.map(|it| profile[it.thread].pid).collect();
-            focus::add_series_of(profile, |pid| processes.is_empty() || processes.contains(&pid));
-        }
-        let profile = &*profile;
+        waiting::add_series(profile);
+        let (profile, in_own_code) = (&*profile, in_own_code(profile, &is_own));
         let Some(series) = profile.default_series() else { return };
         let costs = scope.costs(profile, series, &in_own_code);
         let has_own_code = costs.sum_where(|leaf| in_own_code[leaf.index()]) > 0.0;
         let (own, names) = (OwnCode::new(profile, &is_own), Name::of_all(profile));
+        self.operations = Counts::of(&costs, &own);
         let text = |file: FileId| Some(&sources[file.index()].as_ref()?.text[..]);
         let tree = OwnTree::new(&costs, &own, &names, &text);
         if costs.samples > self.targets.1 {

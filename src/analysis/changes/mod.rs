@@ -3,5 +3,6 @@
 pub mod diff;
 pub mod functions;
 pub mod next_targets;
+pub mod operations;
 pub mod schedule;
 pub mod stacks;

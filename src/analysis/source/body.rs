@@ -76,6 +76,33 @@ impl Body {
         self.loops_at(line).any(|it| it.kind == LoopKind::Statement || *it.lines.start() < line)
     }
 
+    /// Whether the line is in a loop over items, and what it awaits does not depend on what it got in an earlier turn.
+    pub fn awaits_each_item(&self, line: u32) -> bool {
+        let innermost =
+            self.loops_at(line).filter(|it| it.kind == LoopKind::Statement).max_by_key(|it| it.lines.start());
+        let Some(Loop { lines, .. }) = innermost else { return false };
+        let (head, code) = (self.code(*lines.start()), self.code(line));
+        let is_endless = identifiers(head).any(|word| matches!(word, "while" | "do")) || head.contains(";;");
+        let (mut results, mut awaited) = (BTreeSet::new(), None);
+        for (_, code) in self.lines.iter().filter(|(number, _)| (line..=*lines.end()).contains(number)) {
+            let (given, giver) = code.split_once("await ").or(code.split_once('=')).unwrap_or_default();
+            let is_fed = awaited.is_none() || identifiers(giver).any(|word| results.contains(word));
+            awaited.get_or_insert(giver);
+            let names = given.rsplit([')', ':']).next().filter(|_| is_fed).unwrap_or_default();
+            // `rows[i] = row` changes `rows`, and not `i`.
+            let names = names
+                .split_once('[')
+                .filter(|(before, _)| before.ends_with(char::is_alphanumeric))
+                .map_or(names, |it| it.0);
+            results.extend(
+                identifiers(names.split('=').next().unwrap_or_default()).filter(|it| !matches!(*it, "self" | "this")),
+            );
+        }
+        let is_stream = code.contains("for await") || code.contains("async for");
+        let is_chained = identifiers(awaited.unwrap_or_default()).any(|word| results.contains(word));
+        identifiers(code).any(|word| word == "await") && !is_endless && !is_stream && !is_chained
+    }
+
     /// Whether the line calls `callee` with nothing that comes from the function's parameters or from a loop.
     pub fn calls_with_constants(&self, callee: &str, line: u32) -> bool {
         let (call, before) = (self.code(line), &self.lines[..self.lines.partition_point(|it| it.0 < line)]);

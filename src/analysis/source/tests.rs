@@ -138,3 +138,28 @@ fn a_statement_has_all_its_lines_unless_it_holds_a_function() {
     assert_eq!(lines("function f() {\n  return ( // HERE\n    a ||\n    g()\n  );\n}"), 2..=5);
     assert_eq!(lines("a.forEach((b) => { // HERE\n  g(b);\n});"), 1..=1);
 }
+
+#[test]
+fn an_await_is_free_to_overlap_unless_the_next_turn_needs_its_result() {
+    for (path, body, expected) in [
+        ("a.py", "for i in x:\n    total += await g(i) # HERE", true),
+        ("a.py", "return [await g(i) for i in x] # HERE", true),
+        ("a.py", "for i in x:\n    row = await g(i) # HERE\n    rows[i] = row", true),
+        ("a.py", "for i in x:\n    state = await g(state) # HERE", false),
+        ("a.py", "for i in x:\n    page = await g(cursor) # HERE\n    cursor = page.next", false),
+        ("a.py", "while more:\n    await g() # HERE", false),
+        ("a.py", "async for i in x: # HERE\n    g(i)", false),
+        ("a.js", "for (let i = 0; i < 9; i++) total += await g(i); // HERE", true),
+        ("a.js", "for (const i of x) {\nconst { rows } = await db.query(i); // HERE\n}", true),
+        ("a.js", "for (const i of x) {\nconst { next } = await g(at); // HERE\nat = next;\n}", false),
+        ("a.js", "for (;;) await g(); // HERE", false),
+    ] {
+        let text = if path == "a.py" {
+            format!("async def f():\n  {body}")
+        } else {
+            format!("async function f() {{\n{body}\n}}")
+        };
+        let is_free = ask(path, &text, |source, at| source.function("f", None, at).unwrap().awaits_each_item(at.line));
+        assert_eq!(is_free, expected, "{body}");
+    }
+}

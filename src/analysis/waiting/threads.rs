@@ -5,13 +5,27 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 
-use super::looks;
 use crate::analysis::costs::Amounts;
 use crate::model::profile::{NodeId, Profile, Sample, Series, Thread, ThreadId};
-use crate::model::waiting::{Activity, Reason, Wait};
+use crate::model::waiting::{Activity, Reason, WALL, WALL_OF_ALL, Wait};
 
 /// A thread that spends this share of its time blocked at one stack is parked there.
 const PARKED: f64 = 0.9;
+
+/// Each sample with what its thread was doing. Empty unless the series is of the wall clock.
+pub fn looks<'a>(profile: &'a Profile, series: &'a Series) -> impl Iterator<Item = (&'a Sample, &'a Activity)> {
+    let table = profile.wall.as_ref().map_or(&[][..], |wall| &wall.activities);
+    series.samples.iter().zip(&series.activities).filter_map(|(sample, &id)| Some((sample, table.get(id as usize)?)))
+}
+
+/// The wall-clock series that leaves nothing out.
+pub fn all_threads(profile: &Profile) -> Option<&Series> {
+    profile.wall.as_ref().and(profile.series_named(WALL_OF_ALL).or(profile.series_named(WALL)))
+}
+
+pub fn defers(activity: &Activity) -> bool {
+    activity.reason().is_some_and(Reason::defers_to_others)
+}
 
 pub struct Life<'a> {
     pub id: ThreadId,

@@ -7,11 +7,13 @@ use super::outcome::{Row, STACKS};
 use super::profiling::Recorder;
 use super::reader::Reader;
 use crate::analysis::changes::functions::{Change, Shares, changes, stacks};
+use crate::analysis::changes::operations;
 use crate::analysis::statistics::{median, speedup};
 use crate::error::{Error, Result};
 use crate::model::execution::Usage;
 use crate::model::waiting::Clock;
-use crate::process::plan::Plan;
+use crate::process::machine;
+use crate::process::plan::{LOAD_FOLDER, Plan};
 use crate::profilers::sampler::Sampling;
 use crate::runtimes::expected::language_behind_wrappers;
 use crate::spec::timing::Metric;
@@ -77,7 +79,8 @@ impl Comparison {
         let (run_s, iteration) = (typical(&row.case.walls()), harness.map(|it| it.iteration));
         self.control.enter("profiling both sides");
         let samples = (10.0 / (seconds[0] / seconds[1]).ln().powi(2)).clamp(SAMPLES.start, SAMPLES.end);
-        let (mut both, is_plain) = (Vec::new(), clock == Clock::Cpu && harness.is_none());
+        let (mut both, is_plain) = (Vec::new(), clock == Clock::Cpu && harness.is_none() && !is_per_request);
+        let mut requests = [1.0; 2];
         for (at, (which, plan)) in [(Which::Old, &input.old), (Which::New, &input.new)].into_iter().enumerate() {
             let is_typical = |usage: Usage| is_plain && usage.cpu_s() <= AS_TYPICAL.0 * cpu[at] + AS_TYPICAL.1;
             let first = self.first_profiles[at].take().filter(|it| is_typical(it.execution.usage));
@@ -106,19 +109,29 @@ impl Comparison {
                 return Ok(Err("No time was left to profile both sides. Raise `budget_s`.".into()));
             }
             match self.profile(which, (plan, sampling), iteration, &mut shares, wants_more) {
-                Ok(()) => both.push(shares),
+                Ok(served) => {
+                    both.push(shares);
+                    requests[at] = served;
+                }
                 Err(Error::Cancelled) => return Err(Error::Cancelled),
                 Err(error) => return Ok(Err(error.to_string())),
             }
         }
         run.write_json(STACKS, &stacks([&both[0], &both[1]], seconds))?;
+        // A harness repeats its work as often as it likes.
+        if let ([Some(old), Some(new)], None) =
+            ([0, 1].map(|at| both[at].operations.as_ref().filter(|_| requests[at] > 0.0)), harness)
+        {
+            self.outcome.operations = operations::changes([(old, requests[0]), (new, requests[1])]);
+        }
         self.outcome.targets = both[1].targets.0.clone();
         let found = Some(changes([&both[0], &both[1]], seconds)).filter(|rows| !rows.is_empty());
         Ok(found
             .ok_or("No one function moved by more than the noise of the profiles. A larger input may show one.".into()))
     }
 
-    /// `iteration` names the function in which a harness runs what it times.
+    /// `iteration` names the function in which a harness runs what it times. Returns the requests of the last run, if a
+    /// load tool counts them, and else 1.
     fn profile(
         &mut self,
         which: Which,
@@ -126,8 +139,10 @@ impl Comparison {
         iteration: Option<&str>,
         shares: &mut Shares,
         wants_more: impl Fn(&Shares) -> bool,
-    ) -> Result<()> {
-        let (store, control) = (self.store.clone(), self.control.clone());
+    ) -> Result<f64> {
+        let (store, control, mut requests) = (self.store.clone(), self.control.clone(), 1.0);
+        let load_tool =
+            if let Some(Reader::Harness(it)) = &self.reader { Some(*it).filter(|it| it.is_load()) } else { None };
         for _ in 0..MOST_RUNS {
             if !wants_more(shares) {
                 break;
@@ -136,8 +151,10 @@ impl Comparison {
             let folder = side.folder("profile")?;
             let plan = recorder.instrument(&Plan { output_folder: Some(folder.clone()), ..plan.clone() }, &folder)?;
             let execution = side.run(&plan, &control)?;
+            requests = load_tool
+                .map_or(1.0, |it| it.served(&machine::text(folder.join(LOAD_FOLDER).join("stdout.txt"))).requests);
             recorder.finish(folder, execution, &control)?.add_to(shares, &store, side, iteration)?;
         }
-        Ok(())
+        Ok(requests)
     }
 }

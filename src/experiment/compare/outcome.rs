@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::analysis::changes::functions::Change;
 use crate::analysis::changes::next_targets::NextTarget;
+use crate::analysis::changes::operations::OperationChange;
 use crate::analysis::changes::schedule;
 use crate::analysis::statistics::{self, ERROR_RATE_PER_LOOK, FEWEST_PAIRS, Speedup, USUAL_LOOK, Verdict};
 use crate::model::execution::Usage;
@@ -48,6 +49,7 @@ pub struct Outcome {
     pub commit: Option<String>,
     pub edits: Option<Vec<String>>,
     pub changed: Vec<Change>,
+    pub operations: Vec<OperationChange>,
     /// Of the new side.
     pub targets: Vec<NextTarget>,
     /// No metric was asked for, so CPU time may stand in for wall time.

@@ -34,6 +34,7 @@ fn broken(cause: String) -> Error {
 
 impl Recorder {
     pub fn new(store: &Store, sampling: Sampling, control: &Control) -> Result<Self> {
+        let sampling = Sampling { records_operations: true, ..sampling };
         let mut choice = Choice::new(AUTO, sampling.clone())?;
         while let Some(why) = smoke::test(store, &*choice.sampler, control, true)?.failure {
             choice.fall_back(&why).then_some(()).ok_or(broken(why))?;

@@ -1,6 +1,6 @@
 //! With `count_calls`: the runs that count, once the samples have shown where to look.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::analysis::costs::Costs;
 use crate::analysis::time::calls::CallCounts;
@@ -17,20 +17,22 @@ use crate::model::language::Language;
 use crate::model::notice::Code;
 use crate::model::profile::{Counted, Profile};
 use crate::model::units::clip;
+use crate::profilers::profiler::files_starting;
 use crate::profilers::sampler::Sampler;
 use crate::runtimes::expected::language_behind_wrappers;
+use crate::runtimes::{journal, node};
 use crate::spec::profiles::CpuSampler;
 use crate::spec::refuse_any;
 use crate::store::files;
 use crate::store::run::Run;
+use crate::store::sources::SourcePolicy;
 
 /// Before anything runs.
 pub fn check(task: &CpuSampler, workload: &Workload, sees_guest: bool) -> Result<()> {
     let partial = [
         ("pid", workload.pid.is_some()),
-        ("load", workload.load.is_some()),
-        ("duration_s", workload.duration_s.is_some()),
-        ("delay_ms", task.delay_ms > Some(0)),
+        ("duration_s", workload.duration_s.is_some() && workload.load.is_none()),
+        ("delay_ms", task.delay_ms > Some(0) && workload.load.is_none()),
     ];
     refuse_any(&partial, "`count_calls` needs a command that does the same work again. Leave one of the two out.")?;
     let why = match language_behind_wrappers(&workload.launch) {
@@ -57,10 +59,15 @@ pub struct Sampled<'a> {
 pub fn count(
     call: &Call,
     run: &mut Run,
-    profile: &Profile,
+    (profile, sources): (&Profile, &SourcePolicy),
     sampled: &[Sampled<'_>],
     observation: &mut Observation,
 ) -> Result<()> {
+    if sampled.iter().any(|it| it.workload.load.is_some()) {
+        let message = "Another load would do other work, so calls are not counted. Operations are, in the sampled run.";
+        observation.warnings.push(Code::NotCounted.says(message));
+        return Ok(());
+    }
     let (Some(series), focus) = (profile.work_series(), keeping::focus_of(run, profile)) else { return Ok(()) };
     let focused = Some(Costs::within(profile, series, focus.as_ref())).filter(|it| it.samples >= MINIMUM_SAMPLES);
     let costs = focused.unwrap_or_else(|| Costs::new(profile, series));
@@ -71,8 +78,7 @@ pub fn count(
         guide.wall_s = sampled.execution.usage.wall_s;
         let counters = crate::profilers::call_counters(language, &sampled.workload.launch, &guide);
         let each = |(index, counter): (usize, &dyn Sampler)| {
-            let name = Path::new(&sampled.folder).join(format!("counts-{}", index + 1));
-            let profile = count_once(call, run, sampled, counter, &name, observation)?;
+            let profile = count_once(call, run, sampled, counter, &folder_of_counts(sampled, index), observation)?;
             Ok(Counted { size: sampled.size, profile })
         };
         let all = counters.and_then(|all| all.iter().map(|it| &**it).enumerate().map(each).collect::<Result<Vec<_>>>());
@@ -93,7 +99,20 @@ pub fn count(
             break;
         }
     }
-    run.save_profile(Profile { counted, ..profile.clone() }).map(drop)
+    let mut whole = Profile { counted, ..profile.clone() };
+    // The wall clock has its own, from a run that was not slowed by counting.
+    if whole.journal.is_none() && !whole.counted.is_empty() {
+        let folder = run.folder.join(folder_of_counts(&sampled[0], 0));
+        whole = journal::add_to(whole, &folder, &files_starting(&folder, node::PREFIX), None)?;
+        if whole.files.len() > profile.files.len() {
+            keeping::keep_sources(&call.store, run, &whole, sources, &mut Observation::default())?;
+        }
+    }
+    run.save_profile(whole).map(drop)
+}
+
+fn folder_of_counts(sampled: &Sampled<'_>, index: usize) -> PathBuf {
+    Path::new(&sampled.folder).join(format!("counts-{}", index + 1))
 }
 
 /// For a program that has no code of the user's, like an installed tool.

@@ -12,7 +12,7 @@ use super::{keeping, recording};
 use crate::analysis::costs::Costs;
 use crate::analysis::names::matching::weigh_claim;
 use crate::analysis::time::health;
-use crate::analysis::waiting::focus;
+use crate::analysis::waiting;
 use crate::error::{Error, Result};
 use crate::gate::{Observation, Quantity, profile_checks};
 use crate::model::execution::{Ending, Execution};
@@ -60,6 +60,7 @@ pub fn set_up(store: &Store, spec: &Spec, task: &CpuSampler, subject: Subject) -
         keeps_stacks: task.keep_stacks,
         delay_s,
         has_load: workload.load.is_some(),
+        records_operations: task.count_calls && workload.load.is_some(),
         estimated_s: task.estimate.seconds.unwrap_or(0.0),
         planned_s: workload.duration_s.map(|duration| duration - delay_s.unwrap_or(0.0)),
         smoke_program: task.smoke_program.as_ref().map(|path| store.resolve(path)),
@@ -185,7 +186,7 @@ impl Experiment for SampledRun {
             it.samples >= profile_checks::MINIMUM_SAMPLES
                 && weigh_claim(it, hot).share >= weigh_claim(&costs, hot).share
         });
-        let claimed = focused.or_else(|| focus::for_claim(&costs, hot));
+        let claimed = focused.or_else(|| waiting::for_claim(&costs, hot));
         profile_checks::check_claim(observation, claimed.as_ref().unwrap_or(&costs), hot);
         let is_idle = self.workload.load.is_none() && execution.ending == Ending::Planned;
         for stop in observation.stops.iter_mut().filter(|stop| is_idle && stop.code == Code::TooFewSamples) {
@@ -200,8 +201,7 @@ impl Experiment for SampledRun {
         }
         // A virtual machine's CPU time is also that of its start-up, compiler and collector.
         if profile.wall.is_none() && profile.guest.is_none() && !profile.partial {
-            let window = &execution.window;
-            profile_checks::check_coverage(observation, &costs, window, &sampler.why_uncovered(window));
+            profile_checks::check_coverage(observation, &costs, &execution, &sampler.why_uncovered(&execution.window));
         }
         let wrapper = self.workload.wrapper().filter(|_| profile.guest.is_none());
         profile_checks::check_wrapper(observation, &costs, wrapper.as_deref());
@@ -216,7 +216,7 @@ impl Experiment for SampledRun {
         };
         let main = Sampled { size, workload: self.workload.clone(), execution: &execution, folder: String::new() };
         let sampled: Vec<_> = [main].into_iter().chain(self.sizes.iter().flat_map(Sizes::others)).collect();
-        counting::count(call, run, &self.profile, &sampled, observation)
+        counting::count(call, run, (&self.profile, &self.sources), &sampled, observation)
     }
 }
 

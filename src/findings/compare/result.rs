@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::analysis::changes::functions::Change;
 use crate::analysis::changes::next_targets::NextTarget;
+use crate::analysis::changes::operations::OperationChange;
 use crate::analysis::statistics::{Speedup, Verdict, median};
 use crate::experiment::compare::outcome::{FirstBad, Outcome, Row, Step};
 use crate::findings::answer::Outline;
@@ -37,6 +38,8 @@ pub struct Fields {
     pub first_bad: Option<FirstBad>,
     /// Where the time came or went, the largest change first.
     pub changed: Option<Vec<Change>>,
+    /// In Python and Node: how many queries, requests, Redis commands and child processes each side made.
+    pub operations: Option<Vec<OperationChange>>,
     /// After `faster`: where the new side spends its time, as in a profile, and what is left to gain there.
     pub targets: Option<Vec<NextTarget>>,
     /// After `faster`: the gain over the benchmark's first baseline. Its earlier steps go by stored times, so it is rough.
@@ -162,6 +165,7 @@ impl Fields {
             harness: outcome.harness.clone(),
             first_bad: outcome.first_bad.clone(),
             changed: Some(outcome.changed.clone()),
+            operations: Some(outcome.operations.clone()).filter(|it| !it.is_empty()),
             edits: outcome.edits.clone().map(Verbatim),
             baseline: Some(task.baseline.clone()).filter(|id| !id.is_empty()),
             old_commit: outcome.commit.clone(),

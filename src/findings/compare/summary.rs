@@ -93,7 +93,7 @@ pub fn summary(fields: &Fields, outcome: &Outcome, clear_cpu: Option<Speedup>) -
     };
     let checked = fields.checked.iter().map(with_names).collect::<Vec<_>>().join(", ");
     let (how, cpu) = (how_it_was_decided(fields, outcome), cpu.unwrap_or_default());
-    format!("{lead} {caveat}{cache}{how}{cpu}{}Checked: {checked}.{}", cause(fields), what_is_left(fields))
+    format!("{lead} {caveat}{cache}{how}{cpu}{}Checked: {checked}.{}", cause(fields, outcome), what_is_left(fields))
 }
 
 fn to_settle(fields: &Fields, outcome: &Outcome) -> String {
@@ -141,7 +141,7 @@ fn what_is_left(fields: &Fields) -> String {
     since.into_iter().chain(next).collect()
 }
 
-fn cause(fields: &Fields) -> String {
+fn cause(fields: &Fields, outcome: &Outcome) -> String {
     let commit = fields.first_bad.as_ref().map(|bad| {
         let others = match bad.or_skipped.len() {
             0 => String::new(),
@@ -153,5 +153,7 @@ fn cause(fields: &Fields) -> String {
         let [old, new] = [**old_s, **new_s].map(|it| if it > 0.0 { Unit::Seconds.show(it) } else { "nothing".into() });
         format!("`{}` went from {old} to {new}. ", clip(function, 100))
     });
-    commit.into_iter().chain(place).collect()
+    let each = if outcome.is_per_request() { "A request" } else { "It" };
+    let counts = fields.operations.iter().flatten().filter_map(|it| Some(format!("{each} made {}. ", it.in_words()?)));
+    commit.into_iter().chain(place).chain(counts).collect()
 }

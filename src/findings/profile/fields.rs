@@ -14,7 +14,7 @@ use super::targets::{FrameRow, Growth, TargetFields};
 use super::waiting::WallFields;
 use crate::findings::answer::Outline;
 use crate::model::profile::Metric;
-use crate::model::style::{Cost, RowCost, RowUnit, Seconds, Share};
+use crate::model::style::{Cost, Essential, RowCost, RowUnit, Seconds, Share};
 use crate::report::fields::{name, names};
 use crate::report::wording::cells::Wording;
 use crate::report::wording::codes::words;
@@ -63,7 +63,7 @@ pub struct ProfileFields {
     /// From `perf mem`: the lines whose loads and stores took longest.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub memory_accesses: Vec<AccessRow>,
-    pub recommendations: Vec<Recommendation>,
+    pub recommendations: Essential<Vec<Recommendation>>,
     /// Suspicions that counts, or another size of input, refuted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dropped: Vec<Refuted>,

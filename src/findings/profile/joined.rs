@@ -15,8 +15,11 @@ use crate::analysis::time::growth::{Pair, rises};
 use crate::analysis::time::own_tree::OwnTree;
 use crate::analysis::time::own_tree::parts::Routine;
 use crate::analysis::time::repeats;
+use crate::analysis::waiting::crew::Crew;
+use crate::analysis::waiting::operations;
 use crate::error::Result;
 use crate::findings::next::has_ability;
+use crate::model::execution::Ending;
 use crate::model::language::Language::{JavaScript, Python};
 use crate::model::pace::Pace;
 use crate::model::units::{Amount, Unit, significant};
@@ -114,6 +117,11 @@ impl<'a> Joined<'a> {
         let is_script = |it: &Routine| {
             it.calls.is_some() && matches!(names[it.function.index()].language, Some(Python | JavaScript))
         };
+        let execution = run.record.execution.as_ref();
+        let is_open_ended = costs.profile.wall.as_ref().is_some_and(|it| it.is_open_ended)
+            || execution.is_none_or(|it| it.ending != Ending::Exited || it.load.is_some());
+        let (cores, operations) = (run.record.machine.cores, operations::of(costs, own));
+        let crew = (!is_open_ended).then(|| Crew::of(costs, own, cores)).flatten();
         let evidence = Evidence {
             costs,
             functions: &costs.functions(),
@@ -126,10 +134,14 @@ impl<'a> Joined<'a> {
             binary: &|module| saved.binary(module),
             place: &|line| saved.sources.place(line),
             // The kernel's counts are of the whole run, and may all be those of its set-up.
-            usage: run.record.execution.as_ref().map(|execution| execution.window).filter(|_| costs.focus().is_none()),
+            usage: execution.map(|execution| execution.window).filter(|_| costs.focus().is_none()),
             may_lack_kernel: has_ability(run, Ability::Kernel),
             counts: Some(&self.table).filter(|table| table.can_judge()),
             calls,
+            operations: operations.as_deref(),
+            crew: crew.as_ref(),
+            is_open_ended,
+            cores,
         };
         let advised = advise(&evidence);
         let targets = TargetFields::of(saved, &evidence, &advised.advice);

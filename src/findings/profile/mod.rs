@@ -7,6 +7,7 @@ pub mod focus;
 mod guest;
 mod joined;
 pub mod naming;
+pub mod operations;
 mod package_place;
 pub mod place;
 mod pytest;
@@ -35,7 +36,7 @@ use crate::model::language::Language;
 use crate::model::notice::{Code, NextCall};
 use crate::model::ownership::is_language_runtime;
 use crate::model::profile::{Calls, FunctionKind};
-use crate::model::style::{Cost, RowCost, RowUnit, Seconds, Share};
+use crate::model::style::{Cost, Essential, RowCost, RowUnit, Seconds, Share};
 use crate::model::units::{Amount, Unit, decimals, significant};
 use crate::profilers::sampler::Ability;
 use crate::profilers::valgrind::TIME_NOTE;
@@ -54,7 +55,7 @@ use joined::Joined;
 use pytest::PytestPhases;
 use rows::LineRow;
 use saved::SavedProfile;
-use targets::FrameRow;
+use targets::{FrameRow, TargetFields};
 use waiting::{Doing, WallFields};
 
 const V8_NOTE: &str =
@@ -101,7 +102,12 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
     });
     let (lines, details, graph) = described.map_err(|_| Error::internal("writing the report panicked"))?;
     targets.targets.iter_mut().for_each(|targets| targets.0.truncate(top));
-    let (dependency, in_package) = dependency::find(run, &saved, &joined, &costs, targets.first()).unzip();
+    let all_operations = targets.operations.as_ref().map_or(0, Vec::len);
+    targets.operations.iter_mut().for_each(|rows| rows.truncate(top));
+    // A library's time in what it is asked too often is not the library's fault.
+    let is_asked_too_much = advice.rows.iter().any(|row| row.is(Kind::NPlusOne) || row.is(Kind::SlowQuery));
+    let (dependency, in_package) =
+        dependency::find(run, &saved, &joined, &costs, targets.first()).filter(|_| !is_asked_too_much).unzip();
     let window = run.record.execution.as_ref().map(|execution| execution.window).filter(|_| series.sampled);
     let others = profile.series.iter().filter(|other| !std::ptr::eq(*other, series));
     let mut wall = WallFields::of(&saved, &costs, &own);
@@ -142,14 +148,17 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
         programs: program_rows(&costs, top),
         memory_access_percent: imported.and_then(|it| it.access_percent),
         memory_accesses: if is_whole { accesses::rows(&saved, &own, top) } else { Vec::new() },
-        recommendations: advice.rows,
+        recommendations: Essential(advice.rows),
         dropped: advice.dropped,
         note: (matches!(run.spec.task, Task::ExecutionCounts(_)) && series.metric.name == "Ir")
             .then_some(TIME_NOTE)
             .or(profile.guest.as_ref().map(|_| guest::NOTE))
             .or((health::share_in(&costs, Language::JavaScript) >= 0.5).then_some(V8_NOTE))
             .or(why_no_cause)
-            .map(Into::into),
+            .into_iter()
+            .chain(operations::why_not_recorded(run, profile))
+            .map(String::from)
+            .reduce(|first, second| format!("{first} {second}")),
     };
     let mut sentences = vec![summary(&costs, &functions, &fields, joined.has_samples())];
     sentences.extend(in_package);
@@ -181,6 +190,9 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
         Omitted::paged(name!(ProfileFields, hotspots), fields.hotspots.len(), functions.len(), "inspect", view("top")),
         Omitted::paged(name!(ProfileFields, lines), fields.lines.len(), lines.len(), "inspect", view("source")),
     ];
+    findings.omitted.extend(fields.own.operations.as_ref().map(|rows| {
+        Omitted::paged(name!(TargetFields, operations), rows.len(), all_operations, "inspect", view("operations"))
+    }));
     findings.omitted.iter_mut().flat_map(|note| &mut note.arguments).for_each(|it| scope.narrow(it));
     if let Some((cut, all)) = cut_threads.zip(all_threads(profile)) {
         let arguments = json!({"run": run.id(), "view": "threads", "metric": all.metric.name});
@@ -227,7 +239,11 @@ fn summary(costs: &Costs<'_>, functions: &[FunctionCost], fields: &ProfileFields
         return match (deadlock, fields.lines.first()) {
             (Some(row), _) if *row.confidence == Confidence::Confirmed => format!("Deadlock. {}", row.evidence),
             (Some(row), _) => format!("Probably a deadlock. {}", row.evidence),
-            (None, line) => wall.summary(costs.total) + &line.map(costliest).unwrap_or_default(),
+            (None, line) => {
+                let advice = fields.recommendations.iter().take(2).filter(|row| row.says_more_than_its_wait());
+                let advice: String = advice.map(|row| row.in_brief("")).collect();
+                wall.summary(costs.total) + &line.map(costliest).unwrap_or_default() + &advice
+            }
         };
     }
     if let Some(starting) = fields.recommendations.first().filter(|row| row.is(Kind::ProcessStartup)) {

@@ -9,15 +9,16 @@ use super::saved::SavedProfile;
 use crate::analysis::advice::rule::{Advice, Advised, Confidence, Evidence, Kind};
 use crate::analysis::machine_code::loops::Pattern;
 use crate::analysis::time::own_tree::parts::Routine;
+use crate::analysis::waiting::all_threads;
 use crate::findings::next;
 use crate::model::language::Language::{JavaScript, Python};
 use crate::model::notice::NextCall;
 use crate::model::style::{ExpectedGain, FunctionName, GainCeiling, Paragraph, Rationale, Term};
 use crate::model::units::{name_of, significant};
 use crate::model::waiting::Clock;
-use crate::spec::Task;
 use crate::spec::memory::{Massif, ModeChoice};
 use crate::spec::profiles::ExecutionCounts;
+use crate::spec::{Task, as_typed};
 use crate::store::run::Run;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -30,15 +31,28 @@ pub struct Recommendation {
     pub confidence: Term<Confidence>,
     /// A ceiling: the speed-up if the functions with this cost vanished, with all that they call. 1000 means that the samples show no limit.
     max_speedup: GainCeiling,
-    /// What the change should gain, where counts allow a forecast.
+    /// What the change should gain, where counts or waits allow a forecast.
     expected_speedup: Option<ExpectedGain>,
     pub evidence: String,
+    /// For `contention`: what the holder of the lock was doing.
+    held_by: Option<Holder>,
     pub advice: Paragraph,
     /// What the change may cost elsewhere.
     tradeoff: String,
 }
 
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Holder {
+    function: FunctionName,
+    #[serde(flatten)]
+    place: Place,
+}
+
 impl Recommendation {
+    pub fn says_more_than_its_wait(&self) -> bool {
+        ![Kind::Sleeping, Kind::BlockingIo, Kind::CpuStarved, Kind::Contention].into_iter().any(|kind| self.is(kind))
+    }
+
     pub fn is(&self, kind: Kind) -> bool {
         *self.kind == name_of(kind)
     }
@@ -108,6 +122,9 @@ pub fn describe(run: &Run, saved: &SavedProfile<'_>, evidence: &Evidence<'_>, ad
             .expected_speedup
             .map(|it| ExpectedGain(significant(it.min(advice.max_speedup(evidence)), 2))),
         evidence: advice.evidence.trim_end().into(),
+        held_by: advice
+            .held_by
+            .map(|(function, line)| Holder { function: FunctionName(name(function)), place: Place::of(saved, line) }),
         advice: Paragraph(advice.remedy.0.into()),
         tradeoff: advice.remedy.1.into(),
     };
@@ -124,7 +141,7 @@ fn confirming_call(run: &Run, function: &str, advice: &Advice, evidence: &Eviden
         (evidence.calls.is_some(), evidence.costs.profile[advice.function].language.is_some());
     let inspect = |mut arguments: serde_json::Value, why: &str| {
         arguments["run"] = run.id().into();
-        Some(NextCall::new("inspect", arguments, why))
+        Some(NextCall::new("inspect", as_typed(arguments), why))
     };
     let ran_whole = run.covers_whole_program();
     let counts = || Task::ExecutionCounts(ExecutionCounts { sampled_run: Some(run.id().into()), ..Default::default() });
@@ -158,6 +175,11 @@ fn confirming_call(run: &Run, function: &str, advice: &Advice, evidence: &Eviden
             inspect(json!({"view": "source", "function": function}), "Read its costly lines.")
         }
         Kind::Superlinear | Kind::SmallIo | Kind::Kernel | Kind::Deadlock | Kind::Sleeping | Kind::BlockingIo => None,
+        Kind::NPlusOne | Kind::SlowQuery | Kind::SerialAwaits | Kind::BlockedEventLoop => None,
+        Kind::BottleneckStage | Kind::Imbalance => inspect(
+            json!({"view": "threads", "metric": all_threads(evidence.costs.profile).map(|it| &it.metric.name)}),
+            "See how the threads share the work.",
+        ),
         Kind::CpuStarved => {
             next::same_command(run, Task::Latency(Default::default()), "See how long each wait for a CPU is.")
         }

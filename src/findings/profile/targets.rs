@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::operations::OperationRow;
 use super::place::Place;
 use super::saved::SavedProfile;
 use crate::analysis::advice::hot_path::{Frame, hot_path};
@@ -30,6 +31,8 @@ pub struct TargetFields {
     pub growth: Option<Vec<Growth>>,
     /// With `count_calls`, in Python and Node: functions that are asked the same thing again, give the same answer and change nothing.
     pub repeats: Option<Vec<RepeatRow>>,
+    /// With `count_calls` and on the wall clock, in Python and Node: what the program asked of others, the costliest first.
+    pub operations: Option<Vec<OperationRow>>,
     /// With `count_calls`, of a flat profile: your cheap functions that are called most, across their callers.
     pub most_called: Option<Vec<FrameRow>>,
 }
@@ -108,6 +111,7 @@ impl TargetFields {
             hot_path: Some(Essential(hot_path(tree).into_iter().map(|frame| row(frame, total)).collect())),
             growth: evidence.growth.map(rising),
             repeats: evidence.has_watched.then(|| evidence.repeats.iter().take(MOST_ROWS).map(repeat).collect()),
+            operations: evidence.operations.map(|all| all.iter().map(|it| OperationRow::of(saved, it)).collect()),
             most_called: Some(called).filter(|rows| !rows.is_empty()),
         }
     }

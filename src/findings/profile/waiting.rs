@@ -12,12 +12,14 @@ use crate::analysis::costs::{Costs, Tally};
 use crate::analysis::names::matching::only_starts_the_program;
 use crate::analysis::waiting::threads::{Life, lives};
 use crate::analysis::waiting::{all_threads, looks};
-use crate::model::profile::{FunctionId, FunctionKind, NodeId, SourceLine, ThreadId};
+use crate::model::profile::{FunctionId, FunctionKind, NodeId, SourceLine, Thread, ThreadId};
 use crate::model::style::{FunctionName, Share, Verbatim};
 use crate::model::units::{Unit, clip, percent};
-use crate::model::waiting::{Activity, Reason, State, Wait};
+use crate::model::waiting::{Activity, FIRST_MADE_UP_ID, GOROUTINE, Reason, State, Wait};
 
 const LISTED: usize = 3;
+/// Of the time of the thread that has most. A run waits a little for any thread that starts others.
+const LEAST_COUNTED: f64 = 0.03;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct WallFields {
@@ -39,7 +41,7 @@ pub struct States {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct BlockedRow {
-    /// sleep, lock, condition, join, child, file_io, socket_io, pipe_io, poll_io, signal, page_fault, stopped or other.
+    /// sleep, lock, condition, join, child, file_io, socket_io, pipe_io, poll_io, await, signal, page_fault, stopped or other.
     reason: String,
     percent: Share,
 }
@@ -74,6 +76,10 @@ pub struct ThreadGroup {
 fn listed(items: impl ExactSizeIterator<Item = String>) -> String {
     let more = items.len().checked_sub(LISTED + 1).map(|rest| format!("and {} more", rest + 1));
     items.take(LISTED).chain(more).collect::<Vec<_>>().join(", ")
+}
+
+fn label(Thread { tid, name, .. }: &Thread) -> String {
+    if *tid >= FIRST_MADE_UP_ID { name.clone() } else { format!("{name} ({tid})") }
 }
 
 fn object_of(wait: &Wait) -> Option<String> {
@@ -130,7 +136,12 @@ impl WallFields {
     pub fn of(saved: &SavedProfile<'_>, costs: &Costs<'_>, own: &OwnCode<'_>) -> Option<Self> {
         let profile = costs.profile;
         let lives = lives(profile, all_threads(profile).filter(|_| !costs.series.activities.is_empty())?);
-        let counted: BTreeSet<ThreadId> = costs.series.samples.iter().map(|sample| sample.thread).collect();
+        let by_thread =
+            costs.series.samples.iter().map(|sample| (sample.thread, sample.weight)).collect::<Tally<_>>().ranked();
+        let is_open_ended = profile.wall.as_ref().is_some_and(|wall| wall.is_open_ended);
+        let least = if is_open_ended { 0.0 } else { LEAST_COUNTED * by_thread.first().map_or(0.0, |(_, time)| *time) };
+        let counted: BTreeSet<ThreadId> =
+            by_thread.into_iter().filter(|(_, time)| *time >= least).map(|it| it.0).collect();
         let times = || looks(profile, costs.series).map(|(sample, activity)| (activity, sample.weight));
         let share =
             |state: State| costs.percent(times().filter(|(it, _)| it.state() == state).map(|(_, time)| time).sum());
@@ -139,11 +150,14 @@ impl WallFields {
         let whose = match Vec::from_iter(lives.iter().filter(|life| counted.contains(&life.id)))[..] {
             [only] if only.is_main() && lives.len() == 1 => "the only thread".into(),
             [only] if only.is_main() => format!("the main thread of `{}`", only.thread.name),
+            [only] if only.thread.name == GOROUTINE => "one goroutine".into(),
             [only] => format!("thread {} (`{}`)", only.thread.tid, only.thread.name),
-            ref several => format!("{} of {} threads together", several.len(), lives.len()),
+            ref several if is_open_ended => format!("{} of {} threads together", several.len(), lives.len()),
+            ref several => format!("the {} of {} threads that the run waited for in turn", several.len(), lives.len()),
         };
         let of_counted: f64 = lives.iter().filter(|life| counted.contains(&life.id)).map(|life| life.elapsed).sum();
-        let idle = Some(of_counted - costs.total).filter(|&idle| idle >= 0.01 * of_counted && costs.focus().is_none());
+        let idle = Some(of_counted - costs.total)
+            .filter(|&idle| is_open_ended && idle >= 0.01 * of_counted && costs.focus().is_none());
         Some(Self {
             counted: whose
                 + &idle
@@ -204,7 +218,7 @@ fn groups(
         let at = own.charged(costs, node);
         let row = ThreadGroup {
             count: members.len(),
-            members: listed(members.iter().map(|life| format!("{} ({})", life.thread.name, life.thread.tid))),
+            members: listed(members.iter().map(|life| label(life.thread))),
             counted,
             running_percent: Share(percent(running, elapsed)),
             percent: Share(percent(time_here, elapsed)),

@@ -3,12 +3,16 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::query::{Page, Query, View};
+use super::query::{Filters, Page, Query, View};
 use super::{diff, package_source, selection};
 use crate::analysis::costs::calls::{self, Direction, Neighbour};
+use crate::analysis::costs::focus::Focus;
 use crate::analysis::costs::{Amounts, Costs, choose_series};
+use crate::analysis::names::matching::mark;
+use crate::analysis::waiting::operations;
 use crate::error::{Error, Result};
 use crate::findings::profile::naming::candidates;
+use crate::findings::profile::operations::OperationRow;
 use crate::findings::profile::place::Place;
 use crate::findings::profile::rows::{Hotspot, InstructionRow, LineRow};
 use crate::findings::profile::saved::SavedProfile;
@@ -43,6 +47,7 @@ pub struct Inspection {
     instructions: Option<Vec<InstructionRow>>,
     threads: Option<Vec<ThreadRow>>,
     timeline: Option<Vec<SliceRow>>,
+    operations: Option<Vec<OperationRow>>,
     #[serde(flatten)]
     diff: Option<diff::Diff>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -119,6 +124,7 @@ pub fn view(store: &Store, run: &Released, query: &Query) -> Result<Document> {
         View::Assembly => viewer.assembly(function()?)?,
         View::Threads => viewer.threads(&selected.samples),
         View::Timeline => viewer.timeline(&selected.samples)?,
+        View::Operations => viewer.operations()?,
         View::Diff => {
             let (summary, diff) = diff::view(store, run, costs, &mut viewer.page)?;
             (viewer.out.summary, viewer.out.diff) = (summary, Some(diff));
@@ -162,6 +168,30 @@ impl Viewer<'_> {
         };
         self.out.hotspots =
             self.page.cut(name!(Inspection, hotspots), &rows, |row| Hotspot::of(self.saved, self.costs, row));
+    }
+
+    fn operations(&mut self) -> Result<()> {
+        let Filters { focus, ignore, thread, pid, from_s, to_s, leaves_out_imports } = &self.page.query.filters;
+        let times = from_s.or(*to_s).is_some();
+        if (focus.is_some() && !leaves_out_imports) || ignore.is_some() || thread.is_some() || pid.is_some() || times {
+            return Err(Error::argument(
+                "view",
+                "operations are not samples, and cannot be filtered. Leave the filters out.",
+            ));
+        }
+        let profile = self.costs.profile;
+        let marked = focus.as_ref().map(|name| Focus::under(profile, &mark(profile, std::slice::from_ref(name))));
+        let costs = Costs::within(profile, self.costs.series, marked.as_ref());
+        let all = operations::of(&costs, &self.saved.own_code()).ok_or_else(|| {
+            Error::argument(
+                "view",
+                "this run has none recorded. Sample Python or Node with `count_calls`, or on the wall clock.",
+            )
+        })?;
+        let count = Unit::Count.show(all.iter().map(|it| it.spans.len() as f64).sum());
+        self.out.summary = format!("{count} operations, in {} groups by their text and line.", all.len());
+        self.out.operations = self.page.cut(name!(Inspection, operations), &all, |it| OperationRow::of(self.saved, it));
+        Ok(())
     }
 
     fn neighbours(&mut self, function: FunctionId, direction: Direction) -> Result<()> {

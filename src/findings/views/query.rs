@@ -57,6 +57,7 @@ pub enum View {
     Assembly,
     Threads,
     Timeline,
+    Operations,
     Diff,
 }
 

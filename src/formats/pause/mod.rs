@@ -25,7 +25,7 @@ use crate::model::language::{Language, PythonStacks};
 use crate::model::notice::Code;
 use crate::model::profile::*;
 use crate::model::units::{Unit, clip};
-use crate::model::waiting::{self, Activity, Wait};
+use crate::model::waiting::{self, Activity, Reason, Wait, WallClock};
 use survey::Survey;
 
 use records::Chain;
@@ -68,6 +68,7 @@ pub fn read(path: &Path, search: &Search) -> Result<Symbolized> {
     let mut last_wait: FxHashMap<u32, (Sample, Wait)> = FxHashMap::default();
     let (mut elapsed_ns, mut unseen_ns) = (0.0, 0.0);
     let is_wall = survey.wall.is_some();
+    let (mut wakes, mut blocked) = (Vec::new(), Series::exact(Metric::new(waiting::BLOCKED, Unit::Nanoseconds)));
     let mut chains: FxHashMap<u32, Vec<u64>> = FxHashMap::default();
     let mut stand_ins = FxHashMap::default();
     each_record(path, |record| match record {
@@ -101,7 +102,9 @@ pub fn read(path: &Path, search: &Search) -> Result<Symbolized> {
             unseen_ns += if look.pc == 0 { sample.weight } else { 0.0 };
             let running = Sample { weight: look.running.min(look.elapsed) as f64, ..sample };
             cpu.samples.extend(Some(running).filter(|running| running.weight > 0.0));
+            wakes.extend(is_wall.then_some((look.tid, look.time)));
             match look.wait {
+                Some(_) if !is_wall && look.pc != 0 => blocked.samples.push(sample),
                 _ if !is_wall => {}
                 Some(wait) => {
                     looks.push((sample, Activity::Blocked(wait.clone())));
@@ -117,6 +120,8 @@ pub fn read(path: &Path, search: &Search) -> Result<Symbolized> {
         Record::Still { time, tid, elapsed, holder } => {
             if let Some((sample, wait)) = last_wait.get(&tid) {
                 let sample = Sample { time, weight: elapsed as f64, ..*sample };
+                // A thread that has been joined is gone by the time that the wait is recorded.
+                let holder = if wait.reason == Reason::Join { wait.holder } else { holder };
                 looks.push((sample, Activity::Blocked(Wait { holder, ..wait.clone() })));
             }
         }
@@ -129,9 +134,9 @@ pub fn read(path: &Path, search: &Search) -> Result<Symbolized> {
     profile.caveats.extend(denial.map(|why| Code::BlindSpot.says(format!("Some threads have no stacks, as {why}"))));
     profile.caveats.extend(survey.disturbances.iter().take(3).map(Disturbance::warning));
     if let Some(wall) = survey.wall {
-        wall::add_series(profile, wall, looks);
+        wall::add_series(profile, WallClock { wakes, ..wall }, looks);
     }
-    profile.series.push(cpu);
+    profile.series.extend([cpu].into_iter().chain(Some(blocked).filter(|it| !it.samples.is_empty())));
     (profile.monotonic_zero, profile.runtimes) = (survey.monotonic_zero, survey.runtimes);
     profile.caveats.extend(survey.unreadable.map(|why| {
         Code::BlindSpot.says(format!(

@@ -35,7 +35,7 @@ impl Survey {
         match record {
             Record::Start { arch, host, root, is_wall, is_open_ended } => {
                 (self.arch, self.host) = (Arch::from_name(&arch), host);
-                self.wall = is_wall.then(|| WallClock { activities: Vec::new(), root, is_open_ended });
+                self.wall = is_wall.then(|| WallClock { root, is_open_ended, ..WallClock::default() });
             }
             Record::Program { time, pid } => {
                 self.changes.push((time, Change::Rename { pid, tid: pid, name: String::new(), is_exec: true }))

@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::formats::frames::Frames;
 use crate::formats::text;
 use crate::model::builder::ProfileBuilder;
+use crate::model::ownership::is_agents_wrapper;
 use crate::model::profile::*;
 use crate::model::units::Unit;
 
@@ -63,7 +64,8 @@ impl CpuProfile {
         marks: impl Fn(&str) -> bool,
         mut visit: impl FnMut(Seen<'_>),
     ) {
-        let calls = tree::flatten(self.head.into_iter().chain(self.nodes).collect());
+        let mut calls = tree::flatten(self.head.into_iter().chain(self.nodes).collect());
+        tree::bypass(&mut calls, is_agents_wrapper);
         let by_id: FxHashMap<u64, usize> = calls.iter().enumerate().map(|(index, call)| (call.id, index)).collect();
         let sums = self
             .time_deltas

@@ -41,7 +41,7 @@ fn read(path: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into())
 }
 
-fn path_of(url: &str) -> String {
+pub fn path_of(url: &str) -> String {
     let Some(path) = url.strip_prefix("file://") else { return url.into() };
     let path = path.split(['?', '#']).next().unwrap_or_default();
     percent_encoding::percent_decode_str(path).decode_utf8_lossy().into()

@@ -166,6 +166,16 @@ pub fn flatten(nodes: Vec<Node>) -> Vec<Call> {
     calls
 }
 
+/// Gives the callees of the scripts that pass the test to their callers.
+pub fn bypass(calls: &mut [Call], test: impl Fn(&str) -> bool) {
+    for index in 0..calls.len() {
+        let Some(caller) = calls[index].parent.filter(|_| test(&calls[index].frame.url)) else { continue };
+        let callees = std::mem::take(&mut calls[index].children);
+        callees.iter().for_each(|&callee| calls[callee].parent = Some(caller));
+        calls[caller].children.extend(callees);
+    }
+}
+
 /// By call: whether its script, or that of one of its callers, passes the test.
 pub fn under(calls: &[Call], test: impl Fn(&str) -> bool) -> Vec<bool> {
     let mut flags: Vec<bool> = Vec::new();

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::guest::Guest;
 pub use super::handles::*;
+use super::journal::{Journal, Span};
 use super::language::{Language, PythonStacks, RuntimeUse};
 use super::notice::Notice;
 use super::waiting::WallClock;
@@ -83,6 +84,9 @@ pub struct Profile {
     pub repeats: Vec<super::repeats::Repeat>,
     #[serde(default)]
     pub counted: Vec<Counted>,
+    /// Absent if no agent kept one.
+    #[serde(default)]
+    pub journal: Option<Journal>,
     #[serde(skip)]
     pub lives: Vec<Life>,
     /// For `runtimes::python::stacks::merge`.
@@ -383,6 +387,10 @@ impl Profile {
         let function = |id: FunctionId| id.index() < self.functions.len();
         let location = |id: LocationId| id.index() < self.locations.len();
         let sample = |s: &Sample| s.node.index() < self.nodes.len() && s.thread.index() < self.threads.len();
+        let fits = |journal: &Journal, span: &Span| {
+            (span.subject as usize) < journal.subjects.len()
+                && span.stack.is_none_or(|it| it.index() < self.nodes.len())
+        };
         let edge = |edge: &Edge| location(edge.call_site) && function(edge.callee);
         self.functions.iter().all(|f| f.module.index() < self.modules.len())
             && self.locations.iter().all(|l| l.frames().all(|(f, source)| function(f) && line(source)))
@@ -392,6 +400,7 @@ impl Profile {
             && self.accesses.iter().all(|accesses| accesses.node.index() < self.nodes.len())
             && self.registers.iter().all(|evidence| location(evidence.location))
             && self.repeats.iter().all(|repeat| function(repeat.function) && repeat.site.is_none_or(location))
+            && self.journal.iter().all(|it| it.spans.iter().all(|span| fits(it, span)))
             && self.counted.iter().all(|counted| counted.profile.is_consistent())
     }
 }

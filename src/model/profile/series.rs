@@ -93,6 +93,13 @@ pub struct Sample {
     pub weight: f64,
 }
 
+impl Sample {
+    /// Of the time that it stands for, as a sample of a long wait is taken at its end.
+    pub fn middle(&self) -> u64 {
+        self.time.saturating_sub(self.weight as u64 / 2)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Edge {
     pub call_site: LocationId,

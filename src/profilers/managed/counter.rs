@@ -22,7 +22,7 @@ use crate::profilers::sampler::{Capture, Sampler, SamplerKind, Sampling};
 use crate::profilers::sampler_smoke;
 use crate::runtimes::expected::language_behind_wrappers;
 use crate::runtimes::hooks::Hooks;
-use crate::runtimes::{node, python, registry};
+use crate::runtimes::{journal, node, python, registry};
 
 pub const PYTHON: SamplerKind = SamplerKind {
     name: "python",
@@ -105,13 +105,18 @@ impl Sampler for CallCounter {
         match &self.agent {
             Agent::Python(watched) => python::counts::add_agent(&mut plan.launch, &self.hooks, watched),
             Agent::Node(counting) => {
-                let settings = node::Settings { counting: Some(counting.clone()), ..node::Settings::default() };
+                let settings = node::Settings {
+                    counting: Some(counting.clone()),
+                    records_operations: true,
+                    ..node::Settings::default()
+                };
                 node::add_agent(plan, &self.hooks.folder, settings)
             }
         }
     }
 
     fn convert(&self, folder: &Path, _: &Execution, _: &Control) -> Result<()> {
+        journal::collect(&self.hooks, folder)?;
         match self.agent {
             Agent::Python(_) => python::counts::collect(&self.hooks, folder),
             Agent::Node(_) => self.hooks.collect(folder),
@@ -119,7 +124,10 @@ impl Sampler for CallCounter {
     }
 
     fn captures(&self, folder: &Path) -> Vec<String> {
-        [python::counts::CAPTURE, node::PREFIX].iter().flat_map(|prefix| files_starting(folder, prefix)).collect()
+        [python::counts::CAPTURE, node::PREFIX, journal::CAPTURE]
+            .iter()
+            .flat_map(|prefix| files_starting(folder, prefix))
+            .collect()
     }
 
     fn read(&self, folder: &Path, _: &Execution, _: &Search) -> Result<Capture> {

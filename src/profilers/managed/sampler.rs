@@ -6,11 +6,12 @@ use crate::binary::catalog::Search;
 use crate::binary::symbolize::Symbolized;
 use crate::error::Result;
 use crate::model::builder::ProfileBuilder;
-use crate::model::execution::{Execution, Usage};
+use crate::model::execution::{Ending, Execution, Usage};
 use crate::model::language::{Language, RuntimeUse};
 use crate::model::notice::Notice;
 use crate::model::ownership::is_go_toolchain;
 use crate::model::rewrite::{append, rename_waits};
+use crate::model::waiting::Clock;
 use crate::process::control::Control;
 use crate::process::plan::Plan;
 use crate::profilers::pause;
@@ -19,7 +20,7 @@ use crate::profilers::sampler::{Capture, Sampler, Sampling};
 use crate::runtimes::hooks::{Hooks, PREFIXES, RUNTIMES_CAPTURE};
 use crate::runtimes::overlay::Overlay;
 use crate::runtimes::sightings::{Sighting, Sightings};
-use crate::runtimes::{java, node, python};
+use crate::runtimes::{go, java, journal, node, python};
 
 pub struct Managed {
     native: Box<dyn Sampler>,
@@ -44,7 +45,14 @@ impl Sampler for Managed {
             pause::watch_python(plan, &folder.join(RUNTIMES_CAPTURE), &self.sampling)?;
         }
         let period_us = (1e6 / self.frequency()) as u32;
-        node::add_agent(plan, &self.hooks.folder, node::Settings { period_us, ..node::Settings::default() })?;
+        let records_awaits = self.sampling.clock == Clock::Wall;
+        let records_operations = records_awaits || self.sampling.records_operations;
+        if records_operations {
+            let others: &[_] = if records_awaits { &python::probes::FOR_AWAITS } else { &[] };
+            python::probes::add_agent(&mut plan.launch, &self.hooks, others)?;
+        }
+        let settings = node::Settings { period_us, records_operations, records_awaits, ..node::Settings::default() };
+        node::add_agent(plan, &self.hooks.folder, settings)?;
         java::add_agent(plan, &self.hooks.folder, 0)
     }
 
@@ -54,11 +62,15 @@ impl Sampler for Managed {
             let _ = std::fs::remove_file(path);
         }
         self.hooks.collect(folder)?;
+        journal::collect(&self.hooks, folder)?;
         self.native.convert(folder, execution, control)
     }
 
     fn captures(&self, folder: &Path) -> Vec<String> {
-        let others = [RUNTIMES_CAPTURE].iter().chain(&PREFIXES).flat_map(|prefix| files_starting(folder, prefix));
+        let others = [RUNTIMES_CAPTURE, journal::CAPTURE]
+            .iter()
+            .chain(&PREFIXES)
+            .flat_map(|prefix| files_starting(folder, prefix));
         self.native.captures(folder).into_iter().chain(others).collect()
     }
 
@@ -92,13 +104,21 @@ impl Sampler for Managed {
         }
         let is_built = |it: &RuntimeUse| it.language == Language::Go && !is_go_toolchain(&it.program.to_string_lossy());
         let runs_what_it_built = profile.runtimes.iter().any(is_built);
-        rename_waits(&mut profile, java::stacks::reason_of_wait);
+        rename_waits(&mut profile, |profile, leaf| {
+            java::stacks::reason_of_wait(profile, leaf).or_else(|| go::reason_of_wait(profile, leaf))
+        });
         let mut builder = ProfileBuilder::extending(profile);
-        node::add_sightings(&mut builder, folder, &files_starting(folder, node::PREFIX), &mut sightings)?;
+        let node_files = files_starting(folder, node::PREFIX);
+        node::add_sightings(&mut builder, folder, &node_files, &mut sightings)?;
         let profile = Overlay::new(builder, &sightings).apply(runs_what_it_built);
         // Nobody reads an interpreter's instructions, and Node is 100 MB.
         binaries.retain(|(module, _)| Language::of_interpreter(&profile[*module].path).is_none());
-        Ok(Ok(Symbolized::pruned(profile, binaries)))
+        let Symbolized { profile, binaries } = Symbolized::pruned(profile, binaries);
+        let is_in_part =
+            self.sampling.has_load || self.sampling.delay_s.is_some() || execution.ending == Ending::Planned;
+        let window = profile.monotonic_zero.map(|zero| zero..zero + (execution.window.wall_s * 1e9) as u64);
+        let profile = journal::add_to(profile, folder, &node_files, window.filter(|_| is_in_part))?;
+        Ok(Ok(Symbolized { profile, binaries }))
     }
 
     fn take_faults(&self) -> Option<Notice> {

@@ -64,6 +64,10 @@ impl Family {
         self.pids()
     }
 
+    pub fn has_several(&self) -> bool {
+        self.members.len() > 1
+    }
+
     pub fn pids(&self) -> Vec<u32> {
         self.members.keys().copied().collect()
     }

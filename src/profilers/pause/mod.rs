@@ -5,6 +5,7 @@
 //! their usual way, and our death leaves nothing stopped.
 
 mod family;
+mod goroutines;
 mod recorder;
 mod repair;
 mod sink;

@@ -143,6 +143,7 @@ impl Recorder {
 
     fn tick(&mut self, elapsed: u64) {
         let (time, count) = (self.time(), self.threads.len());
+        self.sink.look_at_goroutines(time, elapsed, false);
         let mut is_any_traced = self.threads.values().any(Thread::is_traced);
         for tid in self.threads.keys().copied().collect::<Vec<_>>() {
             let Some(thread) = self.threads.get_mut(&tid) else { continue };
@@ -219,6 +220,7 @@ impl Recorder {
     fn finish(mut self) {
         let time = self.time();
         self.release_all();
+        self.sink.look_at_goroutines(time, 0, true);
         self.threads.values_mut().for_each(|thread| thread.settle(time, &mut self.sink));
         if let Some(why) = self.sink.census.problem.take() {
             self.sink.write(Record::Unreadable(why));

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::family::Family;
+use super::goroutines::GoPrograms;
 use crate::formats::pause::writer::Writer;
 use crate::formats::pause::{Disturbance, Look, Record};
 use crate::model::language::PythonFrame;
@@ -38,6 +39,7 @@ pub(super) struct Sink {
     pub settings: Settings,
     pub family: Family,
     pub census: Census,
+    go: GoPrograms,
     python_frames: FxHashMap<PythonFrame, u32>,
     pub writer: Writer,
     pub has_failed: bool,
@@ -58,6 +60,7 @@ impl Sink {
             settings,
             family,
             census: Census::default(),
+            go: GoPrograms::default(),
             python_frames: FxHashMap::default(),
             has_failed: false,
             has_denial: false,
@@ -77,10 +80,28 @@ impl Sink {
         self.time
     }
 
-    pub fn record(&mut self, mut look: Look) {
+    /// Of a thread. Returns the id that it was recorded under, if it was.
+    pub fn record(&mut self, look: Look) -> Option<u32> {
+        let (thread, tid) = (look.tid, self.go.id_of(&look)?);
+        self.record_through(thread, Look { tid, ..look });
+        Some(tid)
+    }
+
+    fn record_through(&mut self, thread: u32, mut look: Look) {
         look.time = self.in_order(look.time);
-        self.family.describe(look.pid, look.tid, look.pc, look.time).into_iter().for_each(|record| self.write(record));
+        self.family.describe(look.pid, thread, look.pc, look.time).into_iter().for_each(|record| self.write(record));
         self.write(Record::Look(look.into()));
+    }
+
+    /// With `is_last`, it only records what is owed.
+    pub fn look_at_goroutines(&mut self, time: u64, elapsed: u64, is_last: bool) {
+        let pids = if is_last || !self.settings.is_wall { Vec::new() } else { self.census.running_go() };
+        for record in self.go.look(&pids, time, elapsed, self.settings.stack_bytes.into()) {
+            match record {
+                Record::Look(look) => self.record_through(look.pid, *look),
+                other => self.write(other),
+            }
+        }
     }
 
     /// `None` outside a Python process.

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
+use super::goroutines::STEPS_OF_A_WAIT;
 use super::repair::{self, Outcome, Remainder};
 use super::sink::Sink;
 use super::waits::Blocked;
@@ -17,8 +18,6 @@ const LONG_BLOCKED: u64 = 250_000_000;
 /// In a crowd, a blocked thread is looked at just often enough to time its wait to one part in this many.
 const PRECISION: u64 = 16;
 const NAME_LIFETIME: u64 = 50_000_000;
-/// A long wait is recorded in about this many steps each time the run's length trebles.
-const STEPS_OF_A_WAIT: u64 = 200;
 
 /// A file of /proc that is read many times.
 #[derive(Default)]
@@ -60,6 +59,8 @@ struct Sleep {
     /// Time that is not in the capture yet.
     owed: u64,
     has_holder: bool,
+    /// The id that its look was recorded under.
+    recorded_as: Option<u32>,
 }
 
 #[derive(Default)]
@@ -186,8 +187,11 @@ impl Thread {
     }
 
     fn record_blocked(&mut self, call: Blocked, is_stopped: bool, time: u64, elapsed: u64, sink: &mut Sink) {
-        let mut has_holder = false;
-        if sink.settings.is_wall {
+        let (mut has_holder, mut recorded_as) = (false, None);
+        // A pool's workers are charged to the line that waits for them.
+        let may_await_workers =
+            call.is_on_futex() && self.is_main() && sink.census.runs_python(self.pid) && sink.family.has_several();
+        if sink.settings.is_wall || (may_await_workers && !sink.settings.only_python) {
             let stack = ptrace::memory(self.tid, call.sp, sink.settings.stack_bytes as usize);
             let wait = call.wait(self.pid, self.tid, is_stopped);
             has_holder = wait.holder.is_some();
@@ -195,18 +199,20 @@ impl Thread {
             look.registers[usize::from(Arch::HOST.stack_pointer())] = call.sp;
             let python = sink.python_stack(self.pid, |python| python.blocked_stack(self.tid, time));
             look.python = python.map(|frames| sink.number(frames));
-            sink.record(look);
+            recorded_as = sink.record(look);
         }
-        self.sleep = Some(Sleep { call, since: time, owed: 0, has_holder });
+        self.sleep = Some(Sleep { call, since: time, owed: 0, has_holder, recorded_as });
     }
 
     /// Records the time owed to an unchanged wait.
     pub fn settle(&mut self, time: u64, sink: &mut Sink) {
-        if let Some(sleep) = self.sleep.as_mut().filter(|sleep| sleep.owed > 0 && sink.settings.is_wall) {
+        if let Some(sleep) = self.sleep.as_mut().filter(|sleep| sleep.owed > 0 && sink.settings.is_wall)
+            && let Some(tid) = sleep.recorded_as
+        {
             sink.catch_up(self.pid, self.tid, time);
             // A lock can change hands while this thread sleeps on.
             let holder = sleep.has_holder.then(|| sleep.call.holder(self.pid, self.tid)).flatten();
-            sink.write(Record::Still { time, tid: self.tid, elapsed: std::mem::take(&mut sleep.owed), holder });
+            sink.write(Record::Still { time, tid, elapsed: std::mem::take(&mut sleep.owed), holder });
         }
     }
 

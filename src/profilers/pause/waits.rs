@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::FileTypeExt;
 
-use crate::model::waiting::{Reason, Wait};
+use crate::model::waiting::{EPOLL, NEW_CONNECTION, Reason, Wait};
 use crate::process::ptrace;
 
 /// A line of `/proc/TID/syscall`: `202 0x55d0 0x80 0x2 0x0 0x0 0x0 0x7ffc1d38 0x7f20e6b3`, or `-1 SP PC` outside
@@ -26,6 +26,10 @@ impl Blocked {
         Some(Self { call, arguments: arguments.try_into().unwrap_or_default(), sp, pc })
     }
 
+    pub fn is_on_futex(&self) -> bool {
+        self.call == libc::SYS_futex
+    }
+
     pub fn wait(&self, pid: u32, tid: u32, is_stopped: bool) -> Wait {
         use libc::*;
         let plain = |reason, object: &str| Wait { reason, object: object.into(), holder: None, has_timeout: false };
@@ -46,9 +50,9 @@ impl Blocked {
             SYS_ppoll if first == 0 && third == 0 => plain(Reason::Signal, ""),
             SYS_ppoll => self.poll(tid),
             SYS_pselect6 => several(first),
-            SYS_epoll_pwait | SYS_epoll_pwait2 => plain(Reason::PollIo, "epoll"),
+            SYS_epoll_pwait | SYS_epoll_pwait2 => plain(Reason::PollIo, EPOLL),
             SYS_io_uring_enter | SYS_io_getevents => plain(Reason::PollIo, "asynchronous I/O"),
-            SYS_accept | SYS_accept4 => plain(Reason::SocketIo, "a new connection"),
+            SYS_accept | SYS_accept4 => plain(Reason::SocketIo, NEW_CONNECTION),
             SYS_read | SYS_readv | SYS_pread64 | SYS_preadv | SYS_preadv2 | SYS_write | SYS_writev | SYS_pwrite64
             | SYS_pwritev | SYS_pwritev2 | SYS_recvfrom | SYS_recvmsg | SYS_recvmmsg | SYS_sendto | SYS_sendmsg
             | SYS_sendmmsg | SYS_connect | SYS_fsync | SYS_fdatasync | SYS_fallocate | SYS_ftruncate | SYS_splice
@@ -70,7 +74,7 @@ impl Blocked {
             SYS_restart_syscall if first > 0xffff && (1..=0xffff).contains(&self.arguments[1]) => self.poll(tid),
             SYS_restart_syscall => plain(Reason::Sleep, ""),
             #[cfg(target_arch = "x86_64")]
-            SYS_epoll_wait => plain(Reason::PollIo, "epoll"),
+            SYS_epoll_wait => plain(Reason::PollIo, EPOLL),
             #[cfg(target_arch = "x86_64")]
             SYS_poll => self.poll(tid),
             #[cfg(target_arch = "x86_64")]
@@ -119,7 +123,7 @@ impl Blocked {
         const CONTENDED: u32 = 2;
         const THREAD_BITS: u32 = 0x3fff_ffff;
         let [address, operation, expected, ..] = self.arguments;
-        let bytes = ptrace::memory(tid, address, if self.call == libc::SYS_futex { 16 } else { return None });
+        let bytes = ptrace::memory(tid, address, if self.is_on_futex() { 16 } else { return None });
         let word = |index: usize| Some(u32::from_ne_bytes(*bytes.get(4 * index..)?.first_chunk()?));
         let id = match expected as u32 {
             _ if LOCK_PI.contains(&(operation & FUTEX_COMMAND)) => word(0)? & THREAD_BITS,

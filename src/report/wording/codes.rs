@@ -1,7 +1,7 @@
 //! Codes, which are for programs, in words.
 
 /// Those that do not read well once they are split into words.
-const PHRASES: [(&str, &str); 21] = [
+const PHRASES: [(&str, &str); 25] = [
     ("ungated", "no estimate"),
     ("estimate_off", "estimate is off"),
     ("smoke_failed", "smoke test failed"),
@@ -15,6 +15,10 @@ const PHRASES: [(&str, &str); 21] = [
     ("superlinear", "cost that grows faster than the input"),
     ("small_io", "many small reads or writes"),
     ("blocking_io", "waiting for input or output"),
+    ("n_plus_one", "one query or request for each item"),
+    ("serial_awaits", "awaits that could overlap"),
+    ("bottleneck_stage", "one slow stage of a pipeline"),
+    ("imbalance", "work that is split unevenly"),
     ("regex", "a slow regular expression"),
     ("cpu_starved", "waiting for a CPU"),
     ("interpreter_bound", "time in the interpreter"),

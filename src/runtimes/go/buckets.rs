@@ -3,18 +3,17 @@
 //! A stripped program has no symbols, so the variables are found by the x86-64 instructions that use them. Where
 //! those are not as in Go 1.19 to 1.26, nothing is read.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
+use super::process::{GoProcess, words_of};
 use crate::binary::elf::Elf;
-use crate::binary::go::{Table, is_go_program};
-use crate::model::code::Arch;
+use crate::binary::go::Table;
 use crate::model::language::Language;
-use crate::model::ownership::is_go_toolchain;
 use crate::runtimes::heap_writer::HeapWriter;
 
 /// A bucket is two links, a kind, a hash, a size and a depth; then the stack; then four cycles of four counts.
@@ -23,7 +22,6 @@ const RECORD_WORDS: usize = 16;
 const OF_MEMORY: u64 = 1;
 const DEEPEST_STACK: u64 = 1100;
 const DEFAULT_RATE: u32 = 512 << 10;
-const ENTRY_IN_AUXV: u64 = 9;
 
 struct Bucket {
     stack: u64,
@@ -57,13 +55,7 @@ fn find(elf: &Elf, function: Range<u64>, pattern: &str, operand: u64) -> Option<
 impl Buckets {
     /// For a process that has just started a program. `None` unless that is a Go program of the user's.
     pub fn turn_on(pid: u32, folder: &Path, interval: u64) -> Option<Self> {
-        let link = format!("/proc/{pid}/exe");
-        (is_go_program(&File::open(&link).ok()?) && !is_go_toolchain(fs::read_link(&link).ok()?.to_str()?))
-            .then_some(())?;
-        let elf = Elf::open(link.as_ref()).ok().filter(|elf| elf.arch == Some(Arch::X86_64))?;
-        let (table, auxv) = (Table::of(&elf)?, fs::read(format!("/proc/{pid}/auxv")).ok()?);
-        let words: Vec<u64> = auxv.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();
-        let bias = words.as_chunks::<2>().0.iter().find(|[key, _]| *key == ENTRY_IN_AUXV)?[1].wrapping_sub(elf.entry);
+        let GoProcess { elf, table, bias } = GoProcess::open(pid)?;
         let memory = File::options().read(true).write(true).open(format!("/proc/{pid}/mem")).ok()?;
         let write = |address: u64, bytes: &[u8]| memory.write_all_at(bytes, address.wrapping_add(bias)).ok();
         let find = |function: &str, pattern: &str, operand| find(&elf, table.named(function)?.range, pattern, operand);
@@ -90,7 +82,7 @@ impl Buckets {
     fn words(memory: &File, address: u64, count: usize) -> Option<Vec<u64>> {
         let mut bytes = vec![0; 8 * count];
         memory.read_exact_at(&mut bytes, address).ok()?;
-        Some(bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect())
+        Some(words_of(&bytes))
     }
 
     /// New buckets come first in the list, and none is ever removed.

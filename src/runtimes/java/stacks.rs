@@ -52,6 +52,21 @@ pub fn tidy(builder: &mut ProfileBuilder, leaf: NodeId, chore: Option<Chore>) ->
         .enumerate()
         .filter(|(at, it)| !is_jvms(it) && (*at < tail || !is_language_runtime(&module(it).path)));
     let mut frames: Vec<LocationId> = kept.map(|(_, it)| *it).chain(marker).collect();
+    // The interpreter steps past the taking of a lock before it waits. No other place is that of the bytecode before.
+    let takes_lock = profile
+        .stack(leaf)
+        .take(20)
+        .any(|it| profile[profile.function_at(it)].name.starts_with("InterpreterRuntime::monitorenter"));
+    for (at, frame) in frames.iter_mut().enumerate() {
+        let location = builder.profile[*frame].clone();
+        if let Some(previous) = location.previous.filter(|_| builder.profile[location.function].language.is_some()) {
+            *frame = if takes_lock && at == 0 {
+                previous
+            } else {
+                builder.location(Location { previous: None, ..location })
+            };
+        }
+    }
     if let Some(chore) = chore.or(frames.is_empty().then_some(Chore::Other)) {
         frames.insert(0, builder.chore(Language::Java, chore));
     }

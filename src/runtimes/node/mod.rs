@@ -17,18 +17,22 @@ use crate::formats::v8::tree::{self, CallFrame};
 use crate::model::builder::ProfileBuilder;
 use crate::model::language::{Chore, Language};
 use crate::model::memory::{Heap, HeapSnapshot};
+use crate::model::ownership::is_agents;
 use crate::model::profile::{FunctionId, Module, Profile};
 use crate::model::repeats::Watched;
 use crate::process::plan::Plan;
 
 const AGENT: &str = "fermiscope-agent.cjs";
 /// What it loads.
-const MODULES: [(&str, &str); 6] = [
+const MODULES: [(&str, &str); 9] = [
     ("audit", include_str!("agent/fermiscope-audit.cjs")),
+    ("awaits", include_str!("agent/fermiscope-awaits.cjs")),
     ("built-ins", include_str!("agent/fermiscope-built-ins.cjs")),
     ("counter", include_str!("agent/fermiscope-counter.cjs")),
     ("digest", include_str!("agent/fermiscope-digest.cjs")),
     ("inspector", include_str!("agent/fermiscope-inspector.cjs")),
+    ("journal", include_str!("agent/fermiscope-journal.cjs")),
+    ("operations", include_str!("agent/fermiscope-operations.cjs")),
     ("watch", include_str!("agent/fermiscope-watch.cjs")),
 ];
 /// Each thread's file is `node-PID-TID.jsonl`.
@@ -74,6 +78,8 @@ pub struct Settings {
     pub heap_interval: u64,
     pub counts_all_allocations: bool,
     pub has_planned_end: bool,
+    pub records_operations: bool,
+    pub records_awaits: bool,
     /// In place of a profile.
     pub counting: Option<Counting>,
 }
@@ -104,10 +110,6 @@ pub fn add_agent(plan: &mut Plan, folder: &Path, settings: Settings) -> Result<(
 
 pub fn is_addon(module: &Module) -> bool {
     module.path.ends_with(".node")
-}
-
-fn is_agent(url: &str) -> bool {
-    url.ends_with(AGENT) || url.ends_with("/fermiscope-inspector.cjs")
 }
 
 /// A line of the agent's.
@@ -147,26 +149,36 @@ struct WatchedFunction {
     seen: Watched,
 }
 
-/// Visits each part with its process and thread. The last line of a file may have been cut short.
-fn each_part(folder: &Path, files: &[String], mut visit: impl FnMut((u32, u32), Part, &mut Scripts)) -> Result<()> {
-    let mut scripts = Scripts::default();
-    // The scripts come last in a file, and a worker that was killed has none of its own.
-    for wants_scripts in [true, false] {
-        for name in files {
-            let ids = name.strip_prefix(PREFIX).and_then(|it| it.strip_suffix(".jsonl")?.split_once('-'));
-            let Some(ids) = ids.and_then(|(pid, tid)| pid.parse().ok().zip(tid.parse().ok())) else { continue };
-            let path = folder.join(name);
-            for line in crate::formats::text::open(&path)?.split(b'\n') {
-                let line = line.doing("read", &path)?;
-                match (line.starts_with(b"{\"scripts\"") == wants_scripts).then(|| tree::parse::<Part>(&path, &line)) {
-                    Some(Ok(part)) if wants_scripts => scripts.compiled.extend(part.scripts),
-                    Some(Ok(part)) => visit(ids, part, &mut scripts),
-                    _ => {}
-                }
-            }
+/// Visits the parts that are scripts, or those that are not. The last line of a file may have been cut short.
+fn read_parts(
+    folder: &Path,
+    files: &[String],
+    wants_scripts: bool,
+    mut visit: impl FnMut((u32, u32), Part),
+) -> Result<()> {
+    for name in files {
+        let ids = name.strip_prefix(PREFIX).and_then(|it| it.strip_suffix(".jsonl")?.split_once('-'));
+        let Some(ids) = ids.and_then(|(pid, tid)| pid.parse().ok().zip(tid.parse().ok())) else { continue };
+        let path = folder.join(name);
+        for line in crate::formats::text::open(&path)?.split(b'\n') {
+            let line = line.doing("read", &path)?;
+            let is_wanted = line.starts_with(b"{\"scripts\"") == wants_scripts;
+            is_wanted.then(|| tree::parse(&path, &line)).into_iter().flatten().for_each(|part| visit(ids, part));
         }
     }
     Ok(())
+}
+
+/// They come last in a file, and a worker that was killed has none of its own.
+pub fn compiled_scripts(folder: &Path, files: &[String]) -> Result<Scripts> {
+    let mut scripts = Scripts::default();
+    read_parts(folder, files, true, |_, part| scripts.compiled.extend(part.scripts)).map(|()| scripts)
+}
+
+/// Visits each part with its process and thread.
+fn each_part(folder: &Path, files: &[String], mut visit: impl FnMut((u32, u32), Part, &mut Scripts)) -> Result<()> {
+    let mut scripts = compiled_scripts(folder, files)?;
+    read_parts(folder, files, false, |ids, part| visit(ids, part, &mut scripts))
 }
 
 pub fn add_sightings(
@@ -183,7 +195,7 @@ pub fn add_sightings(
                 Sighting { time, stack, is_profilers: is_marked, may_be_in_addon: call.frame.url.is_empty() },
             );
         };
-        part.profile.unwrap_or_default().each_sample(builder, scripts, is_agent, add);
+        part.profile.unwrap_or_default().each_sample(builder, scripts, is_agents, add);
     })
 }
 
@@ -233,7 +245,7 @@ pub fn calls(folder: &Path, files: &[String]) -> Result<(Profile, usize)> {
 pub fn heaps(builder: &mut ProfileBuilder, folder: &Path, files: &[String], settings: &Settings) -> Result<Vec<Heap>> {
     let mut heaps = std::collections::BTreeMap::new();
     each_part(folder, files, |thread, part, scripts| {
-        let Some(holders) = part.heap.map(|heap| heap.holders(builder, scripts, is_agent)) else { return };
+        let Some(holders) = part.heap.map(|heap| heap.holders(builder, scripts, is_agents)) else { return };
         let empty = || Heap { time_unit: "ns".into(), interval: settings.heap_interval, ..Heap::default() };
         let (heap, time) = (heaps.entry(thread).or_insert_with(empty), (part.time * 1e6) as u64);
         heap.buffer_bytes = heap.buffer_bytes.max(part.buffer_bytes);

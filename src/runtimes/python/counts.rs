@@ -20,8 +20,7 @@ use crate::runtimes::hooks::Hooks;
 pub const CAPTURE: &str = "python-records";
 /// Room for two million functions, of which only the part in use takes any.
 const CAPACITY: u64 = 256 << 20;
-const AGENT: [(&str, &[u8]); 4] = [
-    ("sitecustomize.py", include_bytes!("agent/sitecustomize.py")),
+const AGENT: [(&str, &[u8]); 3] = [
     ("fermiscope_state.py", include_bytes!("agent/fermiscope_state.py")),
     ("fermiscope_watch.py", include_bytes!("agent/fermiscope_watch.py")),
     ("fermiscope_hook.so", include_bytes!(concat!(env!("OUT_DIR"), "/python-calls.so"))),
@@ -35,17 +34,13 @@ const OF_NEW_ARGUMENTS: u64 = 3;
 
 /// Has every Python of the run count its calls, and watch the arguments of those in a [`watch_list`].
 pub fn add_agent(launch: &mut Launch, hooks: &Hooks, watched: &str) -> Result<()> {
-    for (name, bytes) in AGENT.into_iter().chain([("python-watched", watched.as_bytes())]) {
-        hooks.install(name, bytes)?;
-    }
+    super::probes::add_agent(launch, hooks, &[&AGENT[..], &[("python-watched", watched.as_bytes())]].concat())?;
     let path = hooks.folder.join(CAPTURE);
     let create = || -> io::Result<()> {
         File::create(&path)?.set_len(CAPACITY)?;
         fs::set_permissions(&path, Permissions::from_mode(0o666))
     };
-    create().doing("create", &path)?;
-    launch.search_first("PYTHONPATH", std::slice::from_ref(&hooks.folder));
-    Ok(())
+    create().doing("create", &path)
 }
 
 /// As the agent knows these functions: by the last part of the name, and the file.

@@ -6,6 +6,8 @@ pub mod heap;
 #[cfg(target_os = "linux")]
 pub mod interpreter;
 mod native;
+mod pools;
+pub mod probes;
 pub mod scopes;
 pub mod stacks;
 

@@ -10,7 +10,7 @@ use crate::binary::symbolize::Symbolized;
 use crate::formats::frames::in_language;
 use crate::model::builder::ProfileBuilder;
 use crate::model::language::{Chore, Language, PythonFrame, PythonStacks};
-use crate::model::ownership::is_language_runtime;
+use crate::model::ownership::{is_agents_wrapper, is_language_runtime};
 use crate::model::profile::*;
 use crate::model::rewrite::rename_waits;
 use crate::model::waiting::Reason;
@@ -31,10 +31,11 @@ pub fn merge(Symbolized { mut profile, binaries }: Symbolized) -> Symbolized {
         (stand_in, merger.stack(native, &python))
     };
     let merged: FxHashMap<NodeId, NodeId> = pairs.into_iter().map(merge).collect();
-    let mut profile = merger.builder.profile;
-    for sample in profile.series.iter_mut().flat_map(|series| &mut series.samples) {
+    for sample in merger.builder.profile.series.iter_mut().flat_map(|series| &mut series.samples) {
         sample.node = merged.get(&sample.node).copied().unwrap_or(sample.node);
     }
+    super::pools::charge_to_callers(&mut merger.builder);
+    let mut profile = merger.builder.profile;
     rename_waits(&mut profile, reason_at);
     Symbolized::pruned(profile, binaries)
 }
@@ -86,6 +87,9 @@ impl Merger {
     }
 
     fn add_python(&mut self, frame: &PythonFrame, merged: &mut Vec<LocationId>) {
+        if is_agents_wrapper(&frame.file) {
+            return;
+        }
         if Chore::of_python_file(&frame.file).is_none() {
             merged.push(in_language(&mut self.builder, PYTHON, &frame.name, &frame.file, frame.line.max(1)));
             return;

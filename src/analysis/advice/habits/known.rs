@@ -16,6 +16,13 @@ pub const CELL_BY_KEY: Known = Known("pandas/core/series.py", "Series.__getitem_
 pub const CELL_BY_ATTRIBUTE: Known = Known("pandas/core/generic.py", "NDFrame.__getattr__");
 pub const CONCAT: Known = Known("pandas/core/reshape/concat.py", "concat");
 
+/// Where `multiprocessing` turns what it sends into bytes, and back.
+pub const PICKLING: [Known; 3] = [
+    Known("multiprocessing/reduction.py", "ForkingPickler.dumps"),
+    Known("multiprocessing/queues.py", "SimpleQueue.get Queue.get"),
+    Known("multiprocessing/connection.py", "_ConnectionBase.recv"),
+];
+
 /// What `+` on strings compiles to since Java 9, and before.
 pub const STRING_PLUS: Known = Known("", "java.lang.StringConcatHelper java.lang.String.concat");
 pub const STRING_BUILDER: Known = Known("", "java.lang.StringBuilder");

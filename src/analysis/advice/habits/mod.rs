@@ -5,13 +5,15 @@ mod boxing;
 mod charges;
 mod imports;
 mod known;
+mod pickling;
 mod rows;
 
 use super::rule::{Advice, Confidence, Evidence, Kind, Remedy};
 
 /// Adds to the advice of the other rules, and replaces that which only names a habit's symptoms.
 pub fn advise(evidence: &Evidence<'_>, advice: &mut Vec<Advice>) {
-    let habits = [rows::iterrows, rows::apply, accumulating::frames, accumulating::strings, boxing::advise];
+    let habits =
+        [rows::iterrows, rows::apply, accumulating::frames, accumulating::strings, boxing::advise, pickling::advise];
     for habit in habits.iter().filter_map(|rule| rule(evidence)) {
         advice.retain(|other| !is_symptom(evidence, other, &habit));
         // Measured growth is better evidence of the same thing.
@@ -31,7 +33,7 @@ pub fn advise(evidence: &Evidence<'_>, advice: &mut Vec<Advice>) {
 
 /// Whether it is a habit's own, which says more than its language's remedy for that kind of cause.
 pub fn is_cure(remedy: Remedy) -> bool {
-    [accumulating::JOIN_ONCE, accumulating::STRING_BUILDER, boxing::PRIMITIVES].contains(&remedy)
+    [accumulating::JOIN_ONCE, accumulating::STRING_BUILDER, boxing::PRIMITIVES, pickling::SEND_ONCE].contains(&remedy)
 }
 
 fn is_symptom(evidence: &Evidence<'_>, other: &Advice, habit: &Advice) -> bool {

@@ -197,7 +197,7 @@ impl<'a> OwnTree<'a> {
         &self.names[self.routine(branch).function.index()]
     }
 
-    fn body_of<'r>(&self, routine: &'r Routine) -> Option<&'r Body> {
+    pub fn body_of<'r>(&self, routine: &'r Routine) -> Option<&'r Body> {
         let read = || {
             let (function, name) = (&self.costs.profile[routine.function], &self.names[routine.function.index()]);
             self.source.function(name.last().rsplit('$').next()?, start_of(function), routine.line?)

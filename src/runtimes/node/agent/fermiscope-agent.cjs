@@ -6,9 +6,9 @@
 /** @typedef {(record: object) => void} Write */
 /** @typedef {{ watched: import("./fermiscope-counter.cjs").Frame[], burstMs: number }} Counting */
 
-/** @type {{ folder: string, periodUs: number, heapInterval: number, counting?: Counting } & Record<"countsAllAllocations" | "hasPlannedEnd", boolean>} */
+/** @type {{ folder: string, periodUs: number, heapInterval: number, counting?: Counting } & Record<"countsAllAllocations" | "hasPlannedEnd" | "recordsOperations" | "recordsAwaits", boolean>} */
 // @ts-expect-error: mod.rs puts the value here.
-const { folder, periodUs, heapInterval, counting, countsAllAllocations, hasPlannedEnd } = SETTINGS;
+const { folder, periodUs, heapInterval, counting, countsAllAllocations, hasPlannedEnd, recordsOperations, recordsAwaits } = SETTINGS;
 const fs = require("fs");
 const threads = require("worker_threads");
 const { ask, guarded, noteFault } = require("./fermiscope-inspector.cjs");
@@ -123,16 +123,27 @@ function countCalls(session, write, { watched }) {
   };
 }
 
+/** Returns what saves the last of it. */
+function keepJournal() {
+  const journal = require("./fermiscope-journal.cjs");
+  journal.start();
+  require("./fermiscope-operations.cjs").start();
+  const noteOpenWaits = recordsAwaits ? require("./fermiscope-awaits.cjs").start() : () => {};
+  return () => (noteOpenWaits(), journal.flush());
+}
+
 function start() {
   if (SAVE in globalThis) return;
   const file = fileOfThisThread();
   /** @type {Write} */
   const write = (record) => appendFileSync(file, `${stringify(record)}\n`);
+  const saveJournal = recordsOperations ? keepJournal() : () => {};
   const session = newSession();
   session.connect();
   const saveLast = counting ? countCalls(session, write, counting) : (heapInterval ? profileHeap : profileTime)(session, write);
   const save = guarded(() => {
     saveLast();
+    saveJournal();
     write({ scripts: compiledScripts(session) });
   });
   Object.defineProperty(globalThis, SAVE, { value: save });

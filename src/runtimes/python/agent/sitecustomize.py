@@ -1,28 +1,35 @@
-"""Python imports this before the program. It starts the counting of calls, and then steps aside."""
+"""Python imports this before the program. It starts the probes whose files lie beside it, and then steps aside."""
 
 from __future__ import annotations
 
 import os
 import sys
 
+from fermiscope_journal import FOLDER, note_fault
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
 
-FOLDER = os.path.dirname(__file__)
 # Generators, coroutines and their mixture.
 RESUMABLE = 0x20 | 0x80 | 0x200
 
 
-def note_fault(what: str) -> None:
-    """Leaves this process's first fault for hooks.rs, as agent.h does."""
-    try:
-        os.symlink(what[:200], f"{FOLDER}/python.fault-{os.getpid()}")
-    except OSError:
-        pass
+def record_operations() -> None:
+    if sys.hexversion < 0x03090000:
+        return
+    import fermiscope_operations as operations
+
+    if os.path.exists(f"{FOLDER}/fermiscope_awaits.py"):
+        from fermiscope_awaits import follow_loops
+
+        operations.preparations["asyncio.events"] = follow_loops
+    operations.start()
+    # An empty journal says that there was nothing to record.
+    os.close(os.open(f"{FOLDER}/journal-python-{os.getpid()}", os.O_CREAT, 0o600))
 
 
-def start() -> None:
+def count_calls() -> None:
     if sys.implementation.name != "cpython" or sys.version_info < (3, 9) or "t" in sys.abiflags:
         return note_fault("only CPython 3.9 or later, with the GIL, can be counted")
     import atexit
@@ -71,7 +78,9 @@ def start() -> None:
 
 
 try:
-    start()
+    record_operations()
+    if os.path.exists(f"{FOLDER}/python-watched"):
+        count_calls()
 except Exception as error:
     note_fault(repr(error))
 sys.path[:] = [path for path in sys.path if path != FOLDER]

@@ -1,0 +1,20 @@
+"""Sends a large table to a pool with every task, or lets its workers inherit it."""
+
+import multiprocessing
+import sys
+from functools import partial
+
+TABLE = {key: key * 3 for key in range(30_000)}
+
+
+def score(table: dict[int, int] | None, key: int) -> int:
+    return sum((table or TABLE).values()) * key if table else sum(value * value for value in TABLE.values())
+
+
+def main() -> None:
+    with multiprocessing.get_context("fork").Pool(2) as pool:  # forking
+        task = partial(score, TABLE if sys.argv[1] == "sent" else None)
+        print(sum(pool.map(task, range(200), chunksize=1)))  # mapping
+
+
+main()
