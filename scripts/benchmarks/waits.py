@@ -63,7 +63,7 @@ async def operations(folder: Path) -> None:
         "Django": ([str(ROOT / ".cache/venv-services/bin/gunicorn"), "-b", address, "shop"], 60),
         "Express": (["node", "shop.js", str(SHOP_PORT)], 250),
     }
-    start = [PROGRAMS / "services/start-databases", str(DATABASE_PORT)]
+    start = [str(PROGRAMS / "services/start-databases"), str(DATABASE_PORT)]
     with subprocess.Popen(start, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as database:
         assert database.stdout and database.stdout.readline() == b"ready\n"
         async with session(folder) as client:

@@ -13,6 +13,7 @@ use super::collector::LOST_CALLERS;
 use super::elf::Elf;
 use super::unwind::Snapshot;
 use super::walker::Walker;
+use crate::model::code::Arch;
 use crate::model::ownership::is_foreign;
 use crate::model::profile::{LocationId, ModuleKind};
 use crate::model::units::hex;
@@ -29,6 +30,13 @@ pub enum Unwound<'a> {
     Short(&'a [u64]),
     /// It can be unwound only after the run, from this many bytes of its copy.
     Later(usize),
+}
+
+/// A copy of a stack that is to be saved, without the words that cannot be addresses. Text is among those.
+pub fn without_data(stack: &[u8]) -> Vec<u8> {
+    // AArch64 signs its return addresses in their high bits.
+    let is_data = |word: &[u8; 8]| Arch::HOST == Arch::X86_64 && u64::from_ne_bytes(*word) >> 47 != 0;
+    stack.as_chunks().0.iter().flat_map(|word| if is_data(word) { [0; 8] } else { *word }).collect()
 }
 
 pub struct Unwinder {

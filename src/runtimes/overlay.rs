@@ -105,10 +105,16 @@ impl<'a> Overlay<'a> {
 
     fn place(&mut self, sample: &Sample) -> Placed {
         let (signs, thread) = (self.signs[sample.node.index()], &self.builder.profile[sample.thread]);
+        let time = self.builder.profile.monotonic_zero.unwrap_or(0) + sample.middle();
         match signs.language.or(self.languages.get(&thread.pid).copied().filter(|_| {
             signs.has_generated_code || self.sightings.span(thread.tid).is_some() || thread.tid != thread.pid
         })) {
             _ if signs.is_agent
+                || self
+                    .sightings
+                    .in_agent
+                    .get(&thread.tid)
+                    .is_some_and(|all| all.iter().any(|it| it.contains(&time)))
                 || thread.name == node::SAMPLER_THREAD
                 || self.sightings.helpers.contains(&thread.tid) =>
             {
@@ -129,13 +135,12 @@ impl<'a> Overlay<'a> {
                 }))
             }
             Some(Language::Go) | None => Placed::At(sample.node),
-            Some(language) => self.by_sighting(sample, language, signs),
+            Some(language) => self.by_sighting(sample, time, language, signs),
         }
     }
 
-    fn by_sighting(&mut self, sample: &Sample, language: Language, signs: Signs) -> Placed {
+    fn by_sighting(&mut self, sample: &Sample, time: u64, language: Language, signs: Signs) -> Placed {
         let profile = &self.builder.profile;
-        let time = profile.monotonic_zero.unwrap_or(0) + sample.middle();
         let (tid, has_frames) = (
             profile[sample.thread].tid,
             profile.stack(sample.node).any(|it| profile[profile.function_at(it)].language.is_some()),

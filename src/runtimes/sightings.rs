@@ -22,6 +22,8 @@ pub struct Sightings {
     by_thread: FxHashMap<u32, Vec<Sighting>>,
     /// The threads that our agents started.
     pub helpers: Vec<u32>,
+    /// By thread: when it ran our agent, outside the times that its runtime sampled.
+    pub in_agent: FxHashMap<u32, Vec<std::ops::Range<u64>>>,
 }
 
 impl Sightings {

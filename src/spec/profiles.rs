@@ -21,7 +21,8 @@ pub struct CpuSampler {
     /// Run it again to count calls and find repeated work.
     ///
     /// Time comes from the sampled run and counts from a further one, which must print the same. Native code may need
-    /// several. With `values`, it counts at each size.
+    /// several. With `values`, it counts at each size. In Python and Node it also records `operations`, and with `load`
+    /// only those.
     #[serde(default)]
     pub count_calls: bool,
     /// Analyse only what runs under this function.
@@ -31,7 +32,7 @@ pub struct CpuSampler {
     ///
     /// The back end. `auto` is `graal` for a Truffle launcher, and else perf, or the built-in `pause` for Python, for the wall clock and where perf cannot work. `perf` by name shows an interpreter as native code.
     pub profiler: Option<String>,
-    /// wall shows waits and hangs too.
+    /// wall shows waits, queries and hangs too.
     ///
     /// Default: cpu.
     pub clock: Option<Clock>,

@@ -1,7 +1,8 @@
-// Goroutines that queue for a lock whose holder sleeps.
+// Goroutines that queue for a lock whose holder sleeps. With an argument, thousands more never run again.
 package main
 
 import (
+	"os"
 	"sync"
 	"time"
 )
@@ -21,9 +22,13 @@ func handle() {
 func main() {
 	var group sync.WaitGroup
 	never := make(chan int)
-	go func() {
-		<-never // idle
-	}()
+	for range os.Args[1:] {
+		for idler := 0; idler < 3000; idler++ {
+			go func() {
+				<-never // idle
+			}()
+		}
+	}
 	for worker := 0; worker < 4; worker++ {
 		group.Add(1)
 		go func() {

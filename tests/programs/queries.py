@@ -32,6 +32,11 @@ def at_once() -> int:
     return len(database.execute("select reference from orders").fetchall())
 
 
+def in_pages() -> int:
+    page = "select id, reference from orders where id > ? order by id limit 1000"
+    return sum(len(database.execute(page, [start]).fetchall()) for start in range(0, 200_000, 1000))
+
+
 def application(environ: dict[str, int], start_response: object) -> object:
     return reference(environ["key"])
 

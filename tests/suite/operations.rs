@@ -167,7 +167,7 @@ fn a_statement_is_advised_on_if_it_scans_or_if_one_request_repeats_it() {
     assert_eq!((kinds(&repeated)[0], &repeated["operations"][0]["count"]), ("n_plus_one", &json!(12_000)));
     let from = format!("The loop is at queries.py:{}", project.line_of("queries.py", "looping"));
     assert_mentions(text(&repeated["recommendations"][0]["evidence"]), &[&from]);
-    for control in ["at_once", "served"].map(sample) {
+    for control in ["at_once", "in_pages", "served"].map(sample) {
         assert!(!kinds(&control).contains(&"n_plus_one") && !kinds(&control).contains(&"slow_query"), "{control:#}");
         assert_eq!(rows(&control["operations"]).len(), 1);
     }
@@ -189,6 +189,32 @@ fn compare_says_how_the_count_of_queries_changed() {
     let result = server.compare(versions::spent_time(json!({"estimate": {"speedup": 6}})));
     assert_eq!(result["operations"], json!([{"kind": "sql", "old_count": 901.0, "new_count": 2.0}]), "{result:#}");
     assert_mentions(text(&result["summary"]), &["901 queries, now 2"]);
+}
+
+#[test]
+fn the_hooks_leave_a_python_program_as_it_is() {
+    let project = Project::new();
+    project.copy("unchanged.py");
+    for python in ["python3.9", "python3.13"].map(|it| cached(&format!("{it}/bin/python"))) {
+        require!(&python);
+        let result = project.server().sample_with(&format!("{python} unchanged.py"), 0.5, json!({"clock": "wall"}));
+        let printed = project.read(&format!("tool-outputs/runs/{}/stdout.txt", text(&result["run"])));
+        assert_eq!(printed, project.shell(&format!("{python} unchanged.py")));
+        assert_eq!(rows(&result["operations"]).len(), 3, "{result:#}");
+    }
+}
+
+#[test]
+fn the_time_of_a_native_query_in_node_stays_at_its_line() {
+    require!("node", &cached("venv-services/bin/python"));
+    let project = Project::new();
+    let source = "const database = require('better-sqlite3')(':memory:');
+        const count = database.prepare('with recursive t(n) as (select 1 union all select n + 1 from t where n < 100000) select max(n) from t');
+        for (const end = Date.now() + 1000; Date.now() < end; )
+            count.get(); // asking\n";
+    project.write("app.js", source);
+    let result = project.server().sample_with("node app.js", 1.0, json!({"clock": "wall", "env": environment(0)}));
+    project.assert_at(&result["lines"][0], "app.js", "asking");
 }
 
 #[test]

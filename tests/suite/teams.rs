@@ -55,14 +55,16 @@ fn a_lock_names_the_line_that_waits_and_what_its_holder_does() {
 }
 
 #[test]
-fn a_goroutine_that_is_parked_for_good_is_listed_and_not_counted() {
+fn goroutines_that_are_parked_for_good_are_listed_and_drown_nothing() {
     require!("go");
     let project = Project::new();
     project.copy("parked.go");
     for go in ["go".to_owned(), cached("newest/bin/go")] {
         require!(&go);
         project.shell(&format!("{go} build parked.go"));
-        let result = project.unprivileged_server().sample_with("./parked", 0.8, json!({"clock": "wall", "top": 20}));
+        let result =
+            project.unprivileged_server().sample_with("./parked crowded", 0.8, json!({"clock": "wall", "top": 20}));
+        project.assert_at(&result["lines"][0], "parked.go", "locking");
         let idle = row(&result["threads"], "function", "main.main.func1");
         project.assert_at(idle, "parked.go", "idle");
         assert_eq!((text(&idle["reason"]), &idle["counted"]), ("condition", &json!(false)));

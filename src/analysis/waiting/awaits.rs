@@ -7,7 +7,7 @@ use super::timeline::own_stacks;
 use crate::analysis::costs::Amounts;
 use crate::model::builder::ProfileBuilder;
 use crate::model::journal::{Span, SpanKind};
-use crate::model::language::Language;
+use crate::model::language::{Chore, Language};
 use crate::model::profile::{NodeId, Profile, Sample, Series};
 use crate::model::waiting::{Activity, EPOLL, Reason, WALL_OF_ALL, Wait};
 
@@ -30,10 +30,15 @@ pub fn take_over_idle_time(profile: &mut Profile) {
     let mut series = Series { samples: Vec::new(), activities: Vec::new(), ..old.clone() };
     let mut joined = FxHashMap::default();
     for (&sample, &activity) in old.samples.iter().zip(&old.activities) {
-        let is_in_script =
-            builder.profile[builder.profile.function_at(sample.node)].language == Some(Language::JavaScript);
-        let is_idle = wall.activities[activity as usize].wait().is_some_and(|it| it.object == EPOLL)
-            && !(is_in_script && is_own[sample.node.index()]);
+        let function = &builder.profile[builder.profile.function_at(sample.node)];
+        let is_polling = wall.activities[activity as usize].wait().is_some_and(|it| it.object == EPOLL);
+        // V8's own sampler keeps waking an idle loop, and a synchronous call in Node polls too.
+        let is_idle = match function.language {
+            Some(Language::JavaScript) => {
+                function.bare_name() == Chore::EventLoop.name() || (is_polling && !is_own[sample.node.index()])
+            }
+            _ => is_polling,
+        };
         let waits = by_thread.get_mut(&builder.profile[sample.thread].tid).filter(|_| is_idle);
         let parts =
             waits.map(|it| it.during(sample.time as f64 - sample.weight, sample.time as f64)).unwrap_or_default();

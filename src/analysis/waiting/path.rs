@@ -39,7 +39,9 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn go_to(&mut self, time: f64) {
         let tracks = &self.timeline.tracks;
-        self.parts.retain(|&(life, _)| time > tracks[life].born);
+        // The idle time of a runtime's own thread is not recorded.
+        let is_there = |life: usize| tracks[life].has_own_code || self.timeline.look_at(life, time).is_some();
+        self.parts.retain(|&(life, _)| time > tracks[life].born && is_there(life));
         let orphaned = 1.0 - self.parts.iter().map(|(_, part)| part).sum::<f64>();
         if orphaned > 1e-6 {
             self.parts.extend(self.starter(time).map(|life| (life, orphaned)));

@@ -25,7 +25,7 @@ pub fn weights(timeline: &Timeline<'_>) -> Vec<Vec<f64>> {
     let is_stuck = |life: usize| lives[life].parked_on() == Some(Reason::Lock);
     let is_hung = (0..lives.len()).any(|life| lives[life].is_main() && is_stuck(life));
     let is_occupied = |life: usize| is_long(life, &|node, it| !is_idle(node, it));
-    let has_own_code = |life: usize| timeline.time_of(life, |node, _| timeline.is_own[node.index()]) > 0.0;
+    let has_own_code = |life: usize| timeline.tracks[life].has_own_code;
     // Without a holder, it may be an idle worker that queues on the lock of its channel.
     let is_held_up = |it: &Activity| it.wait().is_some_and(|it| it.reason == Reason::Lock && it.holder.is_some());
     let works =

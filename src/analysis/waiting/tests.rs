@@ -101,6 +101,12 @@ fn a_launcher_is_looked_through_and_a_foreign_child_stays_at_the_line_that_waits
 }
 
 #[test]
+fn a_runtimes_thread_that_is_joined_at_the_exit_does_not_take_the_run() {
+    let main = vec![waits("work", Reason::Sleep, 500), ("EXIT", Some((Reason::Join, Some(2))), 10)];
+    assert_eq!(counted(false, vec![(1, 1, 0, main), (1, 2, 0, vec![runs("COMPILER", 510)])]), "work 10");
+}
+
+#[test]
 fn a_server_counts_its_work_and_not_its_launcher_its_idle_pool_or_its_clock() {
     let handler = [waits("next", Reason::Condition, 30), waits("query", Reason::SocketIo, 20)].repeat(10);
     let scripts = vec![

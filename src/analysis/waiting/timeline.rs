@@ -38,6 +38,7 @@ pub struct Track {
     /// When it was seen to have run, in order.
     pub wakes: Vec<f64>,
     blocked_at: FxHashMap<NodeId, f64>,
+    pub has_own_code: bool,
     computes: bool,
     only_starts_others: bool,
 }
@@ -57,7 +58,7 @@ pub fn own_stacks(profile: &Profile) -> Vec<bool> {
 }
 
 impl Track {
-    fn of(life: &Life<'_>, wakes: Vec<f64>) -> Self {
+    fn of(life: &Life<'_>, wakes: Vec<f64>, is_own: &[bool]) -> Self {
         // A look may be recorded late, as when its thread had no CPU to stop on, but never early.
         let mut ends: Vec<f64> = life.looks.iter().map(|(sample, _)| sample.time as f64).collect();
         for at in (1..ends.len()).rev() {
@@ -70,6 +71,7 @@ impl Track {
             ends,
             wakes,
             blocked_at: Tally::from_iter(blocked).ranked().into_iter().collect(),
+            has_own_code: life.looks.iter().any(|(it, _)| is_own[it.node.index()]),
             computes: life.share(|it| it.wait().is_none()) >= 0.5,
             only_starts_others: life.share(|it| defers(it) || it.reason() == Some(Reason::PipeIo)) >= ONLY_STARTS,
         }
@@ -86,10 +88,12 @@ impl<'a> Timeline<'a> {
         let lives = lives(profile, series);
         let mut wakes: FxHashMap<u32, Vec<f64>> = FxHashMap::default();
         wall.wakes.iter().for_each(|&(tid, time)| wakes.entry(tid).or_default().push(time as f64));
-        let track = |life: &Life<'_>| Track::of(life, wakes.get(&life.thread.tid).cloned().unwrap_or_default());
+        let is_own = own_stacks(profile);
+        let track =
+            |life: &Life<'_>| Track::of(life, wakes.get(&life.thread.tid).cloned().unwrap_or_default(), &is_own);
         let weights: Vec<f64> = series.samples.iter().map(|it| it.weight).collect();
         let tick = if weights.is_empty() { 0.0 } else { crate::analysis::statistics::median(&weights) };
-        let (tracks, is_own) = (lives.iter().map(track).collect(), own_stacks(profile));
+        let tracks = lives.iter().map(track).collect();
         Some(Self { profile, wall, series, lives, tracks, is_own, tick: tick.clamp(1e6, 1e7) })
     }
 
@@ -121,6 +125,8 @@ impl<'a> Timeline<'a> {
         let slack = SLACK * self.tick + life.looks.get(look + 1).map_or(0.0, |next| next.0.weight);
         let is_alive = |other: &usize| (self.tracks[*other].born..self.tracks[*other].died + slack).contains(&time);
         let others = (0..self.lives.len()).filter(|&other| other != waiter).filter(is_alive);
+        // A runtime's threads come and go, and would seem to be waited for all along.
+        let others = others.filter(|&other| self.tracks[other].has_own_code || !self.tracks[waiter].has_own_code);
         let is_joined =
             |other: &usize| wait.reason == Reason::Join && wait.holder == Some(self.lives[*other].thread.tid);
         if let Some(joined) = others.clone().find(is_joined) {

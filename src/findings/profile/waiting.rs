@@ -231,7 +231,10 @@ fn groups(
     };
     let mut rows: Vec<_> = by_spot.into_iter().filter_map(group).collect();
     rows.sort_by(|a, b| {
-        (b.0.counted, b.1).cmp(&(a.0.counted, a.1)).then(b.2.total_cmp(&a.2)).then(b.3.total_cmp(&a.3))
+        (b.0.counted, b.1, b.0.place.line.is_some())
+            .cmp(&(a.0.counted, a.1, a.0.place.line.is_some()))
+            .then(b.2.total_cmp(&a.2))
+            .then(b.3.total_cmp(&a.3))
     });
     rows.into_iter().map(|(row, ..)| row).collect()
 }

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::records::{Chain, Look, MAGIC, Record};
 use super::survey::Survey;
-use crate::binary::live::{Unwinder, Unwound};
+use crate::binary::live::{Unwinder, Unwound, without_data};
 use crate::binary::unwind::{Registers, Snapshot};
 use crate::model::code::Arch;
 use crate::model::language::PythonFrame;
@@ -119,9 +119,9 @@ impl Thinner {
         let registers = Registers { pc: look.pc, general: look.registers };
         let snapshot = Snapshot { arch: Arch::HOST, registers, stack: &look.stack };
         let chain = match self.unwinder.unwind(look.pid, look.time, &snapshot) {
-            Unwound::Later(used) => return look.stack.truncate(used),
+            Unwound::Later(used) => return look.stack = without_data(&look.stack[..used]),
             // A long wait is seen once, perhaps before its libraries are, and is too important to lose.
-            Unwound::Short(_) if look.wait.is_some() || look.pc == 0 => return,
+            Unwound::Short(_) if look.wait.is_some() || look.pc == 0 => return look.stack = without_data(&look.stack),
             Unwound::Whole(chain) | Unwound::Short(chain) => chain,
         };
         let last = self.last_chains.insert(look.tid, chain.into()).unwrap_or_default();

@@ -8,7 +8,7 @@ use super::event::{Layout, RawSample, USER_CONTEXT};
 use super::header::Header;
 use super::records::{self, HEADER_SIZE, Record, parse_header};
 use super::survey::{Survey, maps_data};
-use crate::binary::live::{Unwinder, Unwound};
+use crate::binary::live::{Unwinder, Unwound, without_data};
 use crate::model::code::Arch;
 use crate::process::hold;
 
@@ -141,12 +141,12 @@ impl<W: Write> Thinner<W> {
             Unwound::Short(_) if !is_last_try => return None,
             Unwound::Whole(frames) | Unwound::Short(frames) => {
                 chain.extend([USER_CONTEXT].iter().chain(frames));
-                &[][..]
+                Vec::new()
             }
-            Unwound::Later(used) => &user.stack[..used / 8 * 8],
+            Unwound::Later(used) => without_data(&user.stack[..used]),
         };
         let keeps_registers = !stack.is_empty() || (ip == user.registers.pc && self.unwinder.wants_registers(ip));
-        Some(rewritten(record, layout, &chain, keeps_registers, stack))
+        Some(rewritten(record, layout, &chain, keeps_registers, &stack))
     }
 }
 

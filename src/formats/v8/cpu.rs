@@ -79,6 +79,16 @@ impl CpuProfile {
         let (mut stacker, mut seen, mut stacks) =
             (Stacker::new(builder, scripts, &calls), vec![0; calls.len()], FxHashMap::default());
         for (time, index) in samples {
+            // A native function has no frame, so its time seems to be that of our wrapper around it.
+            if let Some(caller) = calls[index].parent.filter(|_| is_agents_wrapper(&calls[index].frame.url)) {
+                visit(Seen {
+                    time,
+                    stack: stacker.leaf(caller, None),
+                    call: &calls[caller],
+                    is_marked: is_marked[caller],
+                });
+                continue;
+            }
             let line = line_of(&calls[index], seen[index]);
             seen[index] += 1;
             let stack = *stacks.entry((index, line)).or_insert_with(|| stacker.leaf(index, line));

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::Instant;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::formats::pause::{Look, Record};
@@ -13,6 +14,8 @@ use crate::runtimes::go::goroutines::{Goroutine, Goroutines, State};
 
 /// With many goroutines they are read less often, so that it takes at most one part in this many of the time.
 const REST_FACTOR: u64 = 16;
+/// So many of those that have run most lately are read each time all the same.
+const MOST_LIVELY: usize = 32;
 /// A long wait is recorded in about this many steps each time the run's length trebles.
 pub const STEPS_OF_A_WAIT: u64 = 200;
 
@@ -21,14 +24,17 @@ struct Known {
     stack: Range<u64>,
     /// While it is parked: its record, and the time that is not in the capture yet.
     parked: Option<(Vec<u64>, u64)>,
+    looked_at: u64,
+    changed_at: u64,
 }
 
 struct Program {
     list: Goroutines,
     /// By address.
     known: FxHashMap<u64, Known>,
-    unlooked: u64,
-    rest: u64,
+    /// When to read them all again, and those to read until then.
+    due: u64,
+    lively: Vec<u64>,
 }
 
 #[derive(Default)]
@@ -47,31 +53,38 @@ impl GoPrograms {
                 .extend(program.into_iter().flat_map(|it| it.known.into_values()).filter_map(|mut it| it.settle(time)));
         }
         for &pid in pids {
-            let open =
-                || Some(Program { list: Goroutines::find(pid)?, known: FxHashMap::default(), unlooked: 0, rest: 0 });
+            let open = || {
+                Some(Program { list: Goroutines::find(pid)?, known: FxHashMap::default(), due: 0, lively: Vec::new() })
+            };
             let Some(program) = self.programs.entry(pid).or_insert_with(open) else { continue };
-            program.unlooked += elapsed;
-            if program.unlooked < program.rest {
-                continue;
-            }
-            let (began, elapsed) = (Instant::now(), std::mem::take(&mut program.unlooked));
-            for (rank, goroutine) in program.list.read().into_iter().enumerate() {
+            let (began, reads_all) = (Instant::now(), time >= program.due);
+            let goroutines = match reads_all {
+                true => program.list.read(),
+                false => program.lively.iter().filter_map(|&address| program.list.goroutine(address)).collect(),
+            };
+            for (rank, goroutine) in goroutines.into_iter().enumerate() {
                 if goroutine.state == State::Ended {
                     records.extend(program.known.remove(&goroutine.address).and_then(|mut it| it.settle(time)));
                     continue;
                 }
                 let known = program.known.entry(goroutine.address).or_insert_with(|| {
                     self.ids += 1;
-                    let id = if rank == 0 { pid } else { 2 * FIRST_MADE_UP_ID + self.ids };
-                    let (tid, name) =
-                        if rank == 0 { (FIRST_MADE_UP_ID + pid, "first thread") } else { (id, GOROUTINE) };
+                    let is_main = rank == 0 && reads_all;
+                    let id = if is_main { pid } else { 2 * FIRST_MADE_UP_ID + self.ids };
+                    let (tid, name) = if is_main { (FIRST_MADE_UP_ID + pid, "first thread") } else { (id, GOROUTINE) };
                     records.push(Record::Name { tid, name: name.into() });
-                    Known { id, stack: 0..0, parked: None }
+                    Known { id, stack: 0..0, parked: None, looked_at: time.saturating_sub(elapsed), changed_at: 0 }
                 });
+                let elapsed = time - std::mem::replace(&mut known.looked_at, time);
                 let blank = Look { time, pid, tid: known.id, elapsed, ..Look::default() };
                 records.extend(known.update(goroutine, blank, stack_bytes).into_iter().flatten());
             }
-            program.rest = REST_FACTOR * began.elapsed().as_nanos() as u64;
+            if reads_all {
+                program.due = time + REST_FACTOR * began.elapsed().as_nanos() as u64;
+                let by_change =
+                    program.known.iter().k_largest_by_key(MOST_LIVELY, |(_, it)| (it.id == pid, it.changed_at, it.id));
+                program.lively = by_change.map(|(address, _)| *address).collect();
+            }
         }
         records
     }
@@ -110,6 +123,8 @@ impl Known {
             *owed += look.elapsed;
             return [(*owed >= look.time / STEPS_OF_A_WAIT).then(|| self.settle(look.time)).flatten(), None];
         }
+        // Not when it is first seen, or all would be lively that never run again.
+        self.changed_at = if self.parked.is_some() || state == State::OnAThread { look.time } else { self.changed_at };
         let earlier = self.settle(look.time.saturating_sub(look.elapsed));
         self.parked = matches!(state, State::Parked(..)).then_some((record, 0));
         let (State::Parked(sp, pc) | State::Runnable(sp, pc)) = state else { return [earlier, None] };

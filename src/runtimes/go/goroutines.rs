@@ -68,7 +68,7 @@ impl Goroutines {
         self.candidates.iter().find_map(list).into_iter().flatten().filter_map(|it| self.goroutine(it)).collect()
     }
 
-    fn goroutine(&self, address: u64) -> Option<Goroutine> {
+    pub fn goroutine(&self, address: u64) -> Option<Goroutine> {
         let record =
             Some(words_of(&memory(self.pid, address, RECORD_BYTES))).filter(|it| it.get(ITSELF) == Some(&address))?;
         let ([low, high], [sp, pc]) = (STACK.map(|at| record[at]), SAVED.map(|at| record[at]));

@@ -14,10 +14,9 @@ pub struct Address<'a> {
 }
 
 impl<'a> Address<'a> {
-    /// `GET https://host/path`, or `GET /path host`.
+    /// `GET host /path`. The host is empty if the rest is a whole URL.
     pub fn of(request: &'a str) -> Self {
-        let (method, target) = request.split_once(' ').unwrap_or((request, ""));
-        let (target, named_host) = target.rsplit_once(' ').filter(|_| target.starts_with('/')).unwrap_or((target, ""));
+        let (method, named_host, target) = request.splitn(3, ' ').collect_tuple().unwrap_or_default();
         let target = target.split(['?', '#', ' ']).next().unwrap_or_default();
         let (host, path) = match target.split_once("://").filter(|_| !target.starts_with('/')) {
             Some((_, rest)) => rest.split_once('/').unwrap_or((rest, "")),
@@ -76,14 +75,14 @@ mod tests {
     #[test]
     fn only_words_of_the_source_that_never_vary_are_kept() {
         for (requests, expected) in [
-            (&["GET https://ann:pw@api.org:8443/v1/users/ann?key=abc#x"][..], "GET api.org/v1/users/?"),
-            (&["get /users/17/orders 127.0.0.1", "get /users/18/orders 127.0.0.1"], "GET 127.0.0.1/users/?/orders"),
-            (&["GET http://h/users", "GET http://h/orders"], "GET h/?"),
-            (&["POST https://h/hooks/T0KEN9xQ"], "POST h/?/?"),
-            (&["GET /users/ann@mail.org?to=http://x h"], "GET h/users/?"),
-            (&["GET https://h/users/ann@mail.org"], "GET h/users/?"),
-            (&["GET https://ann:p/w@h/users"], "GET ?/?/users"),
-            (&["GET http://a.org", "GET http://b.org/"], "GET ?/"),
+            (&["GET  https://ann:pw@api.org:8443/v1/users/ann?key=abc#x"][..], "GET api.org/v1/users/?"),
+            (&["get 127.0.0.1 /users/17/orders", "get 127.0.0.1 /users/18/orders"], "GET 127.0.0.1/users/?/orders"),
+            (&["GET  http://h/users", "GET  http://h/orders"], "GET h/?"),
+            (&["POST  https://h/hooks/T0KEN9xQ"], "POST h/?/?"),
+            (&["GET h /users/ann@mail.org?to=http://x y"], "GET h/users/?"),
+            (&["GET  https://h/users/ann@mail.org"], "GET h/users/?"),
+            (&["GET  https://ann:p/w@h/users"], "GET ?/?/users"),
+            (&["GET  http://a.org", "GET  http://b.org/"], "GET ?/"),
             (&[""], " /"),
         ] {
             let addresses = requests.iter().map(|it| Address::of(it)).collect_vec();

@@ -152,15 +152,29 @@ fn command_name(command: &str) -> String {
 
 /// Of a path, or of a shell's command.
 fn program_name(command: &str) -> String {
-    let words =
-        if std::path::Path::new(command).is_file() { Some(vec![command.into()]) } else { shlex::split(command) };
-    let program = words.into_iter().flatten().find(|word: &String| !word.contains('='));
-    program.as_deref().and_then(|it| it.rsplit('/').next()).unwrap_or("?").into()
+    // The first word after plain assignments. Of anything more involved, no part is sure to be a program.
+    let first = regex::regex!(r#"^\s*(?:\w+=(?:'[^']*'|[^\s;&|()`<>'"\\]*)\s+)*([\w./+-]+)(?:[\s;&|]|$)"#);
+    let is_file = std::path::Path::new(command).is_file();
+    let program =
+        if is_file { Some(command) } else { first.captures(command).and_then(|it| Some(it.get(1)?.as_str())) };
+    program.and_then(|it| it.rsplit('/').next()).unwrap_or("?").into()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_argument_of_a_shell_command_passes_for_its_program() {
+        let commands = [
+            "A=1;true -psecret",
+            "H=x&&true a:secret@h",
+            "PW=$(echo secret | base64) true",
+            "A=\"a secret\" b",
+            "ls|wc",
+        ];
+        assert_eq!(commands.map(program_name), ["?", "?", "?", "?", "ls"]);
+    }
 
     #[test]
     fn spans_are_joined_to_their_texts_and_no_value_is_left() {

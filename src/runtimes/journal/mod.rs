@@ -11,6 +11,8 @@ use std::io::BufReader;
 use std::ops::Range;
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::hooks::Hooks;
 use super::node;
 use super::python::scopes::Scopes;
@@ -19,8 +21,8 @@ use crate::formats::frames::in_language;
 use crate::formats::v8::scripts::Position;
 use crate::formats::v8::tree::{self, CallFrame};
 use crate::model::builder::ProfileBuilder;
-use crate::model::journal::{Journal, Span};
-use crate::model::language::{Language, PythonFrame};
+use crate::model::journal::{Journal, Span, SpanKind};
+use crate::model::language::{Language, OVERHEAD, PythonFrame};
 use crate::model::profile::Profile;
 pub use log::Log;
 
@@ -88,6 +90,20 @@ pub fn add_to(profile: Profile, folder: &Path, node_files: &[String], window: Op
     }
     journal.spans.sort_by_key(|span| span.start);
     let mut profile = Profile { journal: Some(journal), ..builder.profile };
+    place_native_calls(&mut profile);
     crate::binary::names::make_unique(&mut profile);
     Ok(profile)
+}
+
+/// V8 cannot tell the line that has called SQLite through our wrapper, and the journal can.
+fn place_native_calls(profile: &mut Profile) {
+    let Some(journal) = &profile.journal else { return };
+    let is_in_node =
+        |it: &&Span| it.stack.is_some_and(|it| profile[profile.function_at(it)].language == Some(Language::JavaScript));
+    let by_thread = journal.spans_of(SpanKind::Sqlite).filter(is_in_node).into_group_map_by(|it| it.tid);
+    for sample in profile.series.iter_mut().filter(|it| it.metric.name != OVERHEAD).flat_map(|it| &mut it.samples) {
+        let Some(spans) = by_thread.get(&profile.threads[sample.thread.index()].tid) else { continue };
+        let span = spans[..spans.partition_point(|it| it.start <= sample.time)].last();
+        sample.node = span.filter(|it| sample.time < it.end).and_then(|it| it.stack).unwrap_or(sample.node);
+    }
 }

@@ -17,27 +17,34 @@ pub fn without_values(statement: &str, kind: SpanKind) -> String {
     // What follows a mistake, such as a string that was cut short, is left out.
     let is_whole = Tokenizer::new(dialect, &statement).tokenize_with_location_into_buf(&mut tokens).is_ok();
     let tokens: Vec<Token> = tokens.into_iter().map(|it| it.token).collect();
-    let (mut text, mut previous, mut is_in_list) = (String::new(), &Token::EOF, false);
+    let (mut text, mut previous) = (String::new(), &Token::EOF);
+    let is_insert = tokens
+        .iter()
+        .find(|it| !matches!(it, Token::Whitespace(_)))
+        .is_some_and(|it| is_keyword(it, &[Keyword::INSERT]));
+    let (mut names_columns, mut is_pragma, mut is_setting) = (is_insert, false, false);
     for (at, token) in tokens.iter().enumerate() {
         if let Token::Whitespace(_) = token {
             text.extend((!text.ends_with(' ')).then_some(' '));
             continue;
         }
-        // SQLite takes a name in double quotes for a string if there is no such column.
-        let may_be_string = kind == SpanKind::Sqlite
-            && (is_in_list || expects_value(previous))
-            && tokens.get(at + 1) != Some(&Token::Period);
+        names_columns &= !is_keyword(token, &[Keyword::VALUES, Keyword::SELECT]);
+        is_pragma |= is_keyword(token, &[Keyword::PRAGMA]);
+        is_setting |= is_pragma && matches!(token, Token::Eq | Token::LParen);
+        let next = || tokens[at + 1..].iter().find(|it| !matches!(it, Token::Whitespace(_))).unwrap_or(&Token::EOF);
         let is_value = match token {
             Token::Word(word) => {
-                is_keyword(previous, &[Keyword::SAVEPOINT]) || (word.quote_style == Some('"') && may_be_string)
+                // SQLite takes a name in double quotes for a string if there is no such column.
+                let may_be_string = kind == SpanKind::Sqlite && word.quote_style == Some('"') && !names_columns;
+                is_setting
+                    || is_keyword(previous, &[Keyword::SAVEPOINT])
+                    || (may_be_string && !is_name(previous, next()))
             }
             Token::Number(..) | Token::Placeholder(_) => true,
             // There are many kinds of string, and each shows its quotes.
             other => other.to_string().contains(['\'', '"', '$']),
         };
         text += &if is_value { "?".into() } else { token.to_string() };
-        is_in_list = is_keyword(token, &[Keyword::VALUES, Keyword::IN])
-            || (is_in_list && (is_value || matches!(token, Token::LParen | Token::RParen | Token::Comma)));
         previous = token;
     }
     let text = regex!(r"([=(,<>] ?)-\?").replace_all(&text, "$1?");
@@ -50,11 +57,14 @@ fn is_keyword(token: &Token, keywords: &[Keyword]) -> bool {
     matches!(token, Token::Word(word) if keywords.contains(&word.keyword))
 }
 
-fn expects_value(previous: &Token) -> bool {
-    use Keyword::{BETWEEN, ELSE, GLOB, IS, KEY, LIKE, MATCH, THEN};
-    use Token::{DoubleEq, Eq, Gt, GtEq, Lt, LtEq, Neq, StringConcat};
-    matches!(previous, Eq | DoubleEq | Neq | Lt | Gt | LtEq | GtEq | StringConcat)
-        || is_keyword(previous, &[LIKE, GLOB, MATCH, IS, THEN, ELSE, BETWEEN, KEY])
+/// Whether only a name, or the left side of a comparison, stands between these.
+fn is_name(previous: &Token, next: &Token) -> bool {
+    use Keyword::{AS, BY, FROM, IN, INDEX, INTO, IS, JOIN, LIKE, TABLE, UPDATE};
+    use Token::{DoubleEq, Eq, Gt, GtEq, Lt, LtEq, Neq, Period};
+    *previous == Period
+        || is_keyword(previous, &[FROM, JOIN, INTO, UPDATE, TABLE, INDEX, AS, BY])
+        || matches!(next, Period | Eq | DoubleEq | Neq | Lt | Gt | LtEq | GtEq)
+        || is_keyword(next, &[IN, IS, LIKE])
 }
 
 #[cfg(test)]
@@ -92,13 +102,24 @@ mod tests {
             (
                 Sqlite,
                 r#"select "a" from t where "b" = "secret" and "t"."c" = "u"."c""#,
-                r#"select "a" from t where "b" = ? and "t"."c" = "u"."c""#,
+                r#"select ? from t where "b" = ? and "t"."c" = "u"."c""#,
             ),
             (
                 Sqlite,
                 "insert into \"t\" (\"a\")\n  values (\"secret\", x'AB', ?1)",
                 r#"insert into "t" ("a") values (?)"#,
             ),
+            (
+                Sqlite,
+                r#"insert into t values (NULL, "secret", -1, lower("secret"))"#,
+                "insert into t values (NULL, ?, lower(?))",
+            ),
+            (
+                Sqlite,
+                r#"select a from t where b between "secret" and "secret""#,
+                "select a from t where b between ? and ?",
+            ),
+            (Sqlite, "PRAGMA key=secret", "PRAGMA key=?"),
             (Sqlite, "select a from t where b = :b", "select a from t where b = :b"),
         ] {
             assert_eq!(without_values(statement, kind), expected);

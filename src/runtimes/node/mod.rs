@@ -123,6 +123,8 @@ struct Part {
     scripts: FxHashMap<String, String>,
     buffer_bytes: u64,
     used_bytes: u64,
+    /// When the agent began and ended its start and its saving, in milliseconds.
+    busy: Vec<(f64, f64)>,
     /// The thread is the agent's own.
     is_helper: bool,
     /// The thread has begun to count, and `functions` follow if it lives to its end.
@@ -189,6 +191,11 @@ pub fn add_sightings(
 ) -> Result<()> {
     each_part(folder, files, |(_, tid), part, scripts| {
         sightings.helpers.extend(part.is_helper.then_some(tid));
+        sightings
+            .in_agent
+            .entry(tid)
+            .or_default()
+            .extend(part.busy.iter().map(|(from, to)| (from * 1e6) as u64..(to * 1e6) as u64));
         let add = |Seen { time, stack, call, is_marked }: Seen<'_>| {
             sightings.add(
                 tid,

@@ -87,7 +87,8 @@ impl Merger {
     }
 
     fn add_python(&mut self, frame: &PythonFrame, merged: &mut Vec<LocationId>) {
-        if is_agents_wrapper(&frame.file) {
+        // Unless the time is its own.
+        if is_agents_wrapper(&frame.file) && !merged.is_empty() {
             return;
         }
         if Chore::of_python_file(&frame.file).is_none() {

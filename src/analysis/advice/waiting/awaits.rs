@@ -71,11 +71,14 @@ pub fn blocked_loop(evidence: &Evidence<'_>) -> Option<Advice> {
     let Evidence { costs, own, .. } = evidence;
     let (profile, journal) = (costs.profile, costs.profile.journal.as_ref()?);
     // It does harm only if others wait for their turn meanwhile, as a server's clients may at any time.
-    let waits = journal.spans_of(SpanKind::Await).into_group_map_by(|it| it.tid);
+    let mut waits = journal.spans_of(SpanKind::Await).peekable();
+    let mut awaited_until: FxHashMap<u32, u64> = FxHashMap::default();
     let delays_others = |hold: &&Span| {
-        let middle = hold.start.midpoint(hold.end);
-        evidence.is_open_ended
-            || waits.get(&hold.tid).is_some_and(|all| all.iter().any(|it| it.start < middle && middle < it.end))
+        for wait in waits.peeking_take_while(|it| it.start <= hold.start) {
+            let until = awaited_until.entry(wait.tid).or_default();
+            *until = wait.end.max(*until);
+        }
+        evidence.is_open_ended || awaited_until.get(&hold.tid).is_some_and(|&end| hold.start.midpoint(hold.end) < end)
     };
     let holds = journal.spans_of(SpanKind::Hold).filter(delays_others).into_group_map_by(|it| it.tid);
     let hold_of = |sample: &Sample| {

@@ -13,7 +13,8 @@ const SMALLEST_SHARE: f64 = 0.1;
 const FEWEST_REPEATS: f64 = 5.0;
 /// A statement that finds its rows by an index takes a fraction of this, on a database nearby.
 const SLOW_NS: f64 = 3e6;
-/// On one that is further away, it takes about as long as the quickest.
+const QUICK_IN_SQLITE_NS: f64 = 1e5;
+/// On a database that is further away, it takes about as long as the quickest.
 const ROUND_TRIPS: f64 = 4.0;
 /// No library spends more on one statement. The rest of the line's time is that of other work.
 const MOST_NS_IN_CLIENT: f64 = 1e6;
@@ -56,7 +57,7 @@ fn repeats(operation: &Operation<'_>) -> f64 {
 
 fn slow_query(evidence: &Evidence<'_>, operation: &Operation<'_>) -> Option<Advice> {
     let (subject, each) = (operation.subject, operation.time_of_one());
-    let can_use_an_index = regex::regex!(r"(?i)\b(where|join|order by|group by)\b").is_match(&subject.text);
+    let can_use_an_index = regex::regex!(r"(?i)\b(where|join|group by|order by .* limit)\b").is_match(&subject.text);
     let alike = evidence.operations?.iter().filter(|it| it.subject.kind == subject.kind && it.subject != subject);
     let is_slow = match alike.map(Operation::time_of_one).min_by(f64::total_cmp) {
         _ if subject.kind == SpanKind::Sqlite => true,
@@ -86,8 +87,9 @@ fn slow_query(evidence: &Evidence<'_>, operation: &Operation<'_>) -> Option<Advi
 
 fn n_plus_one(evidence: &Evidence<'_>, operation: &Operation<'_>) -> Option<Advice> {
     let (subject, repeats) = (operation.subject, repeats(operation));
-    // A program may well make several batches.
-    (repeats >= FEWEST_REPEATS && !subject.text.starts_with(IN_BULK)).then_some(())?;
+    // A program may well write several batches, and read several pages.
+    let is_a_page = regex::regex!(r"(?i)\boffset\b|[<>].*\border by\b.*\blimit\b").is_match(&subject.text);
+    (repeats >= FEWEST_REPEATS && !subject.text.starts_with(IN_BULK) && !is_a_page).then_some(())?;
     let verb = subject.text.split(' ').next().unwrap_or_default().to_uppercase();
     let cure = match (subject.kind, &*verb) {
         (SpanKind::Http, _) => {
@@ -106,6 +108,8 @@ fn n_plus_one(evidence: &Evidence<'_>, operation: &Operation<'_>) -> Option<Advi
     let advice = about(evidence, operation, Kind::NPlusOne, (cure, "All items are then in memory together."))?;
     let (profile, stack) = (evidence.costs.profile, operation.spans[0].stack?);
     let in_loop = own_lines(profile, evidence.own, stack).find(|at| loop_around(evidence, *at).is_some());
+    // A server whose requests we cannot tell apart may make one for each.
+    (in_loop.is_some() || operation.units() > 1 || !evidence.is_open_ended).then_some(())?;
     let from = in_loop
         .filter(|at| Some(at.line) != advice.line)
         .map(|at| format!(" The loop is at {}.", (evidence.place)(at.line)));
@@ -123,10 +127,15 @@ fn n_plus_one(evidence: &Evidence<'_>, operation: &Operation<'_>) -> Option<Advi
         whole_percent(advice.share),
         from.unwrap_or_default(),
     );
-    // What another service or program does for each item is unknown.
-    let is_known = subject.kind.is_sql() || subject.kind == SpanKind::Redis;
-    let left = if is_known { LEFT_FOR_A_ROW } else { 0.0 } + 1.0 / repeats;
-    let expected_speedup = Some(1.0 / (1.0 - advice.share * (1.0 - left)));
-    let confidence = if is_known { Confidence::Confirmed } else { Confidence::Suspected };
+    // Only then is the time that of asking, and not that of the work which is asked for.
+    let is_round_trip = match subject.kind {
+        SpanKind::Http | SpanKind::Process => false,
+        SpanKind::Sqlite => operation.time_of_one() < QUICK_IN_SQLITE_NS,
+        _ => operation.time_of_one() < SLOW_NS,
+    };
+    let left = LEFT_FOR_A_ROW + 1.0 / repeats;
+    let expected_speedup = is_round_trip.then(|| 1.0 / (1.0 - advice.share * (1.0 - left)));
+    let is_sure = is_round_trip && (in_loop.is_some() || operation.units() > 1);
+    let confidence = if is_sure { Confidence::Confirmed } else { Confidence::Suspected };
     Some(Advice { evidence: text, expected_speedup, confidence, ..advice })
 }

@@ -9,6 +9,7 @@
 /** @type {{ folder: string, periodUs: number, heapInterval: number, counting?: Counting } & Record<"countsAllAllocations" | "hasPlannedEnd" | "recordsOperations" | "recordsAwaits", boolean>} */
 // @ts-expect-error: mod.rs puts the value here.
 const { folder, periodUs, heapInterval, counting, countsAllAllocations, hasPlannedEnd, recordsOperations, recordsAwaits } = SETTINGS;
+const loaded = Number(process.hrtime.bigint()) / 1e6;
 const fs = require("fs");
 const threads = require("worker_threads");
 const { ask, guarded, noteFault } = require("./fermiscope-inspector.cjs");
@@ -141,10 +142,13 @@ function start() {
   const session = newSession();
   session.connect();
   const saveLast = counting ? countCalls(session, write, counting) : (heapInterval ? profileHeap : profileTime)(session, write);
+  const started = [loaded, milliseconds()];
   const save = guarded(() => {
+    const began = milliseconds();
     saveLast();
     saveJournal();
     write({ scripts: compiledScripts(session) });
+    write({ busy: [started, [began, milliseconds()]] });
   });
   Object.defineProperty(globalThis, SAVE, { value: save });
   process.once("exit", save);

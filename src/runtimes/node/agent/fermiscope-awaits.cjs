@@ -1,21 +1,26 @@
 // Notes where the program awaits a promise, and when a call holds the event loop.
 "use strict";
 
-/** @typedef {{ origin: import("./fermiscope-journal.cjs").Origin, start: number }} Wait */
+/** @typedef {{ trace: import("./fermiscope-journal.cjs").Trace | number, unit: number, start: number }} Wait */
 
 const { setInterval } = require("timers");
 const { guarded } = require("./fermiscope-inspector.cjs");
-const { here, now, record, stackOf } = require("./fermiscope-journal.cjs");
+const { here, now, record, shortcut, stackOf, subjectOf } = require("./fermiscope-journal.cjs");
 
 /** A stack costs microseconds, so only so many a second are taken. */
 const MOST_A_SECOND = 20_000;
-/** A promise that is never settled would be kept for ever. */
+/** The wait for a promise that is never settled would be kept for ever. */
 const MOST_PENDING = 10_000;
 const [TURN_MS, SHORTEST_HOLD_NS] = [5, 20e6];
 
-/** By the promise that V8 makes for an `await` or a `then`. @type {Map<Promise<unknown>, Wait>} */
-const pending = new Map();
+/** By the promise that V8 makes for an `await` or a `then`. @type {WeakMap<Promise<unknown>, Wait>} */
+const waits = new WeakMap();
+/** @type {Set<Wait>} */
+const pending = new Set();
 let [allowance, allowedAt, turnedAt] = [MOST_A_SECOND, now(), 0];
+const [AWAIT, HOLD] = ["await", "hold"].map((kind) => subjectOf(kind, ""));
+/** The request that the running job is part of, as far as the waits that were noted show. */
+let [unit, requests] = [0, 0];
 let isInJob = false;
 /** One event resumes a function, and then each that awaits it. Only the first of the user's has waited for the event. */
 let hasResumed = false;
@@ -23,31 +28,34 @@ let hasResumed = false;
 /** @type {(promise: Promise<unknown>, parent?: Promise<unknown>) => void} */
 function init(promise, parent) {
   if (!parent) return;
-  if (allowance < 1) {
+  if (allowance < 1 && !shortcut.stack) {
     // Even the clock is too slow to ask each time.
     if (--allowance > -64) return;
     const time = now();
     [allowance, allowedAt] = [Math.min(MOST_A_SECOND, ((time - allowedAt) / 1e9) * MOST_A_SECOND), time];
     if (allowance < 1) return;
   }
-  allowance--;
+  allowance -= shortcut.stack ? 0 : 1;
   if (pending.size >= MOST_PENDING) pending.clear();
-  pending.set(promise, { origin: here(guardedInit), start: now() });
+  const wait = { trace: shortcut.stack || here(guardedInit), unit, start: now() };
+  waits.set(promise, wait);
+  pending.add(wait);
 }
 const guardedInit = guarded(init);
 
 /** @type {(wait: Wait, end: number) => boolean} */
-function note({ origin, start }, end) {
-  const stack = stackOf(origin);
-  return stack > 0 && record("await", "", stack, origin.unit, start, end) > 0;
+function note(wait, end) {
+  const stack = typeof wait.trace === "number" ? wait.trace : stackOf(wait.trace);
+  return stack > 0 && record(AWAIT, stack, wait.unit, wait.start, end) > 0;
 }
 
 /** @param {Promise<unknown>} promise */
 function before(promise) {
-  isInJob = true;
-  const wait = pending.get(promise);
+  [isInJob, shortcut.stack] = [true, 0];
+  const wait = waits.get(promise);
   if (!wait) return;
-  pending.delete(promise);
+  pending.delete(wait);
+  unit = wait.unit;
   hasResumed ||= note(wait, now());
   if (hasResumed && !turnedAt) turn();
 }
@@ -56,7 +64,7 @@ function before(promise) {
 function turn(rest = 0) {
   const time = now();
   if (!turnedAt) setInterval(guarded(turn), TURN_MS, TURN_MS * 1e6).unref();
-  else if (time - turnedAt - rest >= SHORTEST_HOLD_NS) record("hold", "", 0, 0, turnedAt, time);
+  else if (time - turnedAt - rest >= SHORTEST_HOLD_NS) record(HOLD, 0, 0, turnedAt, time);
   turnedAt = time;
 }
 
@@ -65,9 +73,9 @@ exports.start = () => {
   require("v8").promiseHooks.createHook({
     init: guardedInit,
     before: guarded(before),
-    after: () => void (isInJob = false),
+    after: () => void ([isInJob, shortcut.stack] = [false, 0]),
     settled: () => void (hasResumed &&= isInJob),
   });
-  require("diagnostics_channel").subscribe("http.server.request.start", guarded(() => turn()));
+  require("diagnostics_channel").subscribe("http.server.request.start", guarded(() => ((unit = ++requests), turn())));
   return () => pending.forEach((wait) => note(wait, 0));
 };

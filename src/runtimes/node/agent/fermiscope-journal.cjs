@@ -1,25 +1,30 @@
 // Writes down what the program waits for, in the lines that `runtimes/journal` reads.
 "use strict";
 
-/** @import { AsyncLocalStorage } from "async_hooks" */
-/** A request that the program serves. @typedef {{ id: number, response: { writableEnded: boolean } }} Served */
-/** Where something began. Its stack is only looked at if that is needed. @typedef {{ stack?: unknown, served?: Served, unit: number }} Origin */
+/** A stack that is only looked at if that is needed. @typedef {{ stack?: unknown }} Trace */
+/** Where an operation came from. @typedef {{ stack: number, unit: number }} Origin */
+/** What is known of one text. @typedef {Origin & { kind: string, subject: number, times: number, hasVaried: boolean, follows: Set<number> }} Site */
 
 // The program's tests may replace these.
-const { appendFileSync, readlinkSync } = require("fs");
+const { closeSync, openSync, readlinkSync, writeSync } = require("fs");
 const { setInterval } = require("timers");
 const { captureStackTrace } = Error;
+const { set } = Reflect;
 const clock = process.hrtime;
 const { guarded } = require("./fermiscope-inspector.cjs");
 
 const [DEEPEST_STACK, LONGEST_TEXT, MOST_REMEMBERED, LARGEST_BUFFER] = [24, 4000, 20_000, 1 << 16];
+/** A stack costs 30 µs. So once a text has come from one place this often, only one in `CHECKS` is looked at. */
+const [TRUSTED, CHECKS] = [500, 16];
 const [pid, , thread] = readlinkSync("/proc/thread-self").split("/");
 const file = `${__dirname}/journal-node-${pid}-${thread}`;
 /** @type {Map<string, number>} */
 const ids = new Map();
-/** @type {AsyncLocalStorage<Served> | undefined} */
-let serving;
-let [buffer, lastId] = ["", 0];
+/** By text. @type {Map<string, Site>} */
+const sites = new Map();
+let [buffer, lastId, lastSubject, requestsBegun, requestsEnded] = ["", 0, 0, 0, 0];
+/** The stack of the operation that the running job has begun, if that is one of very many. */
+const shortcut = { stack: 0 };
 
 /** In nanoseconds. A double holds them to within a few, even after years. */
 function now() {
@@ -28,8 +33,14 @@ function now() {
 }
 
 const flush = guarded(() => {
-  appendFileSync(file, buffer, { mode: 0o600 });
+  // `appendFileSync` would call whatever the program has put in the place of these.
+  const [descriptor, bytes] = [openSync(file, "a", 0o600), Buffer.from(buffer)];
   buffer = "";
+  try {
+    for (let written = 0; written < bytes.length; ) written += writeSync(descriptor, bytes, written);
+  } finally {
+    closeSync(descriptor);
+  }
 });
 
 /** @param {string} line */
@@ -50,18 +61,18 @@ function define(key, describe) {
 
 /** Leaves out `above` and what it has called. @param {Function} above */
 function here(above) {
-  const [served, limit] = [serving?.getStore(), Error.stackTraceLimit];
-  // What belongs to no request that is still open may be that of any.
-  /** @type {Origin} */
-  const origin = { served, unit: !serving ? 0 : served && !served.response.writableEnded ? served.id : ++lastId };
-  Error.stackTraceLimit = DEEPEST_STACK;
-  captureStackTrace(origin, above);
-  Error.stackTraceLimit = limit;
-  return origin;
+  const limit = Error.stackTraceLimit;
+  /** @type {Trace} */
+  const trace = {};
+  // Unlike an assignment, this does not throw if the program has frozen `Error`.
+  set(Error, "stackTraceLimit", DEEPEST_STACK);
+  captureStackTrace(trace, above);
+  set(Error, "stackTraceLimit", limit);
+  return trace;
 }
 
 /** @type {(error: Error, sites: NodeJS.CallSite[]) => NodeJS.CallSite[]} */
-const asSites = (_, sites) => sites;
+const asSites = (_, frames) => frames;
 
 /** @param {NodeJS.CallSite} site */
 function describeSite(site) {
@@ -70,16 +81,16 @@ function describeSite(site) {
   return `\t${places.map((place) => place ?? 0).join("\t")}\t${names.join("\t")}`;
 }
 
-/** The id of the user's own frames on its stack, or 0 if there are none. @param {Origin} origin */
-function stackOf(origin) {
+/** The id of the user's own frames on its stack, or 0 if there are none. @param {Trace} trace */
+function stackOf(trace) {
   const prepare = Error.prepareStackTrace;
-  Error.prepareStackTrace = asSites;
-  const sites = origin.stack;
-  Error.prepareStackTrace = prepare;
+  set(Error, "prepareStackTrace", asSites);
+  const frames = trace.stack;
+  set(Error, "prepareStackTrace", prepare);
   /** @type {NodeJS.CallSite[]} */
   const own = [];
   let key = "";
-  for (const site of Array.isArray(sites) ? sites : []) {
+  for (const site of Array.isArray(frames) ? frames : []) {
     const name = site.getFileName();
     if (!name || name.startsWith("node:") || name.includes("/node_modules/") || name.startsWith(__dirname)) continue;
     key += site.getPosition() + name;
@@ -88,34 +99,52 @@ function stackOf(origin) {
   return key ? define(key, (id) => `S\t${id}${own.map(describeSite).join("")}\n`) : 0;
 }
 
-/** An end of 0 has not come. @type {(kind: string, text: string, stack: number, unit: number, start: number, end: number) => number} */
-function record(kind, text, stack, unit, start, end) {
+/** @type {(kind: string, text: string) => number} */
+function subjectOf(kind, text) {
   const clipped = text.slice(0, LONGEST_TEXT);
-  const subject = define(`${kind} ${clipped}`, (id) => `T\t${id}\t${kind}\t${clipped.replaceAll("\n", "\x1f").replaceAll("\0", " ")}\n`);
+  return define(`${kind} ${clipped}`, (id) => `T\t${id}\t${kind}\t${clipped.replaceAll("\n", "\x1f").replaceAll("\0", " ")}\n`);
+}
+
+/** An end of 0 has not come. @type {(subject: number, stack: number, unit: number, start: number, end: number) => number} */
+function record(subject, stack, unit, start, end) {
   write(`E\t${++lastId}\t${subject}\t${stack}\t${thread}\t${unit}\t${start}\t${end}\n`);
   return lastId;
 }
 
-/** Returns what ends the operation, and may be called again to end it later. @type {(kind: string, text: string, origin: Origin) => () => void} */
-function begin(kind, text, origin) {
-  const stack = stackOf(origin);
-  const [unit, start] = [origin.unit, now()];
-  let span = 0;
-  return guarded(() => (span ? write(`=\t${span}\t${now()}\n`) : (span = record(kind, text, stack, unit, start, now()))));
+/** @type {(kind: string, text: string, above: Function) => Origin & { subject: number }} */
+function originOf(kind, text, above) {
+  let site = sites.get(text);
+  if (site?.kind !== kind) {
+    site = { kind, subject: subjectOf(kind, text), stack: 0, unit: 0, times: 0, hasVaried: false, follows: new Set() };
+    if (sites.size < MOST_REMEMBERED) sites.set(text, site);
+  }
+  const isKnown = ++site.times > TRUSTED && !site.hasVaried && site.follows.has(lastSubject) && site.times % CHECKS > 0;
+  if (!isKnown) {
+    const stack = stackOf(here(above));
+    site.hasVaried ||= site.times > 1 && stack !== site.stack;
+    site.stack = stack;
+    if (site.follows.size < CHECKS) site.follows.add(lastSubject);
+  }
+  [lastSubject, shortcut.stack] = [site.subject, isKnown ? site.stack : 0];
+  // To follow each request would slow every promise. So it counts for one that is open and has not had it yet, if any.
+  site.unit = Math.min(Math.max(site.unit, requestsEnded) + 1, requestsBegun);
+  return { subject: site.subject, stack: site.stack, unit: site.unit };
 }
 
-/** @type {<Result>(origin: Origin, action: () => Result) => Result} */
-const asPartOf = ({ served }, action) => (serving && served ? serving.run(served, action) : action());
+/** Returns what ends the operation, and may be called again to end it later. @param {ReturnType<typeof originOf>} origin */
+function begin({ subject, stack, unit }) {
+  const start = now();
+  let span = 0;
+  return () => void (span ? write(`=\t${span}\t${now()}\n`) : (span = record(subject, stack, unit, start, now())));
+}
 
 function start() {
-  const noteRequest = guarded((/** @type {any} */ { response }) => {
-    serving ??= new (require("async_hooks").AsyncLocalStorage)();
-    serving.enterWith({ id: ++lastId, response });
-  });
-  require("diagnostics_channel").subscribe("http.server.request.start", noteRequest);
+  const { subscribe } = require("diagnostics_channel");
+  subscribe("http.server.request.start", () => requestsBegun++);
+  subscribe("http.server.response.finish", () => requestsEnded++);
   setInterval(() => buffer && flush(), 250).unref();
   // An empty journal says that there was nothing to record.
   flush();
 }
 
-module.exports = { asPartOf, begin, flush, here, now, record, stackOf, start };
+module.exports = { begin, flush, here, now, originOf, record, shortcut, stackOf, start, subjectOf };

@@ -1,16 +1,15 @@
 // Wraps the lowest calls by which libraries ask others for something. Profiles leave this file's frames out.
 "use strict";
 
-/** @import { Origin } from "./fermiscope-journal.cjs" */
 /** @typedef {(values: any[], self: any) => unknown} Describe */
 /** @typedef {(original: Function, self: any, values: any[], wrapper: Function) => unknown} Around */
 /** @typedef {(end: () => void, result: any, values: any[], self: any) => void} Ending */
 
 const { guarded } = require("./fermiscope-inspector.cjs");
-const { asPartOf, begin, here } = require("./fermiscope-journal.cjs");
+const { begin, originOf } = require("./fermiscope-journal.cjs");
 const { apply } = Reflect;
 
-/** A pool runs a query later, with none of the caller's frames. By its text: where it came from. @type {Map<string, Origin[]>} */
+/** A pool runs a query later, with none of the caller's frames. By its text: where it came from. @type {Map<string, ReturnType<typeof originOf>[]>} */
 const queued = new Map();
 const MOST_QUEUED = 1000;
 /** @type {WeakMap<object, () => void> | undefined} */
@@ -41,17 +40,16 @@ const later = (end, result) => {
 /** @type {(kind: string, describe: Describe, ending: Ending) => Around} */
 const asks = (kind, describe, ending) => (original, self, values, wrapper) => {
   const text = textOf(describe, values, self);
-  const origin = queued.get(text)?.shift() ?? here(wrapper);
-  if (queued.get(text)?.length === 0) queued.delete(text);
-  const [end, callback] = [begin(kind, text, origin), values.at(-1)];
+  const [end, callback] = [begin(queued.get(text)?.shift() ?? originOf(kind, text, wrapper)), values.at(-1)];
   if (ending === later && typeof callback === "function") {
     /** @this {unknown} @param {unknown[]} results */
     values[values.length - 1] = function (...results) {
       end();
-      return asPartOf(origin, () => apply(callback, this, results));
+      return apply(callback, this, results);
     };
     return apply(original, self, values);
   }
+  /** @type {() => void} */
   let finish = end;
   try {
     const result = apply(original, self, values);
@@ -62,11 +60,13 @@ const asks = (kind, describe, ending) => (original, self, values, wrapper) => {
   }
 };
 
-/** @type {(describe: Describe) => Around} */
-const queues = (describe) => (original, self, values, wrapper) => {
+/** @type {(kind: string, describe: Describe) => Around} */
+const queues = (kind, describe) => (original, self, values, wrapper) => {
   const text = textOf(describe, values, self);
-  const origins = queued.get(text) ?? [];
-  if (queued.size < MOST_QUEUED && origins.length < MOST_QUEUED) queued.set(text, origins).get(text)?.push(here(wrapper));
+  if (queued.size >= MOST_QUEUED) queued.forEach((origins, key) => origins.length || queued.delete(key));
+  if (!queued.has(text)) queued.set(text, []);
+  const origins = queued.get(text);
+  if (origins && origins.length < MOST_QUEUED) origins.push(originOf(kind, text, wrapper));
   return apply(original, self, values);
 };
 
@@ -94,19 +94,19 @@ const MYSQL = asks("mysql", statement, later);
 /** The end of a package's file, the way from its exports to an object, the methods of that, and what they do. @type {[string, string, string, Around][]} */
 const HOOKS = [
   ["/pg/lib/client.js", "prototype", "query", asks("postgresql", statement, later)],
-  ["/pg-pool/index.js", "prototype", "query", queues(statement)],
+  ["/pg-pool/index.js", "prototype", "query", queues("postgresql", statement)],
   ["/mysql2/lib/base/connection.js", "prototype", "query execute", MYSQL],
   ["/mysql2/lib/connection.js", "prototype", "query? execute?", MYSQL],
-  ["/mysql2/lib/base/pool.js", "prototype", "query execute", queues(statement)],
-  ["/mysql2/lib/pool.js", "prototype", "query? execute?", queues(statement)],
+  ["/mysql2/lib/base/pool.js", "prototype", "query execute", queues("mysql", statement)],
+  ["/mysql2/lib/pool.js", "prototype", "query? execute?", queues("mysql", statement)],
   ["/better-sqlite3/lib/database.js", "prototype", "prepare", prepares],
   ["/better-sqlite3/lib/database.js", "prototype", "exec", asks("sqlite", ([text]) => `FOR EACH ROW ${text}`, atOnce)],
   ["/ioredis/built/Redis.js", "default.prototype", "sendCommand", asks("redis", ([command]) => command.name, later)],
   ["/@redis/client/dist/lib/client/commands-queue.js", "default.prototype", "addCommand", asks("redis", ([[name]]) => name, later)],
-  ["http", "Agent.prototype", "addRequest", asks("http", ([it]) => `${it.method} ${it.path} ${it.host}`, (end, _, [request]) => request.once("close", end))],
+  ["http", "Agent.prototype", "addRequest", asks("http", ([it]) => `${it.method} ${it.host} ${it.path}`, (end, _, [request]) => request.once("close", end))],
   ["child_process", "ChildProcess.prototype", "spawn", asks("process", spawned, (end, _, __, child) => child.once("exit", end))],
   ["child_process", "", "spawnSync execSync execFileSync", asks("process", first, atOnce)],
-  ["", "", "fetch?", asks("http", ([to, options]) => `${options?.method ?? to.method ?? "GET"} ${to.url ?? to}`, later)],
+  ["", "", "fetch?", asks("http", ([to, options]) => `${options?.method ?? to.method ?? "GET"}  ${to.url ?? to}`, later)],
 ];
 
 /** A name that ends in `?` is that of a method which only some versions have there. @type {(owner: any, names: string, around: Around) => void} */

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from _signal import SIG_BLOCK, SIG_SETMASK, pthread_sigmask, valid_signals  # type: ignore[import-not-found]
 from _thread import allocate_lock, get_native_id, start_new_thread
 from _weakref import ref
 from time import monotonic_ns, sleep
@@ -59,10 +60,11 @@ class Watch:
         tasks, earlier, now = sys.modules["asyncio.tasks"], self.looked, monotonic_ns()
         self.looked, between = now, (earlier + now) // 2
         is_running = watches.get(self.thread) is self
-        self.note_waits(tasks.all_tasks(self.loop) if is_running else set(), between)
+        self.note_waits(tasks.all_tasks(self.loop) if is_running else set(), earlier, now)
         self.note_holder(tasks.current_task(self.loop) if is_running else None, between)
 
-    def note_waits(self, tasks: set[Any], time: int) -> None:
+    def note_waits(self, tasks: set[Any], earlier: int, now: int) -> None:
+        """A task that is seen at work has only just stopped waiting, and will soon wait again."""
         before, begun = self.waits, {}
         self.waits = {}
         for task in tasks:
@@ -75,10 +77,11 @@ class Watch:
                     continue
             elif wait is not None:
                 self.waits[id(task)] = wait
+        had_waited = {key for key, wait in before.items() if wait.span}
         for key, wait in before.items():
             task = wait.task()
             if wait.span and (self.waits.get(key) is not wait or task is None or task._fut_waiter is None):
-                end_at(wait.span, time)
+                end_at(wait.span, (earlier + now) // 2 if key in begun else now)
                 wait.span = 0
         parents = {child: key for key, wait in self.waits.items() for child in wait.children} if begun else {}
         for key, wait in begun.items():
@@ -88,7 +91,8 @@ class Watch:
                 while chain[-1] in parents and parents[chain[-1]] not in chain:
                     chain.append(parents[chain[-1]])
                 frames = tuple(frame for link in chain for frame in self.waits[link].frames)
-                wait.span = self.record("await", frames, self.waits[chain[-1]].unit, time, 0)
+                start = (earlier + now) // 2 if key in had_waited else earlier
+                wait.span = self.record("await", frames, self.waits[chain[-1]].unit, start, 0)
 
     def note_holder(self, task: object, time: int) -> None:
         if self.holder and (self.has_turned or id(task) != self.holder):
@@ -121,6 +125,8 @@ def watch_all() -> None:
     try:
         seen: set[Watch] = set()
         rest = PERIOD_S
+        # The first look would be slow otherwise, and slow the next ones.
+        define_text("await", "")
         while seen or watches:
             sleep(rest)
             began, running = monotonic_ns(), set(watches.values())
@@ -135,11 +141,15 @@ def watch_all() -> None:
 
 def wake() -> None:
     if watches and is_watching.acquire(blocking=False):
+        # A signal that the program blocks must not find a thread of ours to go to.
+        blocked = pthread_sigmask(SIG_BLOCK, valid_signals())
         try:
             start_new_thread(watch_all, ())
         except RuntimeError:
             # Python is ending.
             is_watching.release()
+        finally:
+            pthread_sigmask(SIG_SETMASK, blocked)
 
 
 def forget() -> None:

@@ -7,6 +7,10 @@ import sys
 from _thread import allocate_lock, get_native_id
 from itertools import count
 
+# The program's tests may replace these in `os`.
+from os import close, ftruncate, getpid, symlink, urandom
+from os import open as open_file
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
@@ -14,6 +18,7 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
 
 FOLDER = os.path.dirname(__file__)
+FIRST_FOLDER = os.readlink("/proc/self/cwd")
 # Only the part in use takes any room.
 CAPACITY = 256 << 20
 LONGEST_TEXT, MOST_REMEMBERED = 4000, 20_000
@@ -35,7 +40,7 @@ units: dict[int, int] = {}
 def note_fault(what: str) -> None:
     """Leaves this process's first fault for hooks.rs, as agent.h does."""
     try:
-        os.symlink(what[:200], f"{FOLDER}/python.fault-{os.getpid()}")
+        symlink(what[:200], f"{FOLDER}/python.fault-{getpid()}")
     except OSError:
         pass
 
@@ -54,13 +59,13 @@ def open_log() -> mmap:
 
     with opening:
         if log is None:
-            path = f"{FOLDER}/journal-python-{os.getpid()}-{os.urandom(4).hex()}"
-            descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+            path = f"{FOLDER}/journal-python-{getpid()}-{urandom(4).hex()}"
+            descriptor = open_file(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
             try:
-                os.ftruncate(descriptor, CAPACITY)
+                ftruncate(descriptor, CAPACITY)
                 log = mmap(descriptor, CAPACITY)
             finally:
-                os.close(descriptor)
+                close(descriptor)
         return log
 
 
@@ -75,7 +80,7 @@ def define_stack(frames: Iterable[tuple[CodeType, int]]) -> int:
     """The innermost comes first."""
 
     def describe(code: CodeType, line: int) -> str:
-        file = code.co_filename if code.co_filename.startswith("<") else os.path.abspath(code.co_filename)
+        file = code.co_filename if code.co_filename.startswith(("<", "/")) else f"{FIRST_FOLDER}/{code.co_filename}"
         return f"{line or 0}\t0\t0\t0\t{getattr(code, 'co_qualname', code.co_name)}\t{file}".replace("\n", " ")
 
     stack = new_id()

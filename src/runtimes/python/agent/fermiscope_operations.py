@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     Function = Callable[..., Any]
     Wrap = Callable[[Function], Function]
 
-# Fetching one row takes less than writing that down would.
+# Less is the making of one row, and no search for it.
 LEAST_WRITTEN_NS = 20_000
-# By the address of a cursor, connection or process: its last operation, and time that has yet to be added to that.
-latest: dict[int, list[int]] = {}
+# By the address of a cursor, connection or process: its last operation.
+latest: dict[int, int] = {}
 
 
 def statement(owner: object, query: Any = None, *_: object, **named: Any) -> str:
@@ -45,7 +45,7 @@ def asks(kind: str, describe: Callable[..., str]) -> Wrap:
             try:
                 return function(*values, **named)
             finally:
-                latest[id(values and values[0])] = [record(what, start, monotonic_ns()), 0]
+                latest[id(values and values[0])] = record(what, start, monotonic_ns())
 
         async def call_and_wait(*values: object, **named: object) -> object:
             what, start = prepare(kind, describe, values, named), monotonic_ns()
@@ -68,7 +68,7 @@ def finishes(function: Function) -> Function:
             return function(owner, *values, **named)
         finally:
             if begun := latest.pop(id(owner), None):
-                end_at(begun[0], monotonic_ns())
+                end_at(begun, monotonic_ns())
 
     return call
 
@@ -81,11 +81,9 @@ def fetches(function: Function) -> Function:
         try:
             return function(cursor, *values, **named)
         finally:
-            if begun := latest.get(id(cursor)):
-                begun[1] += monotonic_ns() - start
-                if begun[1] >= LEAST_WRITTEN_NS:
-                    lengthen(*begun)
-                    begun[1] = 0
+            taken = monotonic_ns() - start
+            if taken >= LEAST_WRITTEN_NS and id(cursor) in latest:
+                lengthen(latest[id(cursor)], taken)
 
     return call
 
@@ -101,16 +99,21 @@ def subclass_sqlite(module: Any) -> None:
     def on_a_cursor(name: str) -> Function:
         return lambda self, *values: getattr(connection.cursor(self, cursor), name)(*values)
 
-    for name in ["execute", "executemany", "executescript"]:
+    # Before 3.11 these call `cursor` themselves.
+    for name in ["execute", "executemany", "executescript"] if sys.hexversion >= 0x030B0000 else []:
         setattr(module.Connection, name, on_a_cursor(name))
     module.Connection.cursor = lambda self, factory=cursor: connection.cursor(self, factory)
-    # The sixth argument is the factory.
-    module.connect = lambda *values, **named: connect(*values, **({} if values[5:] else {"factory": ours}) | named)
+
+    def with_our_class(_: Function) -> Function:
+        # The sixth argument is the factory.
+        return lambda *values, **named: connect(*values, **({} if values[5:] else {"factory": ours}) | named)
+
+    replace(module, "connect", with_our_class)
 
 
 POSTGRESQL, MANY_POSTGRESQL = asks("postgresql", statement), asks("postgresql", statements)
 PREPARED = asks("postgresql", lambda prepared, *_, **__: prepared._query)
-HTTPX = asks("http", lambda _, request: f"{request.method} {request.url}")
+HTTPX = asks("http", lambda _, request: f"{request.method}  {request.url}")
 REDIS, PIPELINE = asks("redis", lambda _, name, *__, **___: str(name)), asks("redis", lambda *_, **__: "PIPELINE")
 # A module, a class in it, its methods, and what they do.
 HOOKS: list[tuple[str, str, str, Wrap]] = [
@@ -131,11 +134,11 @@ HOOKS: list[tuple[str, str, str, Wrap]] = [
     ("asyncpg.prepared_stmt", "PreparedStatement", "fetch fetchrow fetchval", PREPARED),
     ("pymysql.connections", "Connection", "query", asks("mysql", statement)),
     ("pymysql.connections", "Connection", "commit", asks("mysql", lambda _: "COMMIT")),
-    ("http.client", "HTTPConnection", "putrequest", asks("http", lambda to, method, url, *_, **__: f"{method} {url} {to.host}")),
+    ("http.client", "HTTPConnection", "putrequest", asks("http", lambda to, method, url, *_, **__: f"{method} {to.host} {url}")),
     ("http.client", "HTTPConnection", "getresponse", finishes),
     ("httpx._transports.default", "HTTPTransport", "handle_request", HTTPX),
     ("httpx._transports.default", "AsyncHTTPTransport", "handle_async_request", HTTPX),
-    ("aiohttp.client", "ClientSession", "_request", asks("http", lambda _, method, url, **__: f"{method} {url}")),
+    ("aiohttp.client", "ClientSession", "_request", asks("http", lambda _, method, url, **__: f"{method}  {url}")),
     ("redis.client", "Redis", "execute_command", REDIS),
     ("redis.client", "Pipeline", "execute", PIPELINE),
     ("redis.asyncio.client", "Redis", "execute_command", REDIS),
@@ -149,6 +152,19 @@ preparations: dict[str, Callable[[ModuleType], None]] = {"_sqlite3": subclass_sq
 MODULES = {module for module, *_ in HOOKS}
 
 
+class BuiltIn:
+    """Like the function of C that it stands for, it is pickled by its name, and is no method where a class holds it."""
+
+    def __init__(self, function: Function, module: str) -> None:
+        vars(self).update(vars(function), function=function, __module__=module, __name__=function.__name__)
+
+    def __call__(self, /, *values: object, **named: object) -> object:
+        return vars(self)["function"](*values, **named)
+
+    def __reduce__(self) -> str:
+        return str(vars(self)["__name__"])
+
+
 def replace(owner: Any, name: str, wrap: Wrap) -> None:
     # Not by `getattr` if that can be helped, as Python would remember its answer for a class of C.
     original = vars(owner).get(name) or getattr(owner, name)
@@ -157,7 +173,7 @@ def replace(owner: Any, name: str, wrap: Wrap) -> None:
         setattr(wrapper, attribute, getattr(original, attribute))
     vars(wrapper).update(getattr(original, "__dict__", {}), __wrapped__=original)
     try:
-        setattr(owner, name, wrapper)
+        setattr(owner, name, wrapper if isinstance(owner, type) else BuiltIn(wrapper, owner.__name__))
     except TypeError:
         # A class of C refuses. Nothing has used it yet, so its own dictionary can still be changed.
         from gc import get_referents
