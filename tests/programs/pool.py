@@ -1,4 +1,4 @@
-"""Sends a large table to a pool with every task, or lets its workers inherit it."""
+"""Sends a large table to a pool with every task, lets its workers inherit it, or gives one of them most of the work."""
 
 import multiprocessing
 import sys
@@ -11,8 +11,14 @@ def score(table: dict[int, int] | None, key: int) -> int:
     return sum((table or TABLE).values()) * key if table else sum(value * value for value in TABLE.values())
 
 
+def crunch(steps: int) -> int:
+    return sum(step * step for step in range(steps))
+
+
 def main() -> None:
     with multiprocessing.get_context("fork").Pool(2) as pool:  # forking
+        if sys.argv[1] == "uneven":
+            return print(pool.map(crunch, [12_000_000, 1_500_000]))
         task = partial(score, TABLE if sys.argv[1] == "sent" else None)
         print(sum(pool.map(task, range(200), chunksize=1)))  # mapping
 

@@ -55,6 +55,16 @@ fn a_lock_names_the_line_that_waits_and_what_its_holder_does() {
 }
 
 #[test]
+fn a_wait_for_the_gil_is_not_blamed_on_a_lock_of_the_users() {
+    let project = Project::recorded("gil");
+    project.copy("threads.py");
+    let result = on_the_wall(&mut project.server(), "/usr/bin/python3 threads.py");
+    let advice = row(&result["recommendations"], "kind", "contention");
+    assert_mentions(text(&advice["advice"]), &["processes"]);
+    assert!(advice["held_by"].is_null() && !kinds(&result).contains(&"imbalance"));
+}
+
+#[test]
 fn goroutines_that_are_parked_for_good_are_listed_and_drown_nothing() {
     require!("go");
     let project = Project::new();

@@ -95,19 +95,25 @@ fn waits_by_thread(profile: &Profile, is_own: &[bool]) -> FxHashMap<u32, Waits> 
 
 /// A library may start an operation with none of its caller's frames. That is whoever awaits its end most closely.
 fn lend_stacks(profile: &mut Profile, is_own: &[bool]) {
-    const FURTHEST_NS: u64 = 5_000_000;
+    const FURTHEST_NS: u64 = 2_000_000;
+    const NEARLY_ALWAYS: f64 = 0.9;
     let Some(journal) = &mut profile.journal else { return };
     let has_own = |span: &Span| span.stack.is_some_and(|it| is_own[it.index()]);
     let waits =
         journal.spans_of(SpanKind::Await).filter(|it| has_own(it)).copied().sorted_by_key(|it| it.end).collect_vec();
-    for span in
-        journal.spans.iter_mut().filter(|it| journal.subjects[it.subject as usize].kind.is_operation() && !has_own(it))
-    {
+    let lender = |span: &Span| {
         let later = waits[waits.partition_point(|it| it.end < span.end)..].iter();
         let mut near = later.take_while(|it| it.end <= span.end + FURTHEST_NS);
-        if let Some(wait) = near.find(|it| it.tid == span.tid && it.start <= span.start) {
-            (span.stack, span.unit) = (wait.stack, wait.unit);
-        }
+        near.find(|it| it.tid == span.tid && it.start <= span.start)?.stack
+    };
+    let lacking =
+        journal.spans.iter_mut().filter(|it| journal.subjects[it.subject as usize].kind.is_operation() && !has_own(it));
+    for spans in lacking.into_group_map_by(|it| it.subject).into_values() {
+        let lent = spans.iter().map(|it| lender(it)).collect_vec();
+        // Not every await is noted, and the nearest may then be another's. So one that is nearly always it stands for all.
+        let (votes, voters) = (lent.iter().flatten().map(|&it| (it, 1.0)).largest(), lent.iter().flatten().count());
+        let usual = votes.filter(|(_, votes)| *votes >= NEARLY_ALWAYS * voters as f64).map(|(stack, _)| stack);
+        spans.into_iter().zip(lent).for_each(|(span, lent)| span.stack = usual.or(lent).or(span.stack));
     }
 }
 

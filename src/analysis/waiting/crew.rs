@@ -1,5 +1,7 @@
 //! How the threads and processes of a run that ended by itself shared its work, on either clock.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
 use super::threads::{all_threads, defers};
@@ -38,8 +40,8 @@ pub struct Worker {
     pub hands_over: bool,
     /// The run waited for it.
     pub is_awaited: bool,
-    /// It computes, and another thread of its interpreter must then wait.
-    shares_a_core: Option<u32>,
+    /// In Python its process, of whose threads only one can run at a time.
+    interpreter: Option<u32>,
 }
 
 impl Crew {
@@ -79,8 +81,7 @@ impl Crew {
                 job,
                 hands_over: profile.wall.is_none() || handovers.count() >= MANY_HANDOVERS,
                 is_awaited: awaited.iter().any(|&(it, time)| it == thread && costs.share(time) >= LEAST_SHARE),
-                shares_a_core: (profile[job.function].language == Some(Language::Python))
-                    .then_some(profile[thread].pid),
+                interpreter: (profile[job.function].language == Some(Language::Python)).then_some(profile[thread].pid),
             })
         };
         let by_thread =
@@ -96,8 +97,9 @@ impl Crew {
 
     /// The least time in which the cores can do what these compute.
     pub fn time_on_cores<'w>(&self, workers: impl Iterator<Item = &'w Worker> + Clone) -> f64 {
-        let in_one_interpreter = workers.clone().filter_map(|it| Some((it.shares_a_core?, it.running))).largest();
-        (workers.map(|it| it.running).sum::<f64>() / self.cores).max(in_one_interpreter.map_or(0.0, |(_, time)| time))
+        let interpreters = workers.clone().map(|it| it.interpreter).collect::<Option<BTreeSet<_>>>();
+        workers.map(|it| it.running).sum::<f64>()
+            / interpreters.map_or(self.cores, |it| self.cores.min(it.len() as f64))
     }
 
     /// The most that the run can gain if these stacks cost nothing, as each thread must still do the rest of its work.

@@ -19,6 +19,8 @@ use crate::model::language::PythonFrame;
 
 const LARGEST_CAPTURE: usize = 8 << 30;
 const BACKLOG: usize = 1500;
+/// Enough for the seconds that a large binary takes to load. With a full queue we would wait, and so would a paused thread.
+const QUEUE: usize = 10_000;
 /// The library of a look's callers may be learnt of only this much later.
 const DELAY: Duration = Duration::from_millis(150);
 
@@ -36,7 +38,7 @@ impl Writer {
         keeps_stacks: bool,
         name: impl FnMut(&PythonFrame) -> String + Send + 'static,
     ) -> Self {
-        let (records, received) = mpsc::sync_channel(BACKLOG);
+        let (records, received) = mpsc::sync_channel(QUEUE);
         let write = move || {
             let mut thinner = (!keeps_stacks).then(Thinner::new);
             let outcome = write_all(BufWriter::with_capacity(256 << 10, file), &received, &mut thinner, name);

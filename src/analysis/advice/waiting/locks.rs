@@ -8,7 +8,7 @@ use crate::analysis::costs::Amounts;
 use crate::analysis::waiting::looks;
 use crate::analysis::waiting::threads::{LastWait, Life, cycle, endless_waits};
 use crate::model::language::Chore;
-use crate::model::profile::{FunctionId, NodeId, Sample};
+use crate::model::profile::{FunctionId, NodeId, Profile, Sample};
 use crate::model::waiting::{Activity, Reason};
 
 /// Of the wait. A holder that was at one place for less does no one thing.
@@ -19,6 +19,10 @@ const MOST_MOMENTS: usize = 500;
 
 fn is_lock(activity: &Activity) -> bool {
     activity.reason() == Some(Reason::Lock)
+}
+
+fn is_for_gil(profile: &Profile, leaf: NodeId) -> bool {
+    profile[profile.function_at(leaf)].bare_name() == Chore::WaitForGil.name()
 }
 
 /// A moment of a wait, and a look at the holder then.
@@ -33,6 +37,15 @@ pub fn contention(evidence: &Evidence<'_>, lives: &[Life<'_>]) -> Option<Advice>
         "Finer locks are harder to keep in order.",
     )?;
     let Evidence { costs, own, .. } = evidence;
+    let for_gil = costs.sum_where(|node| advice.is_about(node) && is_for_gil(costs.profile, node));
+    if costs.share(for_gil) > advice.share / 2.0 {
+        advice.evidence += " Most of that is for the GIL, as only one thread can run Python at a time.";
+        advice.remedy = (
+            "Use processes in place of threads, or fewer threads.",
+            "Processes share no objects, and take more memory.",
+        );
+        return Some(advice);
+    }
     let line_of = |node: NodeId| own.charged(costs, node).map(|at| at.line);
     let waits = looks(costs.profile, costs.series)
         .filter(|(it, activity)| is_lock(activity) && line_of(it.node) == advice.line)
@@ -79,7 +92,6 @@ fn likely_holders<'a>(
     waits: &[(&'a Sample, &Activity)],
 ) -> Vec<Held<'a>> {
     let profile = evidence.costs.profile;
-    let is_for_gil = |it: &Sample| profile[profile.function_at(it.node)].bare_name() == Chore::WaitForGil.name();
     let frames = |node: NodeId| profile.stack(node).flat_map(|it| profile[profile[it].location].frames());
     let name = |function: FunctionId| &evidence.tree.names[function.index()].path;
     let line_in_it = |node: NodeId| frames(node).find(|(function, _)| name(*function) == name(advice.function))?.1;
@@ -94,7 +106,7 @@ fn likely_holders<'a>(
             .into_iter()
             .map(move |(line, looks)| (line, (wait, looks)))
     };
-    let by_line = waits.iter().filter(|(it, _)| !is_for_gil(it)).flat_map(inside).into_group_map();
+    let by_line = waits.iter().filter(|(it, _)| !is_for_gil(profile, it.node)).flat_map(inside).into_group_map();
     let alone = |moments: Vec<(&'a Sample, Vec<_>)>| {
         let alone =
             moments.iter().filter(|(_, looks)| looks.len() == 1).map(|(wait, looks)| (*wait, looks[0])).collect_vec();

@@ -7,8 +7,8 @@ const { setInterval } = require("timers");
 const { guarded } = require("./fermiscope-inspector.cjs");
 const { here, now, record, shortcut, stackOf, subjectOf } = require("./fermiscope-journal.cjs");
 
-/** A stack costs microseconds, so only so many a second are taken. */
-const MOST_A_SECOND = 20_000;
+/** Stacks are costly. They may take this share of the time, and this much at once. */
+const [ALLOWED_SHARE, ALLOWED_NS] = [0.1, 50e6];
 /** The wait for a promise that is never settled would be kept for ever. */
 const MOST_PENDING = 10_000;
 const [TURN_MS, SHORTEST_HOLD_NS] = [5, 20e6];
@@ -17,7 +17,8 @@ const [TURN_MS, SHORTEST_HOLD_NS] = [5, 20e6];
 const waits = new WeakMap();
 /** @type {Set<Wait>} */
 const pending = new Set();
-let [allowance, allowedAt, turnedAt] = [MOST_A_SECOND, now(), 0];
+/** The time at which all that stacks have taken will have been earned. */
+let [paidAt, turnedAt] = [0, 0];
 const [AWAIT, HOLD] = ["await", "hold"].map((kind) => subjectOf(kind, ""));
 /** The request that the running job is part of, as far as the waits that were noted show. */
 let [unit, requests] = [0, 0];
@@ -25,19 +26,19 @@ let isInJob = false;
 /** One event resumes a function, and then each that awaits it. Only the first of the user's has waited for the event. */
 let hasResumed = false;
 
+/** @param {number} since */
+function charge(since) {
+  paidAt = Math.max(paidAt, since) + (now() - since) / ALLOWED_SHARE;
+}
+
 /** @type {(promise: Promise<unknown>, parent?: Promise<unknown>) => void} */
 function init(promise, parent) {
   if (!parent) return;
-  if (allowance < 1 && !shortcut.stack) {
-    // Even the clock is too slow to ask each time.
-    if (--allowance > -64) return;
-    const time = now();
-    [allowance, allowedAt] = [Math.min(MOST_A_SECOND, ((time - allowedAt) / 1e9) * MOST_A_SECOND), time];
-    if (allowance < 1) return;
-  }
-  allowance -= shortcut.stack ? 0 : 1;
+  const start = now();
+  if (!shortcut.stack && paidAt - start > ALLOWED_NS / ALLOWED_SHARE) return;
   if (pending.size >= MOST_PENDING) pending.clear();
-  const wait = { trace: shortcut.stack || here(guardedInit), unit, start: now() };
+  const wait = { trace: shortcut.stack || here(guardedInit), unit, start };
+  if (!shortcut.stack) charge(start);
   waits.set(promise, wait);
   pending.add(wait);
 }
@@ -56,7 +57,9 @@ function before(promise) {
   if (!wait) return;
   pending.delete(wait);
   unit = wait.unit;
-  hasResumed ||= note(wait, now());
+  const end = now();
+  hasResumed ||= note(wait, end);
+  if (typeof wait.trace !== "number") charge(end);
   if (hasResumed && !turnedAt) turn();
 }
 

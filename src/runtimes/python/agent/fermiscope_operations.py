@@ -65,10 +65,13 @@ def finishes(function: Function) -> Function:
 
     def call(owner: object, *values: object, **named: object) -> object:
         try:
-            return function(owner, *values, **named)
+            result = function(owner, *values, **named)
         finally:
-            if begun := latest.pop(id(owner), None):
+            if begun := latest.get(id(owner)):
                 end_at(begun, monotonic_ns())
+        # After a failure, it may be tried again.
+        latest.pop(id(owner), None)
+        return result
 
     return call
 
