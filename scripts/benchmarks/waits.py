@@ -4,24 +4,20 @@ import shutil
 import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import Any
 
-from harness import ROOT, output, require, session, spread
+from harness import ROOT, Session, output, require, session, spread
 
 PROGRAMS = ROOT / "tests/programs"
-TURNS = 9
+TURNS = 7
 DATABASE_PORT, SHOP_PORT = 19_432, 19_433
 
 
-def seconds(argv: list[str], folder: Path) -> float:
-    def once() -> float:
-        started = time.perf_counter()
-        output(argv, folder)
-        return time.perf_counter() - started
-
-    return statistics.median(once() for _ in range(5))
+async def seconds(client: Session, command: list[str]) -> float:
+    """In the server's environment, which can change how long a runtime takes to start."""
+    result = await client.call("baseline", command=command, estimate={"seconds": 0.5}, runs=5)
+    return float(result["wall_s"]["median"])
 
 
 async def forecasts(folder: Path) -> None:
@@ -38,10 +34,10 @@ async def forecasts(folder: Path) -> None:
     async with session(folder) as client:
         for kind, slow, mended in cases:
             call = {"command": slow, "clock": "wall", "estimate": {"seconds": 1, "hot_functions": []}}
-            results = [await client.call("cpu_sampler", **call) for _ in range(3)]
+            results = [await client.call("cpu_sampler", **call) for _ in range(5)]
             advice = [next(it for it in result["recommendations"] if it["kind"] == kind) for result in results]
             forecast = [it["expected_speedup"] for it in advice]
-            gain = seconds(slow, folder) / seconds(mended, folder)
+            gain = await seconds(client, slow) / await seconds(client, mended)
             print(f"{kind} of {slow[-2:]}: forecast {spread(forecast, 'times')}, gained {gain:.2f}", flush=True)
             require(abs(gain / statistics.median(forecast) - 1) <= 0.25, f"{kind} gains what was forecast")
 

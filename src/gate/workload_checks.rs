@@ -174,5 +174,8 @@ mod tests {
             !observation.warnings.is_empty()
         };
         assert_eq!([warns(0.1, 2), warns(1.0, 2), warns(1.0, 16)], [false, true, false]);
+        let mut observation = Observation::default();
+        check_noise(&mut observation, 5.2, 1.0, 2);
+        assert!(observation.warnings[0].message.starts_with("Other work kept 2 of 2 cores busy"));
     }
 }

@@ -12,7 +12,7 @@ from unittest import mock
 
 
 class Store:
-    connect = sqlite3.connect
+    connect: Any = sqlite3.connect
 
 
 class NamedCursor(sqlite3.Cursor):
@@ -32,7 +32,7 @@ async def block_a_signal() -> bool:
     return signal.sigwait({signal.SIGTERM}) == signal.SIGTERM
 
 
-database: Any = Store().connect(":memory:")  # type: ignore[misc]
+database: Any = Store().connect(":memory:")
 with mock.patch("os.open") as opened, mock.patch("os.path.abspath") as resolved:
     print(database.execute("select 1").fetchall(), opened.call_count, resolved.call_count)
 print(type(database), type(database.cursor()), [row for row in database.execute("select 1 union select 2")])

@@ -127,7 +127,7 @@ fn one_call_names_an_n_plus_one_and_a_missing_index_and_compare_proves_their_cur
         project.assert_at(scanning, source, "scanning");
         assert_mentions(text(&scanning["evidence"]), &["EXPLAIN SELECT"]);
 
-        server.keep(call("2")["command"].clone(), merged(call("2"), json!({"runs": 2})));
+        server.keep(call("6")["command"].clone(), merged(call("6"), json!({"runs": 2})));
         project.write(
             source,
             project.read(source).replace("MENDED = False", "MENDED = True").replace("MENDED = false", "MENDED = true"),
@@ -135,11 +135,9 @@ fn one_call_names_an_n_plus_one_and_a_missing_index_and_compare_proves_their_cur
         let mended = sample(&mut server, "400", json!({"clock": "wall"}));
         assert!(!kinds(&mended).contains(&"n_plus_one") && !kinds(&mended).contains(&"slow_query"), "{mended:#}");
         assert_eq!(mended["operations"][0]["count"], 400);
-        if checks_accuracy() {
-            let result = server.compare(json!({"estimate": {"speedup": 6}, "budget_s": 120}));
-            assert_eq!(result["verdict"], "faster", "{result:#}");
-            assert_mentions(text(&result["summary"]), &["A request made 10", "queries, now 1"]);
-        }
+        let result = server.compare(json!({"estimate": {"speedup": 4}, "budget_s": 600}));
+        assert_eq!(result["verdict"], "faster", "{result:#}");
+        assert_mentions(text(&result["summary"]), &["A request made 10", "queries, now 1"]);
     }
 }
 

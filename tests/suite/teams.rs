@@ -94,6 +94,7 @@ fn a_pools_work_goes_to_the_call_that_waits_for_it() {
             .to_string()
             .contains("pickling")
     );
+    assert!(kinds(&server.sample("/usr/bin/python3 pool.py uneven", 0.7, &[])).contains(&"imbalance"));
 }
 
 #[test]

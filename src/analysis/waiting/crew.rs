@@ -59,9 +59,9 @@ impl Crew {
         let worker = |(thread, looks): (ThreadId, Vec<(&Sample, &Activity)>)| {
             let is_work = |(sample, activity): &&(&Sample, &Activity)| {
                 let module = profile.module_at(sample.node).name();
-                !(defers(activity) || activity.reason() == Some(Reason::Lock) || **activity == Activity::WaitingForCpu)
-                    && !SPINNING_LIBRARIES.iter().any(|it| module.starts_with(it))
-                    && own.charged(costs, sample.node).is_some()
+                let is_held_up = activity.reason() == Some(Reason::Lock) || **activity == Activity::WaitingForCpu;
+                let spins = SPINNING_LIBRARIES.iter().any(|it| module.starts_with(it));
+                !(is_held_up || spins || defers(activity)) && own.charged(costs, sample.node).is_some()
             };
             let working = looks.iter().filter(is_work).collect_vec();
             let work = working.iter().map(|(it, _)| (it.node, it.weight)).ranked();

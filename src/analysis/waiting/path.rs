@@ -17,9 +17,9 @@ pub fn weights(timeline: &Timeline<'_>) -> Vec<Vec<f64>> {
     let Timeline { lives, tracks, .. } = timeline;
     let mut weights: Vec<Vec<f64>> = lives.iter().map(|life| vec![0.0; life.looks.len()]).collect();
     let mut walk = Walk { timeline, parts: Vec::new(), unexplained: vec![None; lives.len()] };
-    let step = (timeline.end() / STEPS).max(SHORTEST_STEP_NS);
-    let start = tracks.iter().map(|track| track.born).fold(f64::MAX, f64::min);
-    for time in (0..).map(|count| timeline.end() - (f64::from(count) + 0.5) * step).take_while(|&time| time > start) {
+    let (start, end) = (tracks.iter().map(|track| track.born).fold(f64::MAX, f64::min), timeline.end());
+    let step = ((end - start) / STEPS).max(SHORTEST_STEP_NS);
+    for time in (0..).map(|count| end - (f64::from(count) + 0.5) * step).take_while(|&time| time > start) {
         walk.go_to(time);
         for &(life, part) in &walk.parts {
             timeline.look_at(life, time).into_iter().for_each(|look| weights[life][look] += part * step);

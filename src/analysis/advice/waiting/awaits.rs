@@ -20,6 +20,14 @@ const SMALLEST_SHARE: f64 = 0.15;
 const FEWEST_AWAITS: usize = 4;
 /// Of their time. The edges of two awaits that follow each other can seem to overlap.
 const IN_TURN: f64 = 0.9;
+/// Each end of a wait is known to within this.
+const RESOLUTION_NS: f64 = 2e6;
+
+/// Of many equal waits, one always seems longer.
+fn longest(waits: &[&Span]) -> f64 {
+    let lengths = waits.iter().map(|it| it.length()).collect_vec();
+    lengths.iter().fold(median(&lengths), |most, length| most.max(length - 2.0 * RESOLUTION_NS))
+}
 
 pub fn serial(evidence: &Evidence<'_>) -> Option<Advice> {
     let Evidence { costs, own, .. } = evidence;
@@ -46,9 +54,7 @@ pub fn serial(evidence: &Evidence<'_>) -> Option<Advice> {
         let in_turn = by_unit.values().filter(is_in_turn).collect_vec();
         let (all, serial) = (sum(&waits[&at.line]), in_turn.iter().map(|it| sum(it)).sum::<f64>());
         let share = Some(costs.share(time) * serial / all).filter(|&share| share >= SMALLEST_SHARE)?;
-        let (count, longest) = (in_turn.iter().map(|it| it.len()).sum::<usize>(), |spans: &&Vec<&Span>| {
-            spans.iter().map(|it| it.length()).fold(0.0, f64::max)
-        });
+        let count = in_turn.iter().map(|it| it.len()).sum::<usize>();
         let text = format!(
             "{} of the time is spent in this loop's awaits. {} were seen, of {} each, and none began before the last had ended.",
             whole_percent(share),
@@ -59,7 +65,7 @@ pub fn serial(evidence: &Evidence<'_>) -> Option<Advice> {
             "If no item needs another's result, start them all and then await them together (asyncio.gather, Promise.all). If the wait paces the loop, leave it.",
             "The other side gets them all at once, so limit how many are under way.",
         );
-        let left = in_turn.iter().map(longest).sum::<f64>() / serial;
+        let left = in_turn.iter().map(|it| longest(it)).sum::<f64>() / serial;
         let stacks = stacks_of(evidence, in_loops.iter().filter(|it| it.0 == at).map(|it| it.1.node));
         let expected_speedup = Some(1.0 / (1.0 - share * (1.0 - left)));
         Some(Advice { stacks, expected_speedup, ..at_line(at, Kind::SerialAwaits, share, text, remedy) })
