@@ -78,3 +78,15 @@ async def operations(folder: Path) -> None:
                     flush=True,
                 )
                 require(statistics.median(recorded) < 1.1, f"recording slows a request of {name} by under 10%")
+                advice = (await client.call("cpu_sampler", **call, clock="wall"))["recommendations"][0]
+                source = folder / advice["file"]
+                source.write_text(
+                    source.read_text()
+                    .replace("MENDED = False", "MENDED = True")
+                    .replace("MENDED = false", "MENDED = true")
+                )
+                gain = (
+                    statistics.median(turn[0] for turn in turns)
+                    / (await client.call("cpu_sampler", **call))["load"]["elapsed_s"]
+                )
+                print(f"  {advice['kind']}: forecast {advice['expected_speedup']}, gained {gain:.1f}", flush=True)

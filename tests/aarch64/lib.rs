@@ -54,6 +54,9 @@ mod model {
     }
 
     pub mod waiting {
+        pub const EPOLL: &str = "";
+        pub const NEW_CONNECTION: &str = "";
+
         #[rustfmt::skip]
         pub enum Reason { Child, Condition, FileIo, Join, Lock, Other, PageFault, PipeIo, PollIo, Signal, Sleep, SocketIo, Stopped }
 
