@@ -110,8 +110,9 @@ fn a_forked_worker_is_not_recorded_under_the_line_that_forked_it() {
 fn a_program_that_only_lacks_a_core_is_not_called_waiting() {
     let project = Project::with("waits.c");
     let core = rustix::thread::sched_getcpu().to_string();
-    let spin = || std::process::Command::new("taskset").args(["-c", &core, "sh", "-c", "while :; do :; done"]).spawn();
-    let rivals = [(); 2].map(|()| spin().unwrap());
+    // Linux may share a core by sessions, so each rival has its own. They end with the tests at the latest.
+    let rival = ["taskset", "-c", &core, "sh", "-c", "while kill -0 $PPID; do :; done"];
+    let rivals = [(); 3].map(|()| std::process::Command::new("setsid").args(rival).spawn().unwrap());
     let result = project.server().sample(&format!("taskset -c {core} ./waits alone"), 0.8, &[]);
     rivals.into_iter().for_each(|mut rival| _ = rival.kill().and_then(|()| rival.wait()));
     assert!(number(&result["running_percent"]) < 50.0 && !warns(&result, "mostly_waiting"), "{result:#}");
