@@ -1,7 +1,6 @@
 //! On the wall clock a Go program's goroutines take the place of its threads, as one that waits has none.
 
 use std::ops::Range;
-use std::time::Instant;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -10,9 +9,10 @@ use crate::formats::pause::{Look, Record};
 use crate::model::code::Arch;
 use crate::model::waiting::{FIRST_MADE_UP_ID, GOROUTINE, Reason, Wait};
 use crate::process::ptrace;
+use crate::process::threads::own_cpu_time;
 use crate::runtimes::go::goroutines::{Goroutine, Goroutines, State};
 
-/// With many goroutines they are read less often, so that it takes at most one part in this many of the time.
+/// With many goroutines they are read less often, so that it takes at most one part in this many of a CPU.
 const REST_FACTOR: u64 = 16;
 /// So many of those that have run most lately are read each time all the same.
 const MOST_LIVELY: usize = 32;
@@ -57,7 +57,7 @@ impl GoPrograms {
                 Some(Program { list: Goroutines::find(pid)?, known: FxHashMap::default(), due: 0, lively: Vec::new() })
             };
             let Some(program) = self.programs.entry(pid).or_insert_with(open) else { continue };
-            let (began, reads_all) = (Instant::now(), time >= program.due);
+            let (began, reads_all) = (own_cpu_time(), time >= program.due);
             let goroutines = match reads_all {
                 true => program.list.read(),
                 false => program.lively.iter().filter_map(|&address| program.list.goroutine(address)).collect(),
@@ -80,7 +80,7 @@ impl GoPrograms {
                 records.extend(known.update(goroutine, blank, stack_bytes).into_iter().flatten());
             }
             if reads_all {
-                program.due = time + REST_FACTOR * began.elapsed().as_nanos() as u64;
+                program.due = time + REST_FACTOR * (own_cpu_time() - began).as_nanos() as u64;
                 let by_change =
                     program.known.iter().k_largest_by_key(MOST_LIVELY, |(_, it)| (it.id == pid, it.changed_at, it.id));
                 program.lively = by_change.map(|(address, _)| *address).collect();
