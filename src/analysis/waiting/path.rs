@@ -17,7 +17,7 @@ pub fn weights(timeline: &Timeline<'_>) -> Vec<Vec<f64>> {
     let Timeline { lives, tracks, .. } = timeline;
     let mut weights: Vec<Vec<f64>> = lives.iter().map(|life| vec![0.0; life.looks.len()]).collect();
     let mut walk = Walk { timeline, parts: Vec::new(), unexplained: vec![None; lives.len()] };
-    let (start, end) = (tracks.iter().map(|track| track.born).fold(f64::MAX, f64::min), timeline.end());
+    let (start, end) = (tracks.iter().map(|track| track.born).fold(f64::MAX, f64::min), timeline.end);
     let step = ((end - start) / STEPS).max(SHORTEST_STEP_NS);
     for time in (0..).map(|count| end - (f64::from(count) + 0.5) * step).take_while(|&time| time > start) {
         walk.go_to(time);

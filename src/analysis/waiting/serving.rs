@@ -20,7 +20,7 @@ const MOST_WAITS_EXAMINED: usize = 20;
 pub fn weights(timeline: &Timeline<'_>) -> Vec<Vec<f64>> {
     let (lives, is_idle) = (&timeline.lives, idleness(timeline));
     let is_long = |life: usize, test: &dyn Fn(NodeId, &Activity) -> bool| {
-        timeline.time_of(life, test) >= LEAST_SHARE * timeline.end()
+        timeline.time_of(life, test) >= LEAST_SHARE * timeline.end
     };
     let is_stuck = |life: usize| lives[life].parked_on() == Some(Reason::Lock);
     let is_hung = (0..lives.len()).any(|life| lives[life].is_main() && is_stuck(life));
@@ -31,7 +31,7 @@ pub fn weights(timeline: &Timeline<'_>) -> Vec<Vec<f64>> {
     let works =
         |life| is_long(life, &|_, it| it.wait().is_none() || it.reason() == Some(Reason::Await) || is_held_up(it));
     let was_started_for_a_task = |life: usize| {
-        timeline.tracks[life].born > LEAST_SHARE * timeline.end()
+        timeline.tracks[life].born > LEAST_SHARE * timeline.end
             && timeline.time_of(life, |node, it| !is_idle(node, it)) > 0.0
     };
     let has_tasks = |life: usize| is_long(life, &is_idle) && is_occupied(life) && !is_stuck(life);

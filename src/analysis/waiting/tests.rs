@@ -91,6 +91,22 @@ fn a_thread_that_only_ticks_until_it_is_stopped_is_not_waited_for() {
 }
 
 #[test]
+fn a_thread_that_is_killed_by_the_exit_is_not_waited_for_though_it_was_seen_last() {
+    for beside in [waits("idle", Reason::Condition, 530), waits("tick", Reason::Sleep, 530), runs("spin", 530)] {
+        let main = vec![waits("work", Reason::Sleep, 490), runs("EXIT", 10)];
+        assert_eq!(counted(false, vec![(1, 1, 0, main.clone()), (1, 2, 0, vec![beside])]), "work 10");
+        let launcher = (1, 1, 0, vec![waits("NPM", Reason::PollIo, 531)]);
+        assert_eq!(counted(false, vec![launcher, (2, 2, 0, main), (2, 3, 0, vec![beside])]), "work 10");
+    }
+}
+
+#[test]
+fn a_thread_that_goes_on_after_the_main_one_is_waited_for() {
+    let scripts = vec![(1, 1, 0, vec![runs("short", 300)]), (1, 2, 0, vec![runs("long", 600)])];
+    assert_eq!(counted(false, scripts), "long 10");
+}
+
+#[test]
 fn a_launcher_is_looked_through_and_a_foreign_child_stays_at_the_line_that_waits() {
     let launcher = (1, 1, 0, vec![runs("NPM", 100), waits("NPM", Reason::PollIo, 900)]);
     let program = (2, 2, 100, vec![runs("work", 400), waits("convert", Reason::Child, 500)]);

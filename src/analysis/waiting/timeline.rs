@@ -2,6 +2,7 @@
 //!
 //! The kernel does not tell an ordinary user who woke a thread. But whoever did was running just then.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::threads::{Life, defers, lives};
@@ -16,6 +17,9 @@ const SLACK: f64 = 2.5;
 const LEAST_FOLLOWED: f64 = 0.1;
 /// A process that waits for others for this share of its life is no more than their starter.
 const ONLY_STARTS: f64 = 0.8;
+/// In nanoseconds, and as a share of the run. A thread cannot be looked at while it ends its process, so on a busy
+/// machine the threads that it kills seem to outlive it by up to this.
+const UNSEEN_EXIT: (f64, f64) = (1e8, 0.1);
 
 pub struct Timeline<'a> {
     pub profile: &'a Profile,
@@ -28,6 +32,7 @@ pub struct Timeline<'a> {
     pub is_own: Vec<bool>,
     /// The usual time between two looks.
     pub tick: f64,
+    pub end: f64,
 }
 
 pub struct Track {
@@ -93,8 +98,23 @@ impl<'a> Timeline<'a> {
             |life: &Life<'_>| Track::of(life, wakes.get(&life.thread.tid).cloned().unwrap_or_default(), &is_own);
         let weights: Vec<f64> = series.samples.iter().map(|it| it.weight).collect();
         let tick = if weights.is_empty() { 0.0 } else { crate::analysis::statistics::median(&weights) };
-        let tracks = lives.iter().map(track).collect();
-        Some(Self { profile, wall, series, lives, tracks, is_own, tick: tick.clamp(1e6, 1e7) })
+        let tracks: Vec<Track> = lives.iter().map(track).collect();
+        let end = tracks.iter().map(|track| track.died).fold(0.0, f64::max);
+        let mut timeline = Self { profile, wall, series, lives, tracks, is_own, tick: tick.clamp(1e6, 1e7), end };
+        timeline.let_main_threads_die_last();
+        Some(timeline)
+    }
+
+    fn let_main_threads_die_last(&mut self) {
+        let deaths = self.lives.iter().zip(&self.tracks).map(|(life, track)| (life.thread.pid, track.died));
+        let mut ends = deaths.into_grouping_map().max_by(|_, a, b| a.total_cmp(b));
+        ends.insert(self.wall.root, self.end);
+        for (life, track) in self.lives.iter().zip(&mut self.tracks).filter(|(life, _)| life.is_main()) {
+            let end = ends[&life.thread.pid];
+            if end - track.died <= UNSEEN_EXIT.0.max(UNSEEN_EXIT.1 * self.end) {
+                track.died = end;
+            }
+        }
     }
 
     /// The look that stands for a moment of a life. `None` before and after it, and in time that was not the program's.
@@ -134,14 +154,21 @@ impl<'a> Timeline<'a> {
         }
         let is_for_processes = matches!(wait.reason, Reason::Child | Reason::PipeIo);
         let is_own = self.is_own[sample.node.index()];
+        // A process's main thread answers for its end, even if it was last seen waiting for others.
+        let has_exited = |other: usize| {
+            let theirs = &self.lives[other];
+            theirs.is_main() && theirs.thread.pid != life.thread.pid && self.tracks[other].died <= time + slack
+        };
+        let ended = others.clone().filter(|&other| has_exited(other) && self.tracks[other].has_own_code);
+        let ended: Vec<u32> = ended.map(|other| self.lives[other].thread.pid).collect();
+        let others = others.filter(|&other| has_exited(other) || !ended.contains(&self.lives[other].thread.pid));
         let rank = |other: usize| {
-            let (track, theirs) = (&self.tracks[other], &self.lives[other]);
-            // A process's main thread answers for its end, even if it was last seen waiting for others.
-            let has_exited = theirs.is_main() && theirs.thread.pid != life.thread.pid && track.died <= time + slack;
+            let (track, theirs, has_exited) = (&self.tracks[other], &self.lives[other], has_exited(other));
             let is_busy = |at: &usize| has_exited || !defers(theirs.looks[*at].1);
             let busy = [0.0, 0.5, 1.0]
                 .into_iter()
-                .find_map(|back| self.look_at(other, time - back * slack).filter(is_busy))?;
+                .find_map(|back| self.look_at(other, time - back * slack).filter(is_busy))
+                .or(has_exited.then_some(theirs.looks.len() - 1))?;
             let is_own_work = self.is_own[theirs.looks[busy].0.node.index()];
             let has_finished = has_exited || self.look_at(other, time + slack).is_none_or(|at| !is_busy(&at));
             let is_possible = (has_finished
@@ -166,9 +193,5 @@ impl<'a> Timeline<'a> {
             .filter(|(sample, activity)| test(sample.node, activity))
             .map(|it| it.0.weight)
             .sum()
-    }
-
-    pub fn end(&self) -> f64 {
-        self.tracks.iter().map(|track| track.died).fold(0.0, f64::max)
     }
 }
