@@ -69,11 +69,11 @@ pub fn is_foreign(path: &str) -> bool {
         || is_in_package_cache(path)
 }
 
-/// The files that our agents for Python and Node are made of.
+/// The files that our agents for Python and Node are made of, in the folder that `Hooks` makes.
 pub fn is_agents(path: &str) -> bool {
     let (folder, name) = path.rsplit_once('/').unwrap_or_default();
-    let is_in_hooks = folder.rsplit('/').nth(1).is_some_and(|outer| outer.starts_with("fermiscope"));
-    is_in_hooks && (name.starts_with("fermiscope") || name == "sitecustomize.py")
+    (name.starts_with("fermiscope") || name == "sitecustomize.py")
+        && regex::regex!(r"/fermiscope\w{6}/\.tmp\w{24}$").is_match(folder)
 }
 
 /// Those of them whose functions stand between the program's own, and are left out of its stacks.

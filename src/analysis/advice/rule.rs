@@ -180,6 +180,11 @@ pub fn ceiling(costs: &Costs<'_>, share: f64, seen: f64) -> f64 {
     significant(1.0 / ((rest - doubt) * seen).max(1.0 / NO_CEILING), 3)
 }
 
+/// The gain if only the part `left` of `share` stayed.
+pub fn gain_from(share: f64, left: f64) -> f64 {
+    1.0 / (1.0 - share * (1.0 - left))
+}
+
 /// A suspicion that a second measurement refuted.
 pub struct Dropped {
     pub kind: Kind,
@@ -215,6 +220,13 @@ pub struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
+    /// Marks them, by node.
+    pub fn stacks_of(&self, leaves: impl Iterator<Item = NodeId>) -> Vec<bool> {
+        let mut stacks = vec![false; self.costs.profile.nodes.len()];
+        leaves.for_each(|leaf| stacks[leaf.index()] = true);
+        stacks
+    }
+
     /// `None` for a metric that is no measure of time.
     pub fn nanoseconds_per_unit(&self) -> Option<f64> {
         let metric = &self.costs.series.metric;

@@ -31,14 +31,12 @@ pub fn without_values(statement: &str, kind: SpanKind) -> String {
         names_columns &= !is_keyword(token, &[Keyword::VALUES, Keyword::SELECT]);
         is_pragma |= is_keyword(token, &[Keyword::PRAGMA]);
         is_setting |= is_pragma && matches!(token, Token::Eq | Token::LParen);
-        let next = || tokens[at + 1..].iter().find(|it| !matches!(it, Token::Whitespace(_))).unwrap_or(&Token::EOF);
+        let rest = tokens[at + 1..].iter().filter(|it| !matches!(it, Token::Whitespace(_)));
         let is_value = match token {
             Token::Word(word) => {
                 // SQLite takes a name in double quotes for a string if there is no such column.
                 let may_be_string = kind == SpanKind::Sqlite && word.quote_style == Some('"') && !names_columns;
-                is_setting
-                    || is_keyword(previous, &[Keyword::SAVEPOINT])
-                    || (may_be_string && !is_name(previous, next()))
+                is_setting || is_keyword(previous, &[Keyword::SAVEPOINT]) || (may_be_string && !is_name(previous, rest))
             }
             Token::Number(..) | Token::Placeholder(_) => true,
             // There are many kinds of string, and each shows its quotes.
@@ -57,14 +55,19 @@ fn is_keyword(token: &Token, keywords: &[Keyword]) -> bool {
     matches!(token, Token::Word(word) if keywords.contains(&word.keyword))
 }
 
-/// Whether only a name, or the left side of a comparison, stands between these.
-fn is_name(previous: &Token, next: &Token) -> bool {
-    use Keyword::{AS, BY, FROM, IN, INDEX, INTO, IS, JOIN, LIKE, TABLE, UPDATE};
-    use Token::{DoubleEq, Eq, Gt, GtEq, Lt, LtEq, Neq, Period};
-    *previous == Period
-        || is_keyword(previous, &[FROM, JOIN, INTO, UPDATE, TABLE, INDEX, AS, BY])
-        || matches!(next, Period | Eq | DoubleEq | Neq | Lt | Gt | LtEq | GtEq)
-        || is_keyword(next, &[IN, IS, LIKE])
+/// Whether only a name stands between these. Nobody compares one value with another.
+fn is_name<'a>(previous: &Token, mut rest: impl Iterator<Item = &'a Token>) -> bool {
+    use Keyword::{AS, BY, FROM, IN, INDEX, INTO, IS, JOIN, LIKE, NOT, NULL, SET, TABLE, UPDATE};
+    use Token::{Colon, DoubleEq, Eq, Gt, GtEq, LParen, Lt, LtEq, Neq, Period};
+    let next = rest.next().unwrap_or(&Token::EOF);
+    let is_compared = matches!(next, Eq | DoubleEq | Neq | Lt | Gt | LtEq | GtEq) || is_keyword(next, &[IN, IS, LIKE]);
+    let is_value = |it: &Token| {
+        matches!(it, Token::Number(..) | Token::Placeholder(_) | Token::SingleQuotedString(_) | Colon)
+            || is_keyword(it, &[NULL])
+    };
+    [previous, next].contains(&&Period)
+        || is_keyword(previous, &[FROM, JOIN, INTO, UPDATE, SET, TABLE, INDEX, AS, BY])
+        || (is_compared && rest.find(|it| **it != LParen && !is_keyword(it, &[NOT])).is_some_and(is_value))
 }
 
 #[cfg(test)]
@@ -101,7 +104,7 @@ mod tests {
             ),
             (
                 Sqlite,
-                r#"select "a" from t where "b" = "secret" and "t"."c" = "u"."c""#,
+                r#"select "a" from t where "b" = 'secret' and "t"."c" = "u"."c""#,
                 r#"select ? from t where "b" = ? and "t"."c" = "u"."c""#,
             ),
             (
@@ -118,6 +121,11 @@ mod tests {
                 Sqlite,
                 r#"select a from t where b between "secret" and "secret""#,
                 "select a from t where b between ? and ?",
+            ),
+            (
+                Sqlite,
+                r#"select a from t where "secret" = b or "secret" in (b, c) or "secret" like "b" or "d" in (1)"#,
+                r#"select a from t where ? = b or ? in (b, c) or ? like ? or "d" in (?)"#,
             ),
             (Sqlite, "PRAGMA key=secret", "PRAGMA key=?"),
             (Sqlite, "select a from t where b = :b", "select a from t where b = :b"),

@@ -12,9 +12,7 @@ pub fn on_charges(
     remedy: Remedy,
     place: impl Fn(&Charge) -> Option<Spot>,
 ) -> Option<Advice> {
-    let mut stacks = vec![false; evidence.costs.profile.nodes.len()];
-    let leaves = evidence.tree.charges.iter().filter_map(|charge| place(charge).and(charge.leaf));
-    leaves.for_each(|leaf| stacks[leaf.index()] = true);
+    let stacks = evidence.stacks_of(evidence.tree.charges.iter().filter_map(|charge| place(charge).and(charge.leaf)));
     let spots = blame::spots(evidence, &stacks, |charge| place(charge).unwrap_or(charge.spent));
     blame::at_spots(evidence, kind, stacks, &spots, what, remedy)
 }

@@ -3,8 +3,9 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::places::{at_line, loop_around, stacks_of};
-use crate::analysis::advice::rule::{Advice, Evidence, Kind, whole_percent};
+use super::places::{at_line, loop_around};
+use crate::analysis::advice::blame::SMALLEST_SHARE;
+use crate::analysis::advice::rule::{Advice, Evidence, Kind, gain_from, whole_percent};
 use crate::analysis::costs::Amounts;
 use crate::analysis::costs::lines::OwnLine;
 use crate::analysis::source::body::Body;
@@ -16,7 +17,6 @@ use crate::model::profile::Sample;
 use crate::model::units::{Unit, significant};
 use crate::model::waiting::Reason;
 
-const SMALLEST_SHARE: f64 = 0.15;
 const FEWEST_AWAITS: usize = 4;
 /// Of their time. The edges of two awaits that follow each other can seem to overlap.
 const IN_TURN: f64 = 0.9;
@@ -66,8 +66,8 @@ pub fn serial(evidence: &Evidence<'_>) -> Option<Advice> {
             "The other side gets them all at once, so limit how many are under way.",
         );
         let left = in_turn.iter().map(|it| longest(it)).sum::<f64>() / serial;
-        let stacks = stacks_of(evidence, in_loops.iter().filter(|it| it.0 == at).map(|it| it.1.node));
-        let expected_speedup = Some(1.0 / (1.0 - share * (1.0 - left)));
+        let stacks = evidence.stacks_of(in_loops.iter().filter(|it| it.0 == at).map(|it| it.1.node));
+        let expected_speedup = Some(gain_from(share, left));
         Some(Advice { stacks, expected_speedup, ..at_line(at, Kind::SerialAwaits, share, text, remedy) })
     };
     in_loops.iter().map(|(at, sample)| (*at, sample.weight)).ranked().into_iter().find_map(advice)
@@ -119,5 +119,5 @@ pub fn blocked_loop(evidence: &Evidence<'_>) -> Option<Advice> {
         text,
         (cure, "It helps the others that wait, and not the one request."),
     );
-    Some(Advice { stacks: stacks_of(evidence, here.map(|it| it.1.node)), ..advice })
+    Some(Advice { stacks: evidence.stacks_of(here.map(|it| it.1.node)), ..advice })
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::places::{at_line, stacks_of};
+use super::places::at_line;
 use crate::analysis::advice::rule::{Advice, Evidence, Kind, Remedy, whole_percent};
 use crate::analysis::waiting::crew::{Crew, Worker};
 use crate::model::units::{Unit, significant};
@@ -34,7 +34,7 @@ fn starts_with(longest: &Worker, other: &Worker) -> bool {
 }
 
 fn about(evidence: &Evidence<'_>, longest: &Worker, kind: Kind, text: String, remedy: Remedy) -> Advice {
-    let stacks = stacks_of(evidence, longest.work.iter().map(|(node, _)| *node));
+    let stacks = evidence.stacks_of(longest.work.iter().map(|(node, _)| *node));
     let theirs = evidence.costs.series.samples.iter().filter(|it| it.thread == longest.thread);
     let share = evidence.costs.share(theirs.map(|it| it.weight).sum());
     Advice { stacks, ..at_line(longest.job, kind, share, text, remedy) }

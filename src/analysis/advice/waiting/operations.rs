@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::places::{at_line, loop_around};
-use crate::analysis::advice::rule::{Advice, Confidence, Evidence, Kind, Remedy, whole_percent};
+use crate::analysis::advice::rule::{Advice, Confidence, Evidence, Kind, Remedy, gain_from, whole_percent};
 use crate::analysis::waiting::operations::{Operation, own_lines};
 use crate::model::journal::{IN_BULK, SpanKind};
 use crate::model::units::{Unit, significant};
@@ -82,7 +82,7 @@ fn slow_query(evidence: &Evidence<'_>, operation: &Operation<'_>) -> Option<Advi
         subject.in_brief(400, "*"),
     );
     let left = (SLOW_NS / 10.0 / each).min(1.0);
-    Some(Advice { evidence: text, expected_speedup: Some(1.0 / (1.0 - share * (1.0 - left))), ..advice })
+    Some(Advice { evidence: text, expected_speedup: Some(gain_from(share, left)), ..advice })
 }
 
 fn n_plus_one(evidence: &Evidence<'_>, operation: &Operation<'_>) -> Option<Advice> {
@@ -134,7 +134,7 @@ fn n_plus_one(evidence: &Evidence<'_>, operation: &Operation<'_>) -> Option<Advi
         _ => operation.time_of_one() < SLOW_NS,
     };
     let left = LEFT_FOR_A_ROW + 1.0 / repeats;
-    let expected_speedup = is_round_trip.then(|| 1.0 / (1.0 - advice.share * (1.0 - left)));
+    let expected_speedup = is_round_trip.then(|| gain_from(advice.share, left));
     let is_sure = is_round_trip && (in_loop.is_some() || operation.units() > 1);
     let confidence = if is_sure { Confidence::Confirmed } else { Confidence::Suspected };
     Some(Advice { evidence: text, expected_speedup, confidence, ..advice })

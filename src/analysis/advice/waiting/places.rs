@@ -1,5 +1,6 @@
 //! Puts a wait at the user's line.
 
+use crate::analysis::advice::blame::SMALLEST_SHARE;
 use crate::analysis::advice::rule::{Advice, Evidence, Kind, Remedy, whole_percent};
 use crate::analysis::costs::lines::OwnLine;
 use crate::analysis::costs::{Amounts, Tally};
@@ -8,17 +9,8 @@ use crate::analysis::waiting::looks;
 use crate::model::profile::NodeId;
 use crate::model::waiting::Activity;
 
-const SMALLEST_SHARE: f64 = 0.15;
-
 pub fn at_line(at: OwnLine, kind: Kind, share: f64, text: String, remedy: Remedy) -> Advice {
     Advice { line: Some(at.line), ..Advice::new(kind, at.function, share, text, remedy) }
-}
-
-/// By node.
-pub fn stacks_of(evidence: &Evidence<'_>, leaves: impl Iterator<Item = NodeId>) -> Vec<bool> {
-    let mut stacks = vec![false; evidence.costs.profile.nodes.len()];
-    leaves.for_each(|leaf| stacks[leaf.index()] = true);
-    stacks
 }
 
 /// The source of a line's function, if the line is in a loop.
@@ -70,6 +62,6 @@ pub fn blame(
     let listed: Vec<String> = listed.map(describe).collect();
     // The wait is measured. Whether it can be avoided is not, so it stays suspected.
     let text = format!("{} of the time is spent {what}{}.", whole_percent(share), listed.concat());
-    let stacks = stacks_of(evidence, by_stack.iter().map(|(node, _)| *node));
+    let stacks = evidence.stacks_of(by_stack.iter().map(|(node, _)| *node));
     Some(Advice { stacks, ..advice_at(evidence, node, kind, share, text, (advice, tradeoff)) })
 }

@@ -3,7 +3,7 @@
 
 /** A stack that is only looked at if that is needed. @typedef {{ stack?: unknown }} Trace */
 /** Where an operation came from. @typedef {{ stack: number, unit: number }} Origin */
-/** What is known of one text. @typedef {Origin & { kind: string, subject: number, times: number, hasVaried: boolean, follows: Set<number> }} Site */
+/** What is known of one text. @typedef {{ stack: number, turn: { unit: number }, kind: string, subject: number, times: number, hasVaried: boolean, follows: Set<number> }} Site */
 
 // The program's tests may replace these.
 const { closeSync, openSync, readlinkSync, writeSync } = require("fs");
@@ -22,6 +22,8 @@ const file = `${__dirname}/journal-node-${pid}-${thread}`;
 const ids = new Map();
 /** By text. @type {Map<string, Site>} */
 const sites = new Map();
+/** The last request that had a text of this shape, whatever its values. @type {Map<string, { unit: number }>} */
+const turns = new Map();
 let [buffer, lastId, lastSubject, requestsBegun, requestsEnded] = ["", 0, 0, 0, 0];
 /** The stack of the operation that the running job has begun, if that is one of very many. */
 const shortcut = { stack: 0 };
@@ -115,7 +117,10 @@ function record(subject, stack, unit, start, end) {
 function originOf(kind, text, above) {
   let site = sites.get(text);
   if (site?.kind !== kind) {
-    site = { kind, subject: subjectOf(kind, text), stack: 0, unit: 0, times: 0, hasVaried: false, follows: new Set() };
+    const shape = text.slice(0, LONGEST_TEXT).replace(/'[^']*'|\b[a-f]*\d[\w-]*/g, "");
+    const turn = turns.get(shape) ?? { unit: 0 };
+    if (turns.size < MOST_REMEMBERED) turns.set(shape, turn);
+    site = { kind, subject: subjectOf(kind, text), stack: 0, turn, times: 0, hasVaried: false, follows: new Set() };
     if (sites.size < MOST_REMEMBERED) sites.set(text, site);
   }
   const isKnown = ++site.times > TRUSTED && !site.hasVaried && site.follows.has(lastSubject) && site.times % CHECKS > 0;
@@ -127,8 +132,8 @@ function originOf(kind, text, above) {
   }
   [lastSubject, shortcut.stack] = [site.subject, isKnown ? site.stack : 0];
   // To follow each request would slow every promise. So it counts for one that is open and has not had it yet, if any.
-  site.unit = Math.min(Math.max(site.unit, requestsEnded) + 1, requestsBegun);
-  return { subject: site.subject, stack: site.stack, unit: site.unit };
+  site.turn.unit = Math.min(Math.max(site.turn.unit, requestsEnded) + 1, requestsBegun);
+  return { subject: site.subject, stack: site.stack, unit: site.turn.unit };
 }
 
 /** Returns what ends the operation, and may be called again to end it later. @param {ReturnType<typeof originOf>} origin */
