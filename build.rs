@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-const LIBRARIES: [(&str, &str); 5] = [
+const LIBRARIES: [(&str, &str); 7] = [
+    ("src/runtimes/java/quiet.c", "jvm-quiet.so"),
+    ("src/profilers/pause/signal.c", "signal.so"),
     ("src/runtimes/python/agent/hook.c", "python-calls.so"),
     ("src/runtimes/java/agent.c", "jvm-agent.so"),
     ("src/runtimes/python/heap_hook.c", "python-heap.so"),
@@ -16,11 +18,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=src/runtimes/agent.h");
     for (source, library) in LIBRARIES {
         println!("cargo::rerun-if-changed={source}");
-        if std::env::var("CARGO_CFG_TARGET_OS")? != "linux" {
+        let is_linux = std::env::var("CARGO_CFG_TARGET_OS")? == "linux";
+        if !is_linux && library != "python-calls.so" {
             std::fs::write(folder.join(library), b"")?;
             continue;
         }
         let mut compile = cc::Build::new().opt_level(2).debug(false).pic(true).try_get_compiler()?.to_command();
+        // It takes Python's functions from the interpreter that loads it.
+        compile.args((!is_linux).then_some("-Wl,-undefined,dynamic_lookup"));
         compile
             .args(["-shared", "-s", "-fno-builtin", source, "-pthread", "-ldl", "-lm", "-o"])
             .arg(folder.join(library));

@@ -5,6 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 CACHE="$PWD/.cache"
 TARGET="${CARGO_TARGET_DIR:-$PWD/target}"
 AARCH64=aarch64-unknown-linux-gnu
+MACOS=aarch64-apple-darwin
 
 perf_packages() {
     if grep -qi '^ID=ubuntu' /etc/os-release; then
@@ -104,28 +105,37 @@ need_runtimes() {
     [[ "$(uname -sm)" == "Linux x86_64" ]] && is_present micromamba || return 0
     local version create=(micromamba create --yes --quiet --channel conda-forge --prefix)
     [[ -x "$CACHE/newest/bin/java" ]] || "${create[@]}" "$CACHE/newest" nodejs go-nocgo openjdk=21 >&2
-    for version in 3.9 3.10 3.12 3.13; do
+    [[ -x "$CACHE/more/bin/java" ]] || "${create[@]}" "$CACHE/more" bun deno openjdk=25 >&2
+    [[ -x "$CACHE/python3.14t/bin/python" ]] || "${create[@]}" "$CACHE/python3.14t" python-freethreading=3.14 >&2
+    for version in 3.9 3.10 3.12 3.13 3.14 3.15; do
         [[ -x "$CACHE/python$version/bin/python" ]] || "${create[@]}" "$CACHE/python$version" "python=$version" >&2
     done
 }
 
-# Installs a Rust compiler that has AArch64's library where micromamba can, unless the usual one has it.
-need_rust_for_aarch64() {
-    [[ ! -d "$(rustc --print target-libdir --target "$AARCH64")" && ! -x "$CACHE/rust/bin/rustc" ]] || return 0
-    [[ "$(uname -sm)" == "Linux x86_64" ]] && is_present micromamba || return 0
-    micromamba create --yes --quiet --channel conda-forge --no-deps --prefix "$CACHE/rust" \
-        {rust,rust-std-x86_64-unknown-linux-gnu,"rust-std-$AARCH64"}=1.94.0 >&2
+# has_target COMPILER TARGET
+has_target() {
+    [[ -d "$("$1" --print target-libdir --target "$2" 2>/dev/null)" ]]
 }
 
-check_aarch64() {
+# Installs a Rust compiler that has the libraries of AArch64 and macOS where micromamba can, unless the usual one has them.
+need_rust_for_other_systems() {
+    if has_target rustc "$AARCH64" && has_target rustc "$MACOS"; then return; fi
+    if has_target "$CACHE/rust/bin/rustc" "$MACOS"; then return; fi
+    [[ "$(uname -sm)" == "Linux x86_64" ]] && is_present micromamba || return 0
+    micromamba create --yes --quiet --channel conda-forge --no-deps --prefix "$CACHE/rust" \
+        {rust,rust-std-x86_64-unknown-linux-gnu,"rust-std-$AARCH64","rust-std-$MACOS"}=1.94.0 >&2
+}
+
+# check_as TARGET ARGUMENT...: a type check for another system.
+check_as() {
     local compiler=rustc
     [[ ! -x "$CACHE/rust/bin/rustc" ]] || compiler="$CACHE/rust/bin/rustc"
-    if [[ ! -d "$("$compiler" --print target-libdir --target "$AARCH64")" ]]; then
-        echo "skipped: the AArch64 type check needs 'rustup target add $AARCH64'" >&2
+    if ! has_target "$compiler" "$1"; then
+        echo "skipped: a type check needs 'rustup target add $1'" >&2
         [[ "${CI:-}" != true ]]
         return
     fi
-    RUSTC="$compiler" cargo check --locked --manifest-path tests/aarch64/Cargo.toml --target "$AARCH64" --target-dir "$TARGET/aarch64"
+    RUSTC="$compiler" cargo check --quiet --locked --target-dir "$TARGET/aarch64" --target "$@"
 }
 
 need_samply() {
@@ -140,8 +150,8 @@ need_samply() {
 
 need_typescript_client() {
     need npm
-    [[ -d "$CACHE/node/node_modules/esbuild" ]] ||
-        npm install --silent --no-audit --no-fund --prefix "$CACHE/node" @modelcontextprotocol/sdk@1 esbuild tsx
+    [[ -d "$CACHE/node/node_modules/vitest" ]] ||
+        npm install --silent --no-audit --no-fund --prefix "$CACHE/node" @modelcontextprotocol/sdk@1 esbuild tsx vitest@3
 }
 
 # Puts the type checker and the linter for JavaScript on PATH.
@@ -183,7 +193,7 @@ need_test_tools() {
         need_service_clients
         need_graal
         need_runtimes
-        need_rust_for_aarch64
+        need_rust_for_other_systems
     ) &
     installing=$!
     need c++ clang objcopy gprof google-pprof go perf valgrind hyperfine shellcheck git javac perl make benchmark heaptrack jemalloc \

@@ -2,6 +2,8 @@
 //!
 //! Its interfaces are the MCP tools and the command line. The library's only public item is their entry point.
 
+// Elsewhere the recorders that need Linux are left out, and what only they use goes unused.
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
 // Much that only the Linux profilers use is portable, and so is not behind `cfg` itself.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
@@ -41,6 +43,7 @@ pub fn main() -> ExitCode {
         profilers::smoke_workloads::SUBCOMMAND => profilers::smoke_workloads::main(&word(2)),
         #[cfg(target_os = "linux")]
         profilers::schedstat::SUBCOMMAND => profilers::schedstat::poller::main(),
+        process::sandbox::SUBCOMMAND => process::sandbox::main(&word(2)),
         #[cfg(target_os = "linux")]
         profilers::pause::SUBCOMMAND => profilers::pause::main(&word(2)),
         #[cfg(target_os = "linux")]

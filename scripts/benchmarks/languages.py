@@ -4,9 +4,10 @@ import shutil
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from statistics import median
 from typing import Any
 
-from harness import ROOT, Session, output, session, spread
+from harness import ROOT, Session, output, require, session, spread
 
 TURNS = 5
 SECONDS = 5
@@ -69,3 +70,23 @@ async def languages(folder: Path) -> None:
             "--cpu-prof": plainly(["node", "--cpu-prof", *node[1:]], folder),
         }
         await side_by_side(plainly(node, folder), in_node)
+
+
+async def python_stalls(folder: Path) -> None:
+    """Whole runs differ by more than a profiler costs, so the program adds up the gaps between its own readings of the clock."""
+    output([sys.executable, "-m", "pip", "install", "--quiet", "py-spy"], folder)
+    shutil.copy(ROOT / "scripts/programs/stalls.py", folder)
+    estimate = {"seconds": 2, "hot_functions": []}
+    async with session(folder) as client:
+        for depth in (5, 50, 500):
+            python = [sys.executable, "stalls.py", "2", str(depth)]
+            ways = {
+                "alone": plainly(python, folder),
+                "signal": through(client, folder, "cpu_sampler", command=python, estimate=estimate),
+                "py-spy": plainly(["sh", "-c", 'py-spy record -o spy.svg -- "$@" || true', "sh", *python], folder),
+            }
+            turns = [{name: await way() for name, way in ways.items()} for _ in range(TURNS)]
+            lost = {name: [turn[name] for turn in turns] for name in ways}
+            for name, values in lost.items():
+                print(f"{depth} frames, {name}: {spread(values, '% of the time lost')}", flush=True)
+            require(median(lost["signal"]) <= median(lost["py-spy"]), f"no slower than py-spy at {depth} frames")

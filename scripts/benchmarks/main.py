@@ -7,7 +7,7 @@ from accuracy import accuracy, shares
 from counting import counting
 from fixes import fixes, large_fixes, script_fixes
 from harness import OUT_OF_BOUNDS, project
-from languages import languages
+from languages import languages, python_stalls
 from memory import allocations, checkers, memory
 from pausing import pausing
 from reading import reading
@@ -36,6 +36,7 @@ BENCHMARKS = {
         script_fixes,
         large_fixes,
         languages,
+        python_stalls,
         counting,
         forecasts,
         operations,

@@ -29,6 +29,8 @@ pub enum FrameAddress {
 pub enum Recover {
     /// For the return address: this is the outermost frame.
     Undefined,
+    /// For the return address: it is on another stack.
+    Elsewhere,
     InRegister(Register),
     StoredAt(i64),
     Is(i64),

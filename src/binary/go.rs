@@ -28,6 +28,8 @@ const INLINE_INDEXES: usize = 2;
 const INLINE_TREE: usize = 3;
 /// It starts a stack, or moves to another.
 const OUTERMOST_FLAGS: u8 = 3;
+/// These do a goroutine's work on its thread's stack.
+const DETOURS: [&str; 2] = ["runtime.asmcgocall", "runtime.morestack"];
 const DEEPEST_INLINING: usize = 100;
 
 pub fn is_go_program(file: &File) -> bool {
@@ -210,7 +212,8 @@ impl Table {
             (Arch::Aarch64, _) => (size, Recover::StoredAt(-size), Vec::new()),
         };
         if self.bytes.get(self.after_fields(&function) - 3)? & OUTERMOST_FLAGS != 0 {
-            return_address = Recover::Undefined;
+            let is_detour = self.name(&function).is_some_and(|name| DETOURS.contains(&&*name));
+            return_address = if is_detour { Recover::Elsewhere } else { Recover::Undefined };
         }
         let frame_address = FrameAddress::Offset(self.arch.stack_pointer(), size);
         Some(Rule { frame_address, return_address, saved, is_signal_frame: false })

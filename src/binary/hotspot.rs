@@ -245,8 +245,12 @@ impl Log {
 /// The name of what the JVM calls from native code into Java.
 pub const ENTRY_STUB: &str = "call_stub";
 
+/// A virtual thread's outer frames come back from the heap only as it returns to them, through this.
+pub const THAW_STUB: &str = "Continuation.thaw";
+
 fn stub_name(name: &str) -> &str {
     match name {
+        _ if ["Cont thaw", "cont_thaw", "cont_returnBarrier"].iter().any(|it| name.starts_with(it)) => THAW_STUB,
         _ if name.contains("arraycopy") => "System.arraycopy",
         _ if name.contains("new_") || name.contains("newarray") => Chore::Allocation.name(),
         "libmPow" => "Math.pow",

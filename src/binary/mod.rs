@@ -7,6 +7,7 @@ pub mod build_facts;
 pub mod catalog;
 pub mod cfi;
 pub mod collector;
+mod cython;
 pub mod data;
 pub mod decode;
 pub mod derived;

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::derived::without_suffixes;
+use crate::model::language::Language;
 use crate::model::ownership::{is_foreign, is_language_runtime};
 use crate::model::profile::{Function, FunctionKind, Profile, without_distinction};
 use crate::model::units::clip;
@@ -24,6 +25,9 @@ pub fn of_symbol(symbol: &str) -> Names {
     }
     let full = demangle(symbol);
     let short = clip(&shorten(&full), LONGEST_NAME);
+    if let Some(short) = super::cython::demangle(&short) {
+        return Names { short, full: String::new() };
+    }
     Names { full: if full == short { String::new() } else { full }, short }
 }
 
@@ -170,7 +174,9 @@ pub fn make_unique(profile: &mut Profile) {
             for (rank, &index) in clash.iter().enumerate() {
                 let function = &profile.functions[index];
                 profile.functions[index].name = match round {
-                    0 if !function.full_name.is_empty() => clip(&function.full_name, LONGEST_NAME),
+                    0 if !function.full_name.is_empty() && function.language.is_none_or(|it| it == Language::Go) => {
+                        clip(&function.full_name, LONGEST_NAME)
+                    }
                     1 if spans_modules && keepers != [index] => {
                         format!("{} [{}]", function.name, profile[function.module].name())
                     }
@@ -200,6 +206,7 @@ pub fn plain_of(function: &Function) -> String {
         None if function.full_name.contains(" [clone .") => {
             plain_method(&function.full_name).split('.').next().unwrap_or_default().into()
         }
+        None if function.bare_name().ends_with("...") && !function.full_name.is_empty() => plain(&function.full_name),
         None => plain(&function.name),
     }
 }

@@ -12,7 +12,7 @@ use super::shipped::Binary;
 use super::source_frames::SourceFrame;
 use super::symbols::{Symbol, SymbolTable, stub_around, stub_target};
 use super::walker::{Loaded, Site, Walker};
-use super::{decode, folding, go, hotspot, imports, jitdump, names};
+use super::{cython, decode, folding, go, hotspot, imports, jitdump, names};
 use crate::model::builder::ProfileBuilder;
 use crate::model::code::{Flow, Instruction, Operation};
 use crate::model::language::Language;
@@ -293,13 +293,15 @@ struct LineResolver<'a, 'b> {
     // Keyed by where the text lies, as hashing long paths and names for every frame is slow.
     files: FxHashMap<(usize, usize), FileId>,
     inlined: FxHashMap<(usize, usize), FunctionId>,
+    generated: FxHashMap<(usize, usize), Option<cython::Origins>>,
 }
 
 impl LineResolver<'_, '_> {
     /// Notes that the module's binary was found, and says whether any of the lines were its own. A Rust program built
     /// without debug information still carries the standard library's.
     fn finish<'p>(self, profile: &'p mut Profile, module: ModuleId, binary: &Binary) -> (&'p mut Module, bool) {
-        let has_own_lines = self.files.values().any(|&file| !is_rust_library(&profile[file]));
+        let has_own_lines = self.files.values().any(|&file| !is_rust_library(&profile[file]))
+            || self.generated.values().any(Option::is_some);
         let warning = self.lines.filter(|_| !is_foreign(&profile[module].path)).and_then(Lines::warning);
         profile.caveats.extend(warning);
         let module = &mut profile.modules[module.index()];
@@ -313,9 +315,19 @@ impl LineResolver<'_, '_> {
         let module = builder.profile[function].module;
         let key = |text: &str| (text.as_ptr() as usize, text.len());
         for (depth, frame) in frames.iter().enumerate() {
-            let source = frame.source.filter(|&(_, line)| line > 0).map(|(path, line)| {
+            let source = frame.source.filter(|&(_, line)| line > 0).and_then(|(path, line)| {
+                let is_generated = || {
+                    frames
+                        .iter()
+                        .any(|it| it.function.is_some_and(|name| name.contains("__pyx_") || name.contains("__Pyx_")))
+                };
+                let read = || is_generated().then(|| cython::Origins::of(path)).flatten();
+                if let Some(origins) = self.generated.entry(key(path)).or_insert_with(read) {
+                    let (path, line) = origins.place(frame.function?, line)?;
+                    return builder.source_line(&names::tidy_path(path), line);
+                }
                 let file = *self.files.entry(key(path)).or_insert_with(|| builder.file(&names::tidy_path(path)));
-                SourceLine { file, line }
+                Some(SourceLine { file, line })
             });
             if depth + 1 == frames.len() {
                 location.source = source;

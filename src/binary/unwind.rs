@@ -94,7 +94,7 @@ impl<'a> Cursor<'a> {
 
     fn recover(&self, how: &Recover, frame: u64) -> Option<u64> {
         match how {
-            Recover::Undefined => None,
+            Recover::Undefined | Recover::Elsewhere => None,
             Recover::InRegister(register) => Some(self.get(*register)),
             Recover::StoredAt(offset) => self.read(frame.wrapping_add_signed(*offset)),
             Recover::Is(offset) => Some(frame.wrapping_add_signed(*offset)),

@@ -42,11 +42,13 @@ pub fn name_sampled_run(store: &Store, task: &mut ExecutionCounts) -> Result<()>
 
 pub fn set_up(store: &Store, spec: &Spec, task: &ExecutionCounts, subject: Subject) -> Result<Setup> {
     let (estimate, workload) = (task.estimate.clone(), subject.workload()?.clone());
+    let smoke_program = task.smoke_program.as_ref().map(|path| store.resolve(path));
+    let sampling = Sampling { launch: workload.launch.clone(), smoke_program, ..Sampling::default() };
     let instrumenting = COUNTERS.iter().find(|kind| match &task.profiler {
         Some(name) => name == kind.name,
         // Only Valgrind counts the instructions of Python's interpreter.
         None if kind.name == Language::Python.profiler() && estimate.instructions.is_some() => false,
-        None => (kind.suits)(&workload.launch),
+        None => (kind.suits)(&sampling),
     });
     let is_cachegrind = task.profiler.as_deref() == Some(CACHEGRIND);
     let has_instructions = estimate.instructions.is_some() && instrumenting.is_none();
@@ -65,8 +67,6 @@ pub fn set_up(store: &Store, spec: &Spec, task: &ExecutionCounts, subject: Subje
     let sources = subject.sources(store, spec)?;
     if let Some(kind) = instrumenting {
         let guided = sampled.zip(language_of(kind.name)).map(|(run, it)| guided_counter(store, &run, it, &workload));
-        let smoke_program = task.smoke_program.as_ref().map(|path| store.resolve(path));
-        let sampling = Sampling { launch: workload.launch.clone(), smoke_program, ..Sampling::default() };
         let counter = guided.transpose()?.flatten().map_or_else(|| (kind.prepare)(&sampling), Ok)?;
         return Setup::new(method, subject, Counting { counter, estimate, sources, workload });
     }

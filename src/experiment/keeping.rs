@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::analysis::costs::Costs;
 use crate::analysis::costs::focus::Focus;
 use crate::analysis::costs::packages::Packages;
-use crate::analysis::names::{closures, matching};
+use crate::analysis::names::{classes, closures, matching};
 use crate::binary::symbolize::Symbolized;
 use crate::error::{Error, Result};
 use crate::gate::Observation;
@@ -50,6 +50,7 @@ pub fn keep(
     for ((module, _), record) in binaries.iter().zip(&run.record.binaries) {
         profile.modules[module.index()].kept = Some(record.kept.clone());
     }
+    classes::qualify(&mut profile, &|file| sources.whole(file));
     closures::adopt(&mut profile, &|file| sources.whole(file));
     observation.warnings.extend(warn_of_lost_sources(&profile, run));
     for file in hot_package_files(run, &profile, &sources.is_own) {

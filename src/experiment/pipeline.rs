@@ -168,6 +168,7 @@ fn measure_and_observe(
         Err(Error::Broken(fault)) => observation.faults.push(fault),
         other => other?,
     }
+    run.record.execution.iter().for_each(|it| workload_checks::check_agent_was_allowed(observation, it));
     if went_well && observation.faults.is_empty() {
         experiment.follow_up(call, run, observation)?;
     }

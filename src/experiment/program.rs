@@ -79,6 +79,10 @@ pub fn find_program(
 /// The command that drives a server. `beside` has the folder and the variables that it runs with.
 pub fn find_load(store: &Store, arguments: &RunArguments, beside: &Launch) -> Result<Option<Load>> {
     let LoadArguments { command, ready_port, ready_output } = arguments.load.clone();
+    crate::spec::refuse_any(
+        &[("ready_port", ready_port.is_some() && !cfg!(target_os = "linux"))],
+        "it needs Linux. Use `ready_output`.",
+    )?;
     let Some(argv) = command else {
         let given = [("ready_port", ready_port.is_some()), ("ready_output", ready_output.is_some())];
         return refuse_any(&given, "it says when `load` starts. Give that too.").map(|()| None);

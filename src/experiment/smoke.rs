@@ -6,6 +6,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::gate::Smoke;
 use crate::process::control::Control;
 use crate::process::machine;
+use crate::process::sandbox::DENIED;
 use crate::profilers::profiler::Profiler;
 use crate::store::{Store, files};
 
@@ -17,7 +18,13 @@ pub struct Tested {
 
 pub fn test(store: &Store, profiler: &dyn Profiler, control: &Control, may_reuse: bool) -> Result<Tested> {
     let user = rustix::process::geteuid().as_raw();
-    let key = format!("{} {} {}", profiler.identity().fingerprint, machine::boot_id(), env!("CARGO_PKG_VERSION"));
+    let key = format!(
+        "{} {} {:?} {}",
+        profiler.identity().fingerprint,
+        machine::boot_id(),
+        *DENIED,
+        env!("CARGO_PKG_VERSION")
+    );
     let folder = store.state_folder()?;
     // The file holds the profiler's version while the pass stands, and nothing after a failure.
     let pass = folder.join(format!("smoke-{}-{user}-{}", profiler.name(), &files::sha256(key.as_bytes())[..16]));

@@ -80,9 +80,7 @@ impl Frames {
     pub fn printed(&mut self, object: &str, name: &str, (file, line): (&str, u32)) -> LocationId {
         let name = if name.starts_with("0x") { "".into() } else { finish_demangling(name) };
         if name == INCOMPLETE_STACK {
-            let module = self.builder.module(INCOMPLETE_STACK);
-            let marker = self.builder.function(module, FunctionKind::Marker, INCOMPLETE_STACK);
-            return self.builder.location(Location::in_function(marker));
+            return self.builder.lost_callers();
         }
         let kind = kind_of(object);
         let location = if is_native(&name) && (kind != ModuleKind::Jit || name.starts_with('_')) {

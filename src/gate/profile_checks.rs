@@ -3,15 +3,15 @@
 use super::{Check, Observation, Quantity, STOP_FACTOR, WARN_FACTOR, runtime_checks};
 use crate::analysis::costs::calls::call_count;
 use crate::analysis::costs::lines::OwnCode;
-use crate::analysis::costs::{Amounts, Costs};
+use crate::analysis::costs::{Amounts, Costs, under_any};
 use crate::analysis::names::matching;
 use crate::analysis::time::health;
 use crate::binary::catalog::VDSO;
 use crate::model::execution::Execution;
-use crate::model::language::OVERHEAD;
+use crate::model::language::{Language, OVERHEAD};
 use crate::model::notice::Code;
 use crate::model::ownership::{is_foreign, is_interpreter, is_language_runtime};
-use crate::model::profile::{BinaryState, Calls, Module, ModuleKind};
+use crate::model::profile::{BinaryState, Calls, FunctionKind, Module, ModuleKind};
 use crate::model::units::{Amount, Unit, clip, decimals, percent, significant};
 use crate::spec::profiles::CallEstimate;
 
@@ -62,7 +62,17 @@ pub fn check_claim(observation: &mut Observation, costs: &Costs<'_>, hot: &[Stri
     });
     let names = clip(&hot.join(", "), 200);
     if factor > STOP_FACTOR {
-        let cause = if matching::mark(costs.profile, hot).contains(&true) {
+        // With so many cut, they may have had the share that the gate asks for.
+        let may_be_cut = |complete: &f64| 1.0 - complete / 100.0 + claim.share >= CLAIMED_SHARE / STOP_FACTOR;
+        let cut = health::stacks_complete_percent(costs).filter(may_be_cut).map(|complete| {
+            format!(
+                "They may be among the callers that {}% of the stacks have lost. Name a function that they call.",
+                decimals(100.0 - complete, 0)
+            )
+        });
+        let cause = if let Some(cut) = &cut {
+            cut
+        } else if matching::mark(costs.profile, hot).contains(&true) {
             "They ran, but the time is elsewhere. `main` counts only by its own time, and what follows a tail call may not count."
         } else if runtime_checks::bare_interpreter(costs).is_some() {
             "The profile is of an interpreter's own code, so the names of the program that it runs cannot appear."
@@ -119,10 +129,28 @@ pub fn check_capture(observation: &mut Observation, costs: &Costs<'_>) {
     let complete =
         health::stacks_complete_percent(costs).filter(|_| costs.series.sampled && costs.samples >= MINIMUM_SAMPLES);
     if let Some(complete) = complete.filter(|&complete| complete < 90.0) {
-        let remedy = if profile.calls == Calls::UnwoundStacks {
-            "Deep stacks or large frames need a larger `stack_bytes` (at most 65528), and the kernel stops copying at a stack page that was never touched. JIT code needs frame pointers."
-        } else {
-            "Record with `cpu_sampler` or `perf record --call-graph dwarf`, or build with -fno-omit-frame-pointer."
+        let is_cut = under_any(profile, |function| function.kind == FunctionKind::Marker);
+        let cut_in = |language: &Language| {
+            let is_in_it = under_any(profile, |function| function.language == Some(*language));
+            costs.percent(costs.sum_where(|it| is_cut[it.index()] && is_in_it[it.index()])) > (100.0 - complete) / 2.0
+        };
+        let remedy = match (Language::ALL.into_iter().find(cut_in), profile.calls) {
+            (Some(Language::JavaScript), _) => "V8 keeps only the innermost 255 frames.",
+            (Some(Language::Java), Calls::ReportedStacks) => {
+                "JFR keeps 64 frames, unless it is given -XX:FlightRecorderOptions:stackdepth=1024."
+            }
+            (Some(Language::Java), _) => {
+                "A virtual thread that has yielded keeps its outer frames on the heap. A deep stack needs a larger `stack_bytes` (at most 65528)."
+            }
+            (Some(Language::Go), _) => {
+                "Go leaves a goroutine's stack to run C code, or to grow that stack. Go's own profile has those callers: pass it to `perf_analyzer`."
+            }
+            (_, Calls::UnwoundStacks) => {
+                "Deep stacks or large frames need a larger `stack_bytes` (at most 65528), and the kernel stops copying at a stack page that was never touched. JIT code needs frame pointers."
+            }
+            _ => {
+                "Record with `cpu_sampler` or `perf record --call-graph dwarf`, or build with -fno-omit-frame-pointer."
+            }
         };
         observation.warnings.push(Code::IncompleteStacks.says(format!(
             "Only {complete}% of stacks reach their root, so totals and callers are too low; self time holds. {remedy}"

@@ -141,6 +141,21 @@ pub fn check_shell_words(
     }
 }
 
+/// Node's permission model ends a program that is told to load our agent, which it could not run anyway.
+pub fn check_agent_was_allowed(observation: &mut Observation, execution: &Execution) {
+    let said = &execution.stderr.tail;
+    let is_by_model = said.contains("ERR_ACCESS_DENIED") && said.contains("/fermiscope-");
+    if is_by_model
+        || observation.warnings.iter().any(|it| it.message.contains("Access to this API has been restricted"))
+    {
+        observation.stops.clear();
+        observation.faults = vec![Code::ProfilerFailed.says(
+            "Node's permission model denies the inspector, which every profiler of Node needs. The program is not at \
+             fault. Measure it without `--permission` (or `--experimental-permission`) and the `--allow-` flags.",
+        )];
+    }
+}
+
 fn error_line(stderr: &str) -> Option<&str> {
     stderr.lines().find(|line| {
         let line = line.to_lowercase();

@@ -53,7 +53,10 @@ impl ProfileBuilder {
         let managed = profile.functions.iter().zip(profile.function_ids()).filter(|(it, _)| it.language.is_some());
         let managed = managed.map(|(it, id)| ((it.module, it.bare_name().to_owned(), it.first_line), id)).collect();
         let modules = profile.modules.iter().map(|it| it.path.clone()).zip((0..).map(ModuleId::at)).collect();
-        Self { profile, modules, files, managed, nodes, ..Self::default() }
+        let markers =
+            profile.functions.iter().zip(profile.function_ids()).filter(|(it, _)| it.kind == FunctionKind::Marker);
+        let functions = markers.map(|(it, id)| ((it.module, it.kind, it.name.clone()), id)).collect();
+        Self { profile, modules, files, functions, managed, nodes, ..Self::default() }
     }
 
     pub fn module(&mut self, path: &str) -> ModuleId {
@@ -131,6 +134,13 @@ impl ProfileBuilder {
 
     pub fn chore(&mut self, language: Language, chore: Chore) -> LocationId {
         self.frame(Managed { language, name: chore.name(), file: Chore::MODULE, line: 0, first_line: None })
+    }
+
+    /// The root of a stack whose outer frames were lost.
+    pub fn lost_callers(&mut self) -> LocationId {
+        let module = self.module(INCOMPLETE_STACK);
+        let marker = self.function(module, FunctionKind::Marker, INCOMPLETE_STACK);
+        self.location(Location::in_function(marker))
     }
 
     pub fn location(&mut self, location: Location) -> LocationId {

@@ -80,7 +80,9 @@ impl Usage {
     /// The wall time that other work on the machine has not added. A wait for its own threads' cores is its own.
     pub fn unqueued_s(&self) -> f64 {
         let behind_others = (self.queued_s - (self.cpu_s() - self.first_thread_s).max(0.0)).max(0.0);
-        (self.wall_s - behind_others).max(self.first_thread_s.min(self.wall_s))
+        // Its other threads may have worked while the first was queued, and no machine does that work in less.
+        let on_all_cores = self.cpu_s() / std::thread::available_parallelism().map_or(1, usize::from) as f64;
+        (self.wall_s - behind_others).max(self.first_thread_s.max(on_all_cores).min(self.wall_s))
     }
 }
 

@@ -42,7 +42,7 @@ impl Language {
 
     pub fn known_versions(self) -> &'static str {
         match self {
-            Self::Python => "CPython 3.9 to 3.13 with the GIL are known to work.",
+            Self::Python => "CPython 3.9 to 3.15 are known to work.",
             Self::JavaScript => "Node 20 and 26 are known to work.",
             Self::Java => "HotSpot 17 and 21 are known to work.",
             Self::Go => "Go 1.19 and 1.26 on x86-64 are known to work.",
@@ -81,6 +81,7 @@ pub const TOP_LEVEL: &str = "<module>";
 pub enum Chore {
     GarbageCollection,
     Allocation,
+    StackGrowth,
     Compilation,
     Import,
     StartOrExit,
@@ -103,6 +104,7 @@ impl Chore {
         match self {
             Self::GarbageCollection => "[garbage collection]",
             Self::Allocation => "[allocation]",
+            Self::StackGrowth => "[stack growth]",
             Self::Compilation => "[compilation]",
             Self::Import => "[import]",
             Self::StartOrExit => "[start-up or exit]",

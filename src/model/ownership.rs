@@ -69,11 +69,15 @@ pub fn is_foreign(path: &str) -> bool {
         || is_in_package_cache(path)
 }
 
-/// The files that our agents for Python and Node are made of, in the folder that `Hooks` makes.
+/// The files that our agents for Python and Node are made of.
 pub fn is_agents(path: &str) -> bool {
     let (folder, name) = path.rsplit_once('/').unwrap_or_default();
-    (name.starts_with("fermiscope") || name == "sitecustomize.py")
-        && regex::regex!(r"/fermiscope\w{6}/\.tmp\w{24}$").is_match(folder)
+    (name.starts_with("fermiscope") || name == "sitecustomize.py") && is_in_hooks(folder)
+}
+
+/// In the folder that `Hooks` makes, or that folder itself.
+pub fn is_in_hooks(path: &str) -> bool {
+    regex::regex!(r"/fermiscope\w{6}/\.tmp\w{24}(/|$)").is_match(path)
 }
 
 /// Those of them whose functions stand between the program's own, and are left out of its stacks.
@@ -153,6 +157,10 @@ pub fn interpreter_name(path: &str) -> Option<&'static str> {
     // `python.py` is a script, and `node2vec` some other program.
     let is_version = rest.split(['.', '-']).all(|part| part.trim_matches(char::is_numeric).len() <= 1 || part == "so");
     NAMES.into_iter().find(|it| is_version && *it == stem.trim_end_matches('-'))
+}
+
+pub fn is_perf(program: &std::path::Path) -> bool {
+    program.file_name().is_some_and(|name| name == "perf" || name.as_encoded_bytes().starts_with(b"perf_"))
 }
 
 /// The `go` command, its compiler, its linker and their like.

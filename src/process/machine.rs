@@ -119,6 +119,16 @@ pub fn online_cores() -> usize {
     parse_native("/proc/stat").map_or(1, |stats: KernelStats| stats.cpu_time.len().max(1))
 }
 
+/// How often the kernel's timers of CPU time can fire.
+pub fn ticks_a_second() -> u32 {
+    #[cfg(target_os = "linux")]
+    let tick_ns = rustix::time::clock_getres(rustix::time::ClockId::MonotonicCoarse).tv_nsec;
+    #[cfg(not(target_os = "linux"))]
+    let tick_ns = 0;
+    // gVisor states no tick, and has the usual one.
+    Some((1e9 / tick_ns as f64).round() as u32).filter(|it| (10..=1000).contains(it)).unwrap_or(100)
+}
+
 pub fn monotonic_ns() -> u64 {
     let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
     std::time::Duration::try_from(now).unwrap_or_default().as_nanos() as u64

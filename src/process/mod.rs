@@ -15,17 +15,21 @@ pub mod intercept;
 mod load_end;
 pub mod machine;
 mod meanwhile;
+pub mod memory;
 pub mod observer;
 pub mod opened;
 mod orphans;
 pub mod own;
 pub mod pace;
+#[cfg(target_os = "linux")]
+pub mod perf_event;
 pub mod plan;
 #[cfg(target_os = "linux")]
 pub mod ptrace;
 mod readiness;
 mod reaper;
 pub mod running;
+pub mod sandbox;
 mod supervised;
 pub mod supervisor;
 pub mod threads;

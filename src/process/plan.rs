@@ -54,6 +54,13 @@ impl Launch {
         users.is_some()
     }
 
+    /// For a library that replaces no allocator.
+    pub fn preload(&mut self, library: &Path) {
+        self.append("LD_PRELOAD", ':', &library.to_string_lossy());
+        // AddressSanitizer would end a program in which it is not the first library.
+        self.append("ASAN_OPTIONS", ':', "verify_asan_link_order=0");
+    }
+
     /// Puts `folders` at the start of a search path.
     pub fn search_first(&mut self, name: &str, folders: &[PathBuf]) {
         if !folders.is_empty() {

@@ -4,6 +4,7 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
+use super::memory::Memory;
 use crate::binary::unwind::Registers;
 
 pub type RawRegisters = libc::user_regs_struct;
@@ -123,6 +124,9 @@ pub fn memory(tid: u32, address: u64, length: usize) -> Vec<u8> {
     let there = libc::iovec { iov_base: address as *mut _, iov_len: length };
     // SAFETY: the kernel writes only within `here`, which is `bytes`. `there` is never dereferenced in this process.
     let read = unsafe { libc::process_vm_readv(tid as libc::pid_t, &here, 1, &there, 1, 0) };
+    if read < 0 && matches!(io::Error::last_os_error().raw_os_error(), Some(libc::EPERM | libc::ENOSYS)) {
+        return Memory::open(tid).map(|it| it.copy(address, length)).unwrap_or_default();
+    }
     bytes.truncate(read.max(0) as usize);
     bytes
 }

@@ -17,6 +17,9 @@ pub fn tracer(pid: u32) -> Option<i32> {
 
 /// How the process was started. `Err` says why it cannot be watched, and what to do.
 pub fn describe(pid: u32) -> Result<Launch, String> {
+    if !cfg!(target_os = "linux") {
+        return Err("attaching needs Linux. Give the program as `command`.".into());
+    }
     let Some(member) = tree::member(pid) else {
         return Err(format!(
             "there is no process {pid} here. It may have ended, or be in another container, which has its own ids."

@@ -1,4 +1,4 @@
-//! A process's descendants, as `/proc` shows them.
+//! A process's descendants, as `/proc` shows them, or the system's list where there is none.
 
 use std::path::PathBuf;
 
@@ -46,7 +46,10 @@ impl Member {
 }
 
 pub fn descendants(root: u32) -> Vec<Member> {
+    #[cfg(target_os = "linux")]
     let mut others: Vec<Member> = numbered_entries("/proc").into_iter().filter_map(member).collect();
+    #[cfg(not(target_os = "linux"))]
+    let mut others = listed(sysinfo::ProcessesToUpdate::All);
     let mut found: Vec<Member> = others.extract_if(.., |member| member.parent == root).collect();
     let mut next = 0;
     while let Some(parent) = found.get(next).map(|member| member.pid) {
@@ -61,6 +64,34 @@ pub fn is_active(thread: u32) -> bool {
     parse(format!("/proc/{thread}/stat")).is_some_and(|stat: Stat| matches!(stat.state, 'R' | 'D' | 't'))
 }
 
+#[cfg(not(target_os = "linux"))]
+fn listed(which: sysinfo::ProcessesToUpdate<'_>) -> Vec<Member> {
+    let mut system = sysinfo::System::new();
+    system.refresh_processes_specifics(which, true, sysinfo::ProcessRefreshKind::nothing().with_cpu().with_memory());
+    let member = |process: &sysinfo::Process| {
+        let own_s = process.accumulated_cpu_time() as f64 / 1e3;
+        Some(Member {
+            pid: process.pid().as_u32(),
+            parent: process.parent()?.as_u32(),
+            session: process.session_id().map_or(0, sysinfo::Pid::as_u32),
+            is_zombie: process.status() == sysinfo::ProcessStatus::Zombie,
+            threads: 1,
+            is_fork: false,
+            user_s: own_s,
+            system_s: 0.0,
+            own_s,
+            page_faults: process.memory() / rustix::param::page_size() as u64,
+        })
+    };
+    system.processes().values().filter_map(member).collect()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn member(pid: u32) -> Option<Member> {
+    listed(sysinfo::ProcessesToUpdate::Some(&[sysinfo::Pid::from_u32(pid)])).pop()
+}
+
+#[cfg(target_os = "linux")]
 pub fn member(pid: u32) -> Option<Member> {
     let stat: Stat = parse(format!("/proc/{pid}/stat"))?;
     let seconds = |own: u64, children: i64| (own as f64 + children as f64) / clock_ticks_per_second() as f64;

@@ -11,7 +11,6 @@ pub mod guide;
 pub mod heap;
 mod heap_smoke;
 pub mod instruments;
-#[cfg(target_os = "linux")]
 pub mod managed;
 pub mod packages;
 #[cfg(target_os = "linux")]
@@ -29,12 +28,13 @@ pub mod tracy;
 pub mod valgrind;
 
 use crate::error::Result;
+use crate::model::language::Language;
 use crate::model::memory::Sanitizer;
+#[cfg(target_os = "linux")]
+use managed::known_answers::KnownAnswer;
 use profiler::Profiler;
 use sampler::{Ability, Sampler, SamplerKind, Sampling};
 use valgrind::memory::{MemoryTool, Mode};
-#[cfg(target_os = "linux")]
-use {crate::model::language::Language, managed::known_answers::KnownAnswer};
 
 pub struct Backend {
     pub name: &'static str,
@@ -46,6 +46,8 @@ pub const BACKENDS: &[Backend] = &[
     Backend { name: "perf", locate: || Ok((perf::sampler::KIND.prepare)(&Sampling::default())?) },
     #[cfg(target_os = "linux")]
     Backend { name: "pause", locate: || Ok((pause::KIND.prepare)(&Sampling::default())?) },
+    #[cfg(target_os = "linux")]
+    Backend { name: "signal", locate: || Ok((pause::SIGNAL.prepare)(&Sampling::default())?) },
     #[cfg(target_os = "macos")]
     Backend { name: "instruments", locate: || Ok((instruments::KIND.prepare)(&Sampling::default())?) },
     Backend { name: "perf-stat", locate: || Ok(Box::new(perf::stat::Stat(perf::Perf::locate()?))) },
@@ -90,6 +92,9 @@ pub const SAMPLERS: &[&SamplerKind] = &[
     &perf::sampler::KIND,
     #[cfg(target_os = "linux")]
     &pause::KIND,
+    #[cfg(target_os = "linux")]
+    &pause::SIGNAL,
+    &managed::cpu_prof::KIND,
     &graal::SAMPLER,
     &instruments::KIND,
     #[cfg(target_os = "linux")]
@@ -98,31 +103,24 @@ pub const SAMPLERS: &[&SamplerKind] = &[
 ];
 
 /// The back ends of `execution_counts` besides Valgrind. Their default metric is [`crate::model::profile::CALLS`].
-pub const COUNTERS: &[&SamplerKind] = &[
-    &graal::COUNTER,
-    &gprof::COUNTER,
-    #[cfg(target_os = "linux")]
-    &managed::counter::PYTHON,
-    #[cfg(target_os = "linux")]
-    &managed::counter::NODE,
-];
+pub const COUNTERS: &[&SamplerKind] =
+    &[&graal::COUNTER, &gprof::COUNTER, &managed::counter::PYTHON, &managed::counter::NODE];
 
 /// What counts the calls of a sampled program in this language, each in a run of its own.
 pub fn call_counters(
-    language: Option<crate::model::language::Language>,
+    language: Option<Language>,
     launch: &crate::process::plan::Launch,
     guide: &guide::Guide<'_>,
 ) -> Result<Vec<Box<dyn Sampler>>> {
-    #[cfg(target_os = "linux")]
+    let refuse = |cause| Err(crate::error::Error::unavailable(cause, "Leave `count_calls` out."));
     match language {
-        None | Some(Language::Go) => return breakpoints::counters(guide),
-        Some(Language::Java) => {}
-        Some(language) => return Ok(vec![managed::counter::CallCounter::prepare(language, launch, Some(guide))?]),
+        #[cfg(target_os = "linux")]
+        None | Some(Language::Go) => breakpoints::counters(guide),
+        #[cfg(not(target_os = "linux"))]
+        None | Some(Language::Go) => refuse("To count the calls of native code needs Linux."),
+        Some(Language::Java) => refuse("The calls of this program's runtime cannot be counted."),
+        Some(language) => Ok(vec![managed::counter::CallCounter::prepare(language, launch, Some(guide))?]),
     }
-    Err(crate::error::Error::unavailable(
-        "The calls of this program's runtime cannot be counted.",
-        "Leave `count_calls` out.",
-    ))
 }
 
 /// A sampler that takes any native program also gets the frames of the runtimes that it meets.

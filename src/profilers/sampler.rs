@@ -22,7 +22,7 @@ pub struct SamplerKind {
     pub name: &'static str,
     pub abilities: &'static [Ability],
     /// Whether this is the right one for a command, whatever else would work.
-    pub suits: fn(&Launch) -> bool,
+    pub suits: fn(&Sampling) -> bool,
     /// Fails if the profiler is missing, or the program was not built for it.
     pub prepare: fn(&Sampling) -> Result<Box<dyn Sampler>>,
 }
@@ -33,6 +33,7 @@ pub enum Ability {
     General,
     WallClock,
     Attach,
+    Load,
     Delay,
     Events,
     Frequency,
@@ -51,7 +52,7 @@ impl SamplerKind {
         let needs = [
             ("clock", sampling.clock == Clock::Wall, Ability::WallClock),
             ("pid", sampling.pid.is_some(), Ability::Attach),
-            ("load", sampling.has_load, Ability::Attach),
+            ("load", sampling.has_load, Ability::Load),
             ("delay_ms", sampling.delay_s.is_some(), Ability::Delay),
             ("event", sampling.event.is_some(), Ability::Events),
             ("frequency", sampling.frequency.is_some(), Ability::Frequency),

@@ -8,16 +8,14 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use super::python::interpreter::Interpreter;
+use super::python::interpreter::{Builds, Interpreter};
 use crate::binary::{go, maps};
 use crate::model::language::{Language, RuntimeUse};
-use crate::model::ownership::is_go_toolchain;
+use crate::model::ownership::{is_go_toolchain, is_perf};
 use crate::process::machine;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(4);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-/// An interpreter that cannot be read so often has been replaced, as by an exec of the same program.
-const MOST_FAILURES: u32 = 6;
 /// By then any interpreter has started.
 const START_UP: Duration = Duration::from_millis(250);
 const MOST_HELD: usize = 256;
@@ -37,6 +35,7 @@ pub struct Census {
     processes: FxHashMap<u32, Process>,
     /// By inode: each program, held open as `go run` deletes its own at once, and whether it is Go's.
     programs: FxHashMap<u64, (File, bool)>,
+    builds: Builds,
     /// The processes whose Python frames could not be read before, and can now.
     pub newly_readable: Vec<u32>,
     pub runtimes: Vec<RuntimeUse>,
@@ -69,7 +68,7 @@ impl Census {
         })
     }
 
-    fn examine(&mut self, pid: u32) -> Option<()> {
+    pub fn examine(&mut self, pid: u32) -> Option<()> {
         let (link, now) = (PathBuf::from(format!("/proc/{pid}/exe")), Instant::now());
         let inode = link.metadata().ok()?.ino();
         if self.processes.get(&pid).is_none_or(|known| known.inode != inode) {
@@ -81,24 +80,20 @@ impl Census {
             self.processes.insert(pid, process);
         }
         let process = self.processes.get_mut(&pid)?;
-        if process.python.take_if(|python| python.failures >= MOST_FAILURES).is_some() {
+        if process.python.take_if(|python| python.is_gone).is_some() {
             process.since = now;
         }
         if now < process.due || process.python.is_some() {
             return None;
         }
         // perf has Python built in, and never starts it.
-        let is_perf = process
-            .program
-            .file_name()
-            .is_some_and(|name| name == "perf" || name.as_encoded_bytes().starts_with(b"perf_"));
-        process.language = process.language.or_else(|| in_a_library(pid).filter(|_| !is_perf));
+        process.language = process.language.or_else(|| in_a_library(pid).filter(|_| !is_perf(&process.program)));
         let runtime = process.language.map(|language| RuntimeUse { language, program: process.program.clone() });
         if let Some(runtime) = runtime.filter(|it| !self.runtimes.contains(it) && self.runtimes.len() < MOST_HELD) {
             self.runtimes.push(runtime);
         }
         if process.language == Some(Language::Python) {
-            match Interpreter::attach(pid) {
+            match Interpreter::attach(pid, &mut self.builds) {
                 Ok(interpreter) => {
                     process.python = Some(interpreter);
                     self.newly_readable.push(pid);

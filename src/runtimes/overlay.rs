@@ -129,12 +129,10 @@ impl<'a> Overlay<'a> {
                         .or_insert_with(|| java::stacks::tidy(&mut self.builder, leaf, chore)),
                 )
             }
-            Some(Language::Go) if signs.chore.is_some() => {
-                Placed::At(go::in_collector(&mut self.builder, sample.node, |it| {
-                    self.signs[it.index()].chore.is_some()
-                }))
-            }
-            Some(Language::Go) | None => Placed::At(sample.node),
+            Some(Language::Go) => Placed::At(signs.chore.map_or(sample.node, |chore| {
+                go::in_chore(&mut self.builder, sample.node, chore, |it| self.signs[it.index()].chore.is_some())
+            })),
+            None => Placed::At(sample.node),
             Some(language) => self.by_sighting(sample, time, language, signs),
         }
     }

@@ -30,7 +30,7 @@ pub struct CpuSampler {
     pub focus: Option<String>,
     /// -
     ///
-    /// The back end. `auto` is `graal` for a Truffle launcher, and else perf, or the built-in `pause` for Python, for the wall clock and where perf cannot work. `perf` by name shows an interpreter as native code.
+    /// The back end. `auto` is `graal` for a Truffle launcher, and else perf, or one that is built in: `signal` for Python, `pause` for the wall clock, and either where perf cannot work. `perf` by name shows an interpreter as native code.
     pub profiler: Option<String>,
     /// wall shows waits, queries and hangs too.
     ///
@@ -41,7 +41,7 @@ pub struct CpuSampler {
     pub delay_ms: Option<u64>,
     /// Samples a second.
     ///
-    /// Default 999 (499 for `pause`), and less for a long run, to keep the capture small.
+    /// Default 999 (499 for `pause`, the kernel's tick for `signal`), and less for a long run, to keep the capture small.
     #[schemars(range(min = 1, max = 50_000))]
     pub frequency: Option<u32>,
     /// perf event; default cpu-clock.

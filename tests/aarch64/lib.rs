@@ -5,6 +5,7 @@
 
 #[path = "../../src/process"]
 mod process {
+    pub mod memory;
     pub mod pace;
     pub mod ptrace;
 }

@@ -11,7 +11,8 @@
 static const struct {
     const char *feature;
     unsigned call;
-} FEATURES[] = {{"namespaces", SYS_unshare}, {"landlock", SYS_landlock_create_ruleset}, {"seccomp", SYS_seccomp}};
+} FEATURES[] = {{"namespaces", SYS_unshare}, {"landlock", SYS_landlock_create_ruleset}, {"seccomp", SYS_seccomp},
+                {"perf", SYS_perf_event_open}, {"ptrace", SYS_ptrace}, {"ptrace", SYS_process_vm_readv}};
 
 int main(int count, char **words) {
     struct sock_filter steps[16] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0)};

@@ -55,9 +55,9 @@ fn the_hot_line_is_found_for_an_ordinary_user_and_nothing_is_left_or_printed() {
 
 #[test]
 fn every_supported_version_gives_the_same_line() {
-    let pythons = ["3.9", "3.10", "3.12", "3.13"].map(|version| cached(&format!("python{version}/bin/python")));
+    let pythons = ["3.9", "3.10", "3.12", "3.13", "3.15"].map(|version| cached(&format!("python{version}/bin/python")));
     let [node, java, go] = ["node", "java", "go"].map(|name| cached(&format!("newest/bin/{name}")));
-    require!("perf", "javac", &pythons[0], &pythons[3], &node, &java, &go);
+    require!("perf", "javac", &pythons[0], &pythons[4], &node, &java, &go);
     let project = project();
     let mut server = project.server();
     for python in pythons {

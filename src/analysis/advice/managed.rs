@@ -12,6 +12,10 @@ use crate::model::language::Language::{self, Go, Java, JavaScript, Python};
 
 const INTERPRETED_SHARE: f64 = 0.5;
 const MEMORY: &str = "That takes more memory.";
+const KEEP_STACKS: Remedy = (
+    "A new goroutine's stack is copied each time that it doubles. Let a pool of goroutines keep their stacks, recurse less deeply, or keep large arrays out of the frames.",
+    "Idle goroutines hold their stacks until a collection shrinks them.",
+);
 
 fn remedy_in(language: Language, kind: Kind) -> Option<&'static str> {
     Some(match (kind, language) {
@@ -86,28 +90,36 @@ fn remedy_in(language: Language, kind: Kind) -> Option<&'static str> {
 }
 
 pub fn garbage_collection(evidence: &Evidence<'_>) -> Option<Advice> {
+    let remedy = ("Allocate less.", MEMORY);
+    chore(evidence, (Chore::GarbageCollection, "garbage collection"), Kind::GarbageCollection, remedy)
+}
+
+pub fn stack_growth(evidence: &Evidence<'_>) -> Option<Advice> {
+    chore(evidence, (Chore::StackGrowth, "the growth of goroutines' stacks"), Kind::Allocation, KEEP_STACKS)
+}
+
+fn chore(evidence: &Evidence<'_>, (chore, what): (Chore, &str), kind: Kind, remedy: Remedy) -> Option<Advice> {
     let (costs, tree) = (evidence.costs, evidence.tree);
-    let (mut stacks, importing) =
-        (tree.within(|name| name.is(Chore::GarbageCollection)), tree.within(|name| name.is(Chore::Import)));
+    let (mut stacks, importing) = (tree.within(|name| name.is(chore)), tree.within(|name| name.is(Chore::Import)));
     stacks.iter_mut().zip(importing).for_each(|(here, is_importing)| *here &= !is_importing);
     let cost =
         Some(costs.sum_where(|node| stacks[node.index()])).filter(|&cost| costs.share(cost) >= SMALLEST_SHARE)?;
-    let (kind, remedy): (Kind, Remedy) = (Kind::GarbageCollection, ("Allocate less.", MEMORY));
     let spots = blame::spots(evidence, &stacks, |charge| charge.blamed);
     if spots.iter().map(|(_, cost)| cost).sum::<f64>() >= 0.5 * cost {
-        return blame::at_spots(evidence, kind, stacks, &spots, "garbage collection", remedy);
+        return blame::at_spots(evidence, kind, stacks, &spots, what, remedy);
     }
     let spent = tree.charges.iter().map(|it| (tree.branches[it.blamed.branch].routine, it.cost));
     let share = costs.share(cost);
-    let evidence_with = |rest: &str| format!("{} of the profile is garbage collection. {rest}", whole_percent(share));
+    let evidence_with = |rest: &str| format!("{} of the profile is {what}. {rest}", whole_percent(share));
     let Some((routine, _)) = spent.largest() else {
         let collector = costs.profile.function_at(costs.profile.node_ids().find(|node| stacks[node.index()])?);
-        let text = evidence_with("No sample is in your own code, so what makes the garbage is unknown.");
+        let text = evidence_with("No sample is in your own code, so what causes it is unknown.");
         return Some(Advice { stacks, ..Advice::new(kind, collector, share, text, remedy) });
     };
-    let text =
-        evidence_with("It runs apart from the code that makes the garbage, so this is only your costliest function.");
-    let (function, reach) = (tree.routines[routine].function, costs.share(tree.cost_under(&[routine])));
+    let text = evidence_with("It runs apart from the code that causes it, so this is only your costliest function.");
+    let (function, under) = (tree.routines[routine].function, costs.share(tree.cost_under(&[routine])));
+    // `translate` adds a collector's share to all advice.
+    let reach = if chore == Chore::GarbageCollection { under } else { under + share };
     Some(Advice {
         line: tree.routines[routine].line,
         reach,
@@ -159,7 +171,7 @@ pub fn interpreted(evidence: &Evidence<'_>, other: &[Advice]) -> Option<Advice> 
 /// Puts advice in the terms of the language that it is about.
 pub fn translate(evidence: &Evidence<'_>, advice: &mut Advice) {
     let Some(language) = evidence.costs.profile[advice.function].language else { return };
-    let is_specific = habits::is_cure(advice.remedy) || [FORMAT_LESS, ASK_ONCE].contains(&advice.remedy);
+    let is_specific = habits::is_cure(advice.remedy) || [FORMAT_LESS, ASK_ONCE, KEEP_STACKS].contains(&advice.remedy);
     if let Some(remedy) = remedy_in(language, advice.kind).filter(|_| !is_specific) {
         advice.remedy.0 = remedy;
     } else if advice.kind == Kind::FlatProfile {

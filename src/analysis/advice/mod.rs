@@ -85,7 +85,11 @@ fn advise_on_work(evidence: &Evidence<'_>, advised: &mut Advised) {
     let sharings = sharing::Sharings::of(evidence);
     advice.extend([sharings.advise(evidence), system::contention(evidence, &sharings)].into_iter().flatten());
     advice.extend(library::advise(evidence));
-    advice.extend([managed::collisions(evidence), managed::garbage_collection(evidence)].into_iter().flatten());
+    advice.extend(
+        [managed::collisions(evidence), managed::garbage_collection(evidence), managed::stack_growth(evidence)]
+            .into_iter()
+            .flatten(),
+    );
     advice.extend(system::kernel(evidence, advice));
     if let Some((pair, rises)) = evidence.growth {
         superlinear::measure(evidence, pair, rises, advised);

@@ -48,7 +48,13 @@ pub fn mark(profile: &Profile, names: &[String]) -> Vec<bool> {
         let (name, asked) = (plain_of(&profile[id]), if profile[id].language.is_some() { &methods } else { &symbols });
         // A script's function is also asked for with its module or class before it, which its frame may lack.
         let is_scripts = matches!(profile[id].language, Some(Language::Python | Language::JavaScript));
-        let with_owner = |asked: &str| is_scripts && is_named(asked, &name);
+        let method = Some(&*profile[id].full_name).filter(|it| is_scripts && !it.is_empty());
+        let with_owner = |asked: &str| {
+            let names_a_class = asked.rsplit('.').nth(1).is_some_and(|it| it.starts_with(char::is_uppercase));
+            (is_scripts && is_named(asked, method.filter(|_| names_a_class).unwrap_or(&name)))
+                || method.is_some_and(|it| is_named(it, asked))
+        };
+        let is_clipped = |asked: &str| profile[id].bare_name().ends_with("...") && asked.starts_with(&name);
         let program = profile[id].name.strip_prefix("[short runs of ").and_then(|it| it.strip_suffix(']'));
         let host = program.map_or_else(|| host_of_closure(&name), str::to_owned);
         // A symbol's suffix that we do not know is one all the same.
@@ -56,7 +62,7 @@ pub fn mark(profile: &Profile, names: &[String]) -> Vec<bool> {
         let stem = name.split('.').next().filter(|it| is_symbol && !is_entry_point(it)).unwrap_or(&name);
         let all = || [&name, &host, stem].into_iter().chain(profile[id].aliases.iter().map(String::as_str));
         profile[id].kind != FunctionKind::Marker
-            && asked.iter().any(|it| all().any(|name| is_named(name, it)) || with_owner(it))
+            && asked.iter().any(|it| all().any(|name| is_named(name, it)) || with_owner(it) || is_clipped(it))
     };
     profile.function_ids().map(|id| !names.is_empty() && matches(id)).collect()
 }
@@ -187,6 +193,19 @@ mod tests {
             ("app", 0.0),
         ] {
             assert_eq!(weigh_claim(&costs, &[name.into()]).share, share, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_name_that_is_too_long_to_show_still_matches() {
+        let path = format!("{}Table::find", "a_namespace::".repeat(12));
+        for full in [path.clone(), format!("store::Table<{}int>::find(int)", "long, ".repeat(30))] {
+            let mut profile = profile_of(&["main;f 1"]);
+            (profile.functions[1].name, profile.functions[1].full_name) = (clip(&full, 140), full.clone());
+            for asked in ["find", "Table::find", &full] {
+                assert_eq!(mark(&profile, &[asked.into()]), [false, true], "{asked}");
+            }
+            assert_eq!(mark(&profile, &["insert".into()]), [false, false]);
         }
     }
 }

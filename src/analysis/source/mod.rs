@@ -7,6 +7,7 @@ pub mod outline;
 use std::cell::RefCell;
 use std::ops::RangeInclusive;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::model::language::TOP_LEVEL;
@@ -54,6 +55,16 @@ impl<'a> SourceCode<'a> {
     pub fn function_around(&self, at: SourceLine) -> Option<Body> {
         let is_named_function = |it: &&Scope| it.kind == ScopeKind::Function && !it.name.is_empty();
         self.ask(at, |outline| Some(Body::of(outline, outline.scopes_around(at.line).find(is_named_function)?)))
+    }
+
+    /// Of the method of this name that starts on the line. `None` if that has several.
+    pub fn class_of(&self, method: &str, start: SourceLine) -> Option<String> {
+        self.ask(start, |outline| {
+            let scopes = || outline.scopes_around(start.line);
+            scopes().filter(|it| it.name == method).exactly_one().ok()?;
+            let class = scopes().filter(|it| it.kind == ScopeKind::Class).exactly_one().ok()?;
+            Some(class.name.clone()).filter(|it| !it.is_empty() && it != method)
+        })
     }
 
     /// The function around `inside` that starts at `first_line`, or else has this name. For a script's top level, its

@@ -9,17 +9,20 @@ use crate::model::language::Language;
 use crate::model::profile::*;
 use crate::model::units::{Unit, percent};
 
-/// The share of samples whose stack reaches the root of its thread. `None` without stacks, or without known roots.
+/// The share of samples whose stack reaches the root of its thread. `None` without stacks, or if nothing tells.
 pub fn stacks_complete_percent(costs: &Costs<'_>) -> Option<f64> {
     let profile = costs.profile;
-    if !profile.calls.has_stacks() || profile.calls == Calls::ReportedStacks || costs.series.samples.is_empty() {
+    let is_marker = |function: &Function| function.kind == FunctionKind::Marker && function.name == INCOMPLETE_STACK;
+    let marks_its_cuts = profile.calls == Calls::UnwoundStacks
+        || (profile.calls == Calls::ReportedStacks && profile.functions.iter().any(is_marker));
+    if !(marks_its_cuts || profile.calls == Calls::Stacks) || costs.series.samples.is_empty() {
         return None;
     }
-    let reaches_entry = under_any(profile, |function| is_entry_point(&function.name));
-    let was_lost = under_any(profile, |function| function.kind == FunctionKind::Marker);
-    let is_complete = |node: NodeId| {
-        reaches_entry[node.index()] || (profile.calls == Calls::UnwoundStacks && !was_lost[node.index()])
-    };
+    // A script may have a `main` or a `start` anywhere.
+    let is_native = |function: &Function| function.language.is_none_or(|it| it == Language::Go);
+    let reaches_entry = under_any(profile, |function| is_native(function) && is_entry_point(&function.name));
+    let was_lost = under_any(profile, is_marker);
+    let is_complete = |node: NodeId| reaches_entry[node.index()] || (marks_its_cuts && !was_lost[node.index()]);
     Some(costs.percent(costs.sum_where(is_complete)))
 }
 

@@ -3,6 +3,7 @@
 //! It is followed backwards from that end. It stays with a thread until that waits for another, and then goes on with
 //! the one that ended the wait. Where several may have, they share it.
 
+use super::threads::defers;
 use super::timeline::Timeline;
 
 const STEPS: f64 = 20_000.0;
@@ -76,7 +77,9 @@ impl Walk<'_> {
             let look = self.timeline.look_at(life, time);
             look.is_some_and(|look| self.timeline.is_own[lives[life].looks[look].0.node.index()])
         };
-        alive.min_by_key(|&it| (lives[it].thread.tid != wall.root, !has_own_code(it), !lives[it].is_main()))
+        // One that only waits for others may do so for good.
+        let is_waiting = |it: usize| self.timeline.look_at(it, time).is_some_and(|look| defers(lives[it].looks[look].1));
+        alive.filter(|&it| lives[it].thread.tid == wall.root || !is_waiting(it)).min_by_key(|&it| (lives[it].thread.tid != wall.root, !has_own_code(it), !lives[it].is_main()))
     }
 
     fn wakers(&mut self, life: usize, time: f64) -> Vec<usize> {

@@ -101,6 +101,12 @@ fn a_thread_that_is_killed_by_the_exit_is_not_waited_for_though_it_was_seen_last
 }
 
 #[test]
+fn an_idle_thread_that_was_seen_before_the_main_one_is_not_waited_for() {
+    let idle = (1, 2, 0, vec![waits("idle", Reason::Condition, 500)]);
+    assert_eq!(counted(false, vec![(1, 1, 200, vec![runs("work", 300)]), idle]), "work 10");
+}
+
+#[test]
 fn a_thread_that_goes_on_after_the_main_one_is_waited_for() {
     let scripts = vec![(1, 1, 0, vec![runs("short", 300)]), (1, 2, 0, vec![runs("long", 600)])];
     assert_eq!(counted(false, scripts), "long 10");

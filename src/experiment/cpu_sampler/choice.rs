@@ -28,12 +28,18 @@ impl Choice {
         let is_able = |kind: &&SamplerKind| kind.unmet(&sampling).is_none();
         let all = || SAMPLERS.iter().copied();
         let chosen = match name {
-            AUTO => all().filter(is_able).find(|kind| (kind.suits)(&sampling.launch)),
+            AUTO => all().filter(is_able).find(|kind| (kind.suits)(&sampling)),
             _ => all().find(|kind| kind.name == name),
         };
+        let general = all().filter(|kind| kind.has(Ability::General)).filter(is_able);
         let mut spares: VecDeque<_> = match chosen {
+            // The built-in ones stand in for each other.
+            Some(kind) if name == AUTO && kind.has(Ability::General) => [kind]
+                .into_iter()
+                .chain(general.filter(|it| it.name != kind.name && !it.has(Ability::Kernel)))
+                .collect(),
             Some(kind) => Some(kind).filter(is_able).into_iter().collect(),
-            None => all().filter(|kind| kind.has(Ability::General)).filter(is_able).collect(),
+            None => general.collect(),
         };
         let mut passed_over = None;
         while let Some(kind) = spares.pop_front() {

@@ -59,6 +59,8 @@ pub fn set_up(store: &Store, spec: &Spec, task: &Massif, subject: Subject) -> Re
         crate::spec::refuse_any(&[("profiler", task.stacks || task.pages)], preloaded::ONLY_VALGRINDS)?;
         return Setup::new(Method::Sampling, subject, runtime::SampledHeap::new(language, asked)?);
     }
+    #[cfg(not(target_os = "linux"))]
+    crate::spec::refuse_any(&[("command", true)], "to record a heap needs Linux. Pass a heap profile as `file`.")?;
     sanitized::refuse(store, subject.workload()?, "a heap profiler")?;
     #[cfg(target_os = "linux")]
     if let Some(recorder) = preloaded::choose(task)? {

@@ -28,11 +28,7 @@ const EVENTS: [(&str, &str, Unit); 4] = [
 fn stack(builder: &mut ProfileBuilder, chunk: &Chunk, event: &Value) -> Option<NodeId> {
     let Value::List(frames) = chunk.get(event, &["stackTrace", "frames"])? else { return None };
     let is_cut = chunk.number(event, &["stackTrace", "truncated"]) > Some(0);
-    let marker = is_cut.then(|| {
-        let module = builder.module(INCOMPLETE_STACK);
-        let marker = builder.function(module, FunctionKind::Marker, INCOMPLETE_STACK);
-        builder.location(Location::in_function(marker))
-    });
+    let marker = is_cut.then(|| builder.lost_callers());
     let locate = |frame: &Value| {
         let internal = chunk.text(frame, &["method", "type", "name", "string"])?;
         // JFR does not record a class's source file.

@@ -4,20 +4,22 @@
 //! {"nodes":[{"id":1,"callFrame":{"functionName":"(root)",…},"children":[2]},…],"startTime":5,"samples":[2],"timeDeltas":[1060]}
 //! ```
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
+use super::dialects::{self, Dialect};
 use super::scripts::Scripts;
 use super::tree::{self, Call, Node, Stacker};
 use crate::error::Result;
 use crate::formats::frames::Frames;
 use crate::formats::text;
 use crate::model::builder::ProfileBuilder;
+use crate::model::notice::Code;
 use crate::model::ownership::is_agents_wrapper;
 use crate::model::profile::*;
-use crate::model::units::Unit;
+use crate::model::units::{Unit, percent};
 
 pub fn recognises(head: &str) -> bool {
     let has = |key: &str| head.contains(key);
@@ -59,6 +61,7 @@ impl CpuProfile {
     /// Visits the samples in the order of time.
     pub fn each_sample(
         self,
+        dialect: Dialect,
         builder: &mut ProfileBuilder,
         scripts: &mut Scripts,
         marks: impl Fn(&str) -> bool,
@@ -66,6 +69,9 @@ impl CpuProfile {
     ) {
         let mut calls = tree::flatten(self.head.into_iter().chain(self.nodes).collect());
         tree::bypass(&mut calls, is_agents_wrapper);
+        if dialect == Dialect::Deno {
+            dialects::restore_denos_lines(&mut calls);
+        }
         let by_id: FxHashMap<u64, usize> = calls.iter().enumerate().map(|(index, call)| (call.id, index)).collect();
         let sums = self
             .time_deltas
@@ -75,6 +81,24 @@ impl CpuProfile {
         let mut samples: Vec<(u64, usize)> =
             times.zip(self.samples).filter_map(|(time, id)| Some((time, *by_id.get(&id)?))).collect();
         samples.sort_by_key(|&(time, _)| time);
+        if dialect == Dialect::Bun {
+            let stacks = dialects::buns_stacks(builder, scripts, &calls);
+            let unplaced =
+                samples.iter().filter(|(_, it)| calls[*it].frame.line_number < 0 && calls[*it].frame.has_source());
+            let share = percent(unplaced.count() as f64, samples.len() as f64);
+            builder.profile.caveats.extend((share >= 10.0).then(|| {
+                Code::BlindSpot.says(format!(
+                    "Bun gave the function and no line for {share:.0}% of its samples, so these are at their function's first line."
+                ))
+            }));
+            let seen = |(time, index): (u64, usize)| Seen {
+                time,
+                stack: stacks[index],
+                call: &calls[index],
+                is_marked: false,
+            };
+            return samples.into_iter().map(seen).for_each(visit);
+        }
         let is_marked = tree::under(&calls, marks);
         let (mut stacker, mut seen, mut stacks) =
             (Stacker::new(builder, scripts, &calls), vec![0; calls.len()], FxHashMap::default());
@@ -107,21 +131,30 @@ fn line_of(call: &Call, turn: u64) -> Option<u32> {
 }
 
 pub fn read(path: &Path) -> Result<Profile> {
-    let profile: CpuProfile = tree::parse(path, &text::read_whole(path)?)?;
-    let (mut frames, mut samples) = (Frames::default(), Vec::new());
-    let visit = |seen: Seen<'_>| samples.push((seen.time, seen.stack, seen.call.frame.function_name == "(idle)"));
-    profile.each_sample(&mut frames.builder, &mut Scripts::default(), |_| false, visit);
+    read_threads(&[path.into()])
+}
+
+/// A file for each thread.
+pub fn read_threads(paths: &[PathBuf]) -> Result<Profile> {
+    let mut frames = Frames::default();
     let [mut busy, mut idle] = [THREAD_TIME, "idle"].map(|name| Series::sampled(Metric::new(name, Unit::Nanoseconds)));
-    let (first, last) = samples.first().zip(samples.last()).map_or((0, 0), |(first, last)| (first.0, last.0));
-    let mean = (last - first) / (samples.len().max(2) as u64 - 1);
-    for (index, &(time, node, is_idle)) in samples.iter().enumerate() {
-        let weight = samples.get(index + 1).map_or(mean, |next| next.0 - time) as f64;
-        (if is_idle { &mut idle } else { &mut busy }).samples.push(Sample {
-            node,
-            thread: ThreadId::at(0),
-            time: time - first,
-            weight,
-        });
+    for (number, path) in (0..).zip(paths) {
+        let (profile, mut samples): (CpuProfile, _) = (tree::parse(path, &text::read_whole(path)?)?, Vec::new());
+        let visit = |seen: Seen<'_>| samples.push((seen.time, seen.stack, seen.call.frame.function_name == "(idle)"));
+        let dialect = Dialect::of(&profile.nodes, profile.start_time);
+        profile.each_sample(dialect, &mut frames.builder, &mut Scripts::default(), |_| false, visit);
+        let (first, last) = samples.first().zip(samples.last()).map_or((0, 0), |(first, last)| (first.0, last.0));
+        let mean = (last - first) / (samples.len().max(2) as u64 - 1);
+        let thread = frames.builder.thread(Thread { tid: number, ..Thread::default() });
+        for (index, &(time, node, is_idle)) in samples.iter().enumerate() {
+            let weight = samples.get(index + 1).map_or(mean, |next| next.0 - time) as f64;
+            (if is_idle { &mut idle } else { &mut busy }).samples.push(Sample {
+                node,
+                thread,
+                time: time - first,
+                weight,
+            });
+        }
     }
     frames.builder.profile.default_metric = Some(THREAD_TIME.into());
     let series = [busy].into_iter().chain(Some(idle).filter(|it| !it.samples.is_empty())).collect();

@@ -2,6 +2,7 @@
 
 mod call_sites;
 pub mod cpu;
+pub mod dialects;
 pub mod heap;
 pub mod scripts;
 #[cfg(test)]

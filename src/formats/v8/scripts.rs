@@ -32,11 +32,13 @@ pub struct Script {
     /// Empty if it is gone, or a library's.
     pub text: String,
     line_starts: Vec<usize>,
+    /// After each character beyond ASCII: the offset in bytes, and in UTF-16 units.
+    wide: Vec<(usize, usize)>,
     /// With the folder that its paths start from.
     map: Option<(DecodedMap, String)>,
 }
 
-fn read(path: &Path) -> Option<String> {
+pub(super) fn read(path: &Path) -> Option<String> {
     path.metadata().ok().filter(|file| file.is_file() && file.len() <= LARGEST_FILE)?;
     Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into())
 }
@@ -70,15 +72,28 @@ impl Scripts {
                 .then(|| self.compiled.get(url).cloned().or_else(on_disk))
                 .flatten()
                 .unwrap_or_default();
-            let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-            let map = load_map(&path, &text);
-            Script { path, text, line_starts, map }.into()
+            Script::new(path, text).into()
         };
         self.loaded.entry(url.into()).or_insert_with(load).clone()
     }
 }
 
 impl Script {
+    pub fn new(path: String, text: String) -> Self {
+        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let after = |spare: &mut usize, (at, c): (usize, char)| {
+            *spare += c.len_utf8() - c.len_utf16();
+            Some((at + c.len_utf8(), at + c.len_utf8() - *spare))
+        };
+        let wide = text.char_indices().filter(|(_, c)| !c.is_ascii()).scan(0, after).collect();
+        Self { map: load_map(&path, &text), path, text, line_starts, wide }
+    }
+
+    fn units_before(&self, offset: usize) -> usize {
+        let (bytes, units) = self.wide[..self.wide.partition_point(|it| it.0 <= offset)].last().unwrap_or(&(0, 0));
+        units + offset - bytes
+    }
+
     fn line(&self, line: u32) -> Option<(usize, &str)> {
         let start = *self.line_starts.get(line as usize)?;
         Some((start, &self.text[start..self.line_starts.get(line as usize + 1).copied().unwrap_or(self.text.len())]))
@@ -86,14 +101,15 @@ impl Script {
 
     pub fn offset(&self, Position { line, column }: Position) -> Option<usize> {
         let (start, text) = self.line(line)?;
-        let mut units = text.char_indices().flat_map(|(at, c)| std::iter::repeat_n(start + at, c.len_utf16()));
-        units.nth(column as usize)
+        let wanted = self.units_before(start) + column as usize;
+        let (bytes, units) = self.wide[..self.wide.partition_point(|it| it.1 <= wanted)].last().unwrap_or(&(0, 0));
+        Some(bytes + wanted - units).filter(|&at| at < start + text.len() && self.text.is_char_boundary(at))
     }
 
     pub fn position(&self, offset: usize) -> Position {
         let line = self.line_starts.partition_point(|&start| start <= offset) - 1;
-        let before = self.text.get(self.line_starts[line]..offset).unwrap_or_default();
-        Position { line: line as u32, column: before.encode_utf16().count() as u32 }
+        let column = self.units_before(offset).saturating_sub(self.units_before(self.line_starts[line]));
+        Position { line: line as u32, column: column as u32 }
     }
 
     /// Where the code of a line starts, in a function that starts at `function`.
@@ -126,15 +142,41 @@ impl Script {
         mapped().unwrap_or_else(|| (self.path.clone(), at.line.saturating_add(1)))
     }
 
-    /// For a name that a minifier has shortened.
+    /// For a name that a minifier has shortened. It stands just before the function: `function a(`, `a=async(`, `a:t=>`.
     pub fn original_name(&self, name: &str, at: Position) -> Option<String> {
-        let (map, _) = self.map.as_ref()?;
-        let start = Position { column: at.column.checked_sub(name.encode_utf16().count() as u32)?, ..at };
+        let ((map, _), end) = (self.map.as_ref()?, self.offset(at)?);
+        let name = name.rsplit('.').next()?;
+        let before = &self.text[..end];
+        let assigned = || {
+            let value = ["function*", "function", "async"]
+                .iter()
+                .fold(before, |rest, word| rest.trim_end().trim_end_matches(word));
+            value.trim_end().strip_suffix(['=', ':'])?.trim_end().strip_suffix(name)
+        };
+        let start = self.position(before.strip_suffix(name).or_else(assigned)?.len());
         let token =
             map.lookup_token(start.line, start.column).filter(|it| it.get_dst() == (start.line, start.column))?;
-        token
-            .get_name()
-            .filter(|_| self.offset(start).is_some_and(|at| self.text[at..].starts_with(name)))
-            .map(str::to_owned)
+        token.get_name().map(str::to_owned)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_minified_name_is_found_before_any_form_of_function_and_after_wide_text() {
+        let code = "\"é😀\";function a(){}var b=async(t)=>t,c=t=>t";
+        let column = |text: &str| code[..code.find(text).unwrap()].encode_utf16().count() as u32;
+        let mut map = sourcemap::SourceMapBuilder::new(None);
+        for (short, name) in [("a(", "first"), ("b=", "second"), ("c=", "third")] {
+            map.add(0, column(short), 0, 0, Some("a.js"), Some(name), false);
+        }
+        let map = Some((DecodedMap::Regular(map.into_sourcemap()), String::new()));
+        let script = Script { map, ..Script::new("a.js".into(), code.into()) };
+        let starts = [("a", "(){"), ("b", "(t)"), ("b", "async"), ("c", "t=>t")];
+        let names = starts
+            .map(|(name, start)| script.original_name(name, Position { line: 0, column: column(start) }).unwrap());
+        assert_eq!(names, ["first", "second", "second", "third"]);
     }
 }

@@ -1,5 +1,6 @@
 //! V8's call tree, and how it becomes stacks.
 
+use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 
@@ -16,7 +17,8 @@ use crate::model::language::{Chore, Language, TOP_LEVEL};
 use crate::model::profile::{LocationId, NodeId};
 
 const JAVASCRIPT: Language = Language::JavaScript;
-/// V8 keeps 255 frames, and a tree takes two levels of JSON for each.
+const KEPT_FRAMES: usize = 255;
+/// A tree takes two levels of JSON for each frame.
 const DEEPEST_JSON: i32 = 600;
 const DEEPEST_INLINING: usize = 4;
 const LOADERS: [&str; 4] = ["internal/modules/", "internal/main/", "internal/bootstrap/", "internal/loader"];
@@ -183,6 +185,24 @@ pub fn under(calls: &[Call], test: impl Fn(&str) -> bool) -> Vec<bool> {
     flags
 }
 
+/// The children of the root whose own callers V8 has left out. It does not say so, and counts frames that it does not show.
+fn cut_trees(calls: &[Call]) -> Vec<usize> {
+    let mut places: Vec<(usize, usize)> = Vec::new();
+    let mut cut = BTreeSet::new();
+    for (index, call) in calls.iter().enumerate() {
+        let above = call.parent.filter(|&it| it > 0).map(|it| places[it]);
+        let (outermost, depth) = above.map_or((index, 1), |(outermost, depth)| (outermost, depth + 1));
+        places.push((outermost, depth));
+        let first = &calls[outermost].frame;
+        let starts_in_recursion = depth >= KEPT_FRAMES / 4 && call.frame == *first;
+        cut.extend(
+            ((depth >= KEPT_FRAMES - 5 || starts_in_recursion) && !first.url.contains("internal/main/"))
+                .then_some(outermost),
+        );
+    }
+    cut.into_iter().collect()
+}
+
 /// Turns the calls of one tree into stacks.
 pub struct Stacker<'a> {
     builder: &'a mut ProfileBuilder,
@@ -214,6 +234,10 @@ impl<'a> Stacker<'a> {
             extents.entry(url).or_default().push(text);
         }
         let mut stacker = Self { builder, scripts, calls, extents, lines, callers: vec![None; calls.len()] };
+        for outermost in cut_trees(calls) {
+            let marker = stacker.builder.lost_callers();
+            stacker.callers[outermost] = Some(stacker.builder.node(None, marker));
+        }
         (1..calls.len()).for_each(|index| stacker.place_children(index));
         stacker
     }

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::ownership::is_in_hooks;
+
 /// No path holds a link. In a mount namespace, what was reached by the project's path is listed under the copy's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Accesses {
@@ -33,8 +35,12 @@ impl Accesses {
     }
 
     pub fn forget_under(&mut self, folder: &Path) {
+        self.forget(|path| path.starts_with(folder));
+    }
+
+    fn forget(&mut self, test: impl Fn(&Path) -> bool) {
         for paths in [&mut self.read, &mut self.read_back, &mut self.written, &mut self.listed] {
-            paths.retain(|path| !path.starts_with(folder));
+            paths.retain(|path| !test(path));
         }
     }
 
@@ -43,6 +49,8 @@ impl Accesses {
         let (text, mut all) = (std::fs::read(log).unwrap_or_default(), Self::default());
         let _ = std::fs::remove_file(log);
         serde_json::Deserializer::from_slice(&text).into_iter().flatten().for_each(|part| all.merge(part));
+        // A first run is also profiled, and what our agents do is not the program's doing.
+        all.forget(|path| is_in_hooks(&path.to_string_lossy()));
         all
     }
 }

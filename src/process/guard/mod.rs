@@ -9,6 +9,8 @@ mod calls;
 mod mounts;
 #[cfg(target_os = "linux")]
 mod rights;
+#[cfg(target_os = "macos")]
+mod seatbelt;
 #[cfg(target_os = "linux")]
 mod seccomp;
 pub mod settings;
@@ -22,11 +24,12 @@ pub fn enter(guard: &settings::Guard) -> std::io::Result<Option<watcher::Watcher
     match guard.barrier {
         settings::Barrier::Mounts => mounts::enter(guard)?,
         settings::Barrier::Landlock => rights::enter(guard)?,
+        settings::Barrier::Seatbelt => return Err(std::io::ErrorKind::Unsupported.into()),
     }
     watcher::Watcher::start(guard)
 }
 
-#[cfg(not(target_os = "linux"))]
-pub fn enter(_: &settings::Guard) -> std::io::Result<Option<()>> {
-    Err(std::io::ErrorKind::Unsupported.into())
+#[cfg(target_os = "macos")]
+pub fn enter(guard: &settings::Guard) -> std::io::Result<()> {
+    seatbelt::enter(guard)
 }

@@ -12,11 +12,17 @@ pub enum Barrier {
     Mounts,
     /// The project stays where it is, and cannot be written.
     Landlock,
+    /// The same, on macOS.
+    Seatbelt,
 }
 
 impl Barrier {
     pub fn name(self) -> &'static str {
-        if self == Self::Mounts { "A mount namespace" } else { "Landlock with seccomp" }
+        match self {
+            Self::Mounts => "A mount namespace",
+            Self::Landlock => "Landlock with seccomp",
+            Self::Seatbelt => "The sandbox of macOS",
+        }
     }
 }
 

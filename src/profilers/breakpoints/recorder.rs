@@ -4,13 +4,12 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::FromRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant, SystemTime};
 
-use perf_event_open_sys::{bindings, perf_event_open};
+use perf_event_open_sys::bindings;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -87,23 +86,14 @@ impl Breakpoint {
     fn set(tid: u32, place: Place) -> io::Result<Self> {
         let mut wanted = bindings::perf_event_attr {
             type_: bindings::PERF_TYPE_BREAKPOINT,
-            size: size_of::<bindings::perf_event_attr>() as u32,
             bp_type: bindings::HW_BREAKPOINT_X,
             ..Default::default()
         };
         wanted.bp_addr = place.1;
         wanted.bp_len = if Arch::HOST == Arch::Aarch64 { 4 } else { 8 };
-        wanted.set_exclude_kernel(1);
-        wanted.set_exclude_hv(1);
         // It then counts all the time, or fails to be read.
         wanted.set_pinned(1);
-        // SAFETY: `wanted` states its own size and outlives the call. What that returns is a new descriptor.
-        unsafe {
-            match perf_event_open(&mut wanted, tid as i32, -1, -1, bindings::PERF_FLAG_FD_CLOEXEC.into()) {
-                ..0 => Err(io::Error::last_os_error()),
-                descriptor => Ok(Self { place, counter: File::from_raw_fd(descriptor), taken_back: 0 }),
-            }
-        }
+        Ok(Self { place, counter: process::perf_event::open(wanted, tid)?, taken_back: 0 })
     }
 
     fn hits(&self) -> io::Result<u64> {

@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use rustix::time::{ClockId, clock_getres};
-
 use super::packages::Packages;
 use super::preload::FlushOnTerm;
 use super::profiler::{Identity, Profiler, SmokeOutcome, file_fingerprint, files_starting, not_empty};
@@ -16,6 +14,7 @@ use crate::formats::gperftools;
 use crate::model::execution::{Execution, Usage};
 use crate::model::waiting::Clock;
 use crate::process::control::Control;
+use crate::process::machine;
 use crate::process::plan::Plan;
 
 const PACKAGES: Packages =
@@ -69,8 +68,7 @@ pub fn identity_of<'a>(name: &'static str, library: &'a Path) -> Identity<'a> {
 impl Sampler for Gperftools {
     /// Its timer fires only at the kernel's tick. Asked for more, it would still write the period that was asked for.
     fn frequency(&self) -> f64 {
-        let tick = (1e9 / clock_getres(ClockId::MonotonicCoarse).tv_nsec.max(1) as f64).round();
-        f64::from(self.sampling.frequency.unwrap_or(self.sampling.default_frequency())).min(tick)
+        self.sampling.frequency.unwrap_or(self.sampling.default_frequency()).min(machine::ticks_a_second()).into()
     }
 
     fn instrument(&self, plan: &mut Plan, folder: &Path) -> Result<()> {

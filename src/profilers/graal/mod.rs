@@ -27,7 +27,7 @@ const GRACE_S: f64 = 20.0;
 pub const SAMPLER: SamplerKind = SamplerKind {
     name: launcher::NAME,
     abilities: &[Ability::Delay, Ability::Frequency],
-    suits: |launch| launcher::is_truffle(&launch.program),
+    suits: |sampling| launcher::is_truffle(&sampling.launch.program),
     prepare: |sampling| {
         let period_ms = sampling.frequency.map_or(DEFAULT_PERIOD_MS, |frequency| (1000 / frequency.max(1)).max(1));
         Instrument::prepare(sampling, Mode::Sample { period_ms, delay_s: sampling.delay_s.unwrap_or(0.0) })

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::known_answers::smoke_launch;
+use super::smoke_program::smoke_launch;
 use crate::analysis::costs::Costs;
 use crate::analysis::costs::calls::call_count;
 use crate::analysis::names::matching::mark;
@@ -27,14 +27,14 @@ use crate::runtimes::{journal, node, python, registry};
 pub const PYTHON: SamplerKind = SamplerKind {
     name: "python",
     abilities: &[],
-    suits: |launch| language_behind_wrappers(launch) == Some(Language::Python),
+    suits: |sampling| language_behind_wrappers(&sampling.launch) == Some(Language::Python),
     prepare: |sampling| CallCounter::unguided(Language::Python, sampling),
 };
 
 pub const NODE: SamplerKind = SamplerKind {
     name: "node",
     abilities: &[],
-    suits: |launch| language_behind_wrappers(launch) == Some(Language::JavaScript),
+    suits: |sampling| language_behind_wrappers(&sampling.launch) == Some(Language::JavaScript),
     prepare: |sampling| CallCounter::unguided(Language::JavaScript, sampling),
 };
 

@@ -66,7 +66,7 @@ impl HeapSampler {
         let Self { language, interval, hooks, .. } = self;
         match language {
             Language::JavaScript => return node::add_agent(plan, &hooks.folder, self.for_node()),
-            Language::Java => return java::add_agent(plan, &hooks.folder, *interval),
+            Language::Java => return java::add_agent(plan, &hooks.folder, *interval, Some(Language::Java)),
             Language::Go => go::heap::prepare(&mut plan.launch, *interval),
             Language::Python => {
                 let library = python::heap::prepare(&mut plan.launch, &hooks.folder, *interval)?;

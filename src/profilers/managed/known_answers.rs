@@ -5,22 +5,22 @@ use std::process::Command;
 
 use super::heap::HeapSampler;
 use super::sampler::Managed;
-use crate::analysis::costs::{Costs, under};
-use crate::analysis::names::matching::{mark, weigh_claim};
-use crate::error::{Error, IoContext, Result};
+use super::smoke_program::{check_time, smoke_launch};
+use crate::analysis::costs::under;
+use crate::analysis::names::matching::mark;
+use crate::error::{Error, Result};
 use crate::formats::frames::Frames;
 use crate::model::language::{Language, RuntimeUse};
-use crate::model::profile::Profile;
 use crate::model::units::{Unit, clip};
 use crate::process::control::Control;
 use crate::process::output_of;
 use crate::process::own::own_path;
-use crate::process::plan::{Launch, Plan};
+use crate::process::plan::Plan;
+use crate::process::sandbox::DENIED;
 use crate::profilers::profiler::{Identity, Profiler, SmokeOutcome, file_fingerprint, verdict};
 use crate::profilers::sampler::{SamplerKind, Sampling};
 use crate::profilers::{pause, sampler_smoke};
 use crate::runtimes::registry;
-use crate::runtimes::runtime::SmokeProgram;
 
 /// What each program's `leak` holds at its end.
 const LEAKED_BYTES: f64 = 16e6;
@@ -58,7 +58,8 @@ impl KnownAnswer {
 
     /// For `doctor`.
     pub fn locate(language: Language) -> Result<Box<dyn Profiler>> {
-        Ok(Box::new(Self::on_path(language, Measure::Time(&pause::KIND))?))
+        let kind = if language == Language::Python || DENIED.ptrace { &pause::SIGNAL } else { &pause::KIND };
+        Ok(Box::new(Self::on_path(language, Measure::Time(kind))?))
     }
 
     fn test_time(&self, kind: &SamplerKind, scratch: &Path, control: &Control) -> Result<SmokeOutcome> {
@@ -92,31 +93,6 @@ impl KnownAnswer {
         );
         Ok(verdict((0.75..1.4).contains(&(held / LEAKED_BYTES)), miss))
     }
-}
-
-pub fn smoke_launch(runtime: &RuntimeUse, scratch: &Path, task: &str) -> Result<Launch> {
-    let SmokeProgram { file, bytes, arguments, env } = registry::of(runtime.language).smoke;
-    std::fs::write(scratch.join(file), bytes).doing("write", scratch)?;
-    let program = runtime.program.clone();
-    let argv = [&*program.to_string_lossy()].iter().chain(arguments).chain([&task]).map(|&word| word.into()).collect();
-    let env = env.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-    Ok(Launch { program, argv, cwd: scratch.into(), env, stdin: None })
-}
-
-fn check_time(profile: &Profile) -> SmokeOutcome {
-    let costs = Costs::new(profile, profile.default_series().ok_or("It took no samples.")?);
-    let [hot, cold, caller] = ["hot", "cold", "both"].map(|name| weigh_claim(&costs, &[name.into()]).share);
-    if hot + cold >= 0.15 && (0.55..0.92).contains(&(hot / (hot + cold))) && caller >= 0.9 * (hot + cold) {
-        return Ok(());
-    }
-    let versions = profile.runtimes.first().map(|it| it.language.known_versions());
-    let cause = profile.caveats.first().map(|it| &*it.message).or(versions);
-    Err(format!(
-        "It measured a known 75:25 split as {:.0}:{:.0}. {} `profiler: \"perf\"` shows the machine code alone.",
-        100.0 * hot,
-        100.0 * cold,
-        cause.unwrap_or("The runtime did not start.")
-    ))
 }
 
 impl Profiler for KnownAnswer {

@@ -17,6 +17,7 @@ use crate::process::plan::Plan;
 use crate::profilers::pause;
 use crate::profilers::profiler::{Identity, Profiler, SmokeOutcome, files_starting};
 use crate::profilers::sampler::{Capture, Sampler, Sampling};
+use crate::runtimes::expected::language_behind_wrappers;
 use crate::runtimes::hooks::{Hooks, PREFIXES, RUNTIMES_CAPTURE};
 use crate::runtimes::overlay::Overlay;
 use crate::runtimes::sightings::{Sighting, Sightings};
@@ -53,7 +54,7 @@ impl Sampler for Managed {
         }
         let settings = node::Settings { period_us, records_operations, records_awaits, ..node::Settings::default() };
         node::add_agent(plan, &self.hooks.folder, settings)?;
-        java::add_agent(plan, &self.hooks.folder, 0)
+        java::add_agent(plan, &self.hooks.folder, 0, language_behind_wrappers(&self.sampling.launch))
     }
 
     fn convert(&self, folder: &Path, execution: &Execution, control: &Control) -> Result<()> {

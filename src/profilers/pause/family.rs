@@ -64,6 +64,10 @@ impl Family {
         self.pids()
     }
 
+    pub fn has(&self, pid: u32) -> bool {
+        self.members.contains_key(&pid)
+    }
+
     pub fn has_several(&self) -> bool {
         self.members.len() > 1
     }
@@ -75,7 +79,7 @@ impl Family {
     /// The records that a reader needs before it can place a look at `pc`.
     pub fn describe(&mut self, pid: u32, tid: u32, pc: u64, time: u64) -> Vec<Record> {
         let Some(process) = self.members.get_mut(&pid) else { return Vec::new() };
-        let is_known = process.code.iter().any(|region| (region.start..region.end).contains(&pc));
+        let is_known = pc == 0 || process.code.iter().any(|region| (region.start..region.end).contains(&pc));
         process.is_behind = true;
         if is_known && time < process.stale_at { Vec::new() } else { self.read_mappings(pid, tid, time) }
     }

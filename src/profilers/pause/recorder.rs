@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use super::family::Family;
+use super::mailbox::{Door, Mailbox, Post};
+use super::short_threads::ShortThreads;
 use super::sink::{Settings, Sink};
 use super::thread::{self, Thread};
 use crate::binary::catalog::DELETED_PROGRAMS;
@@ -22,6 +24,8 @@ const SPIN: Duration = Duration::from_micros(100);
 const CROWD: usize = 16;
 /// How often to look for new processes while there is no thread to sample, and how often for a change of runtime.
 const CENSUS: Duration = Duration::from_millis(8);
+/// How often to look at threads that post their own samples.
+const ROLL_CALL: Duration = Duration::from_millis(16);
 const RESCAN: Duration = Duration::from_millis(100);
 /// How long a transfer that we are completing may outlast the run. A cancelled run must be gone within 3 s.
 const TRANSFER_GRACE: Duration = Duration::from_millis(1500);
@@ -31,6 +35,8 @@ pub fn main(settings: &str) -> ExitCode {
     let _ = rustix::process::setsid();
     let Ok(settings) = serde_json::from_str::<Settings>(settings) else { return ExitCode::from(2) };
     let file = File::create(&settings.capture);
+    let period = Duration::from_secs(1) / settings.frequency.max(1);
+    let mailbox = settings.signals.as_ref().and_then(|it| Mailbox::create(&it.library, it.tick, period).ok());
     let Ok(supervisor) = process::start_supervisor() else { return ExitCode::FAILURE };
     // Only now, so that the workload inherits neither the limit nor the blocked signals.
     threads::raise_file_limit();
@@ -40,8 +46,11 @@ pub fn main(settings: &str) -> ExitCode {
     let recorder = Recorder {
         // First, as the sink's thread must inherit the blocked signals.
         alarm: Alarm::new(),
+        short_threads: settings.may_hurry_perf.then(ShortThreads::default),
         sink: Sink::new(settings, family, file),
         threads: FxHashMap::default(),
+        mailbox,
+        door: Door::Closed,
         supervisor,
         is_over: false,
         origin: Instant::now(),
@@ -57,7 +66,11 @@ pub fn main(settings: &str) -> ExitCode {
 struct Recorder {
     sink: Sink,
     alarm: Alarm,
+    short_threads: Option<ShortThreads>,
     threads: FxHashMap<u32, Thread>,
+    mailbox: Option<&'static Mailbox>,
+    /// What it is while we wait.
+    door: Door,
     supervisor: u32,
     is_over: bool,
     origin: Instant,
@@ -100,15 +113,21 @@ impl Recorder {
         self.origin = Instant::now();
         self.sink.write(Record::Zero { monotonic: machine::monotonic_ns() });
         let (period, mut last, mut cost) = (Duration::from_secs(1) / frequency.max(1), self.origin, Duration::ZERO);
+        self.door = Door::Open;
         while !self.is_over && !self.sink.has_failed {
+            let period = match self.mailbox {
+                Some(_) if !self.threads.values().any(Thread::is_silent) => period.max(ROLL_CALL),
+                None if self.sink.settings.only_python && self.threads.is_empty() => CENSUS,
+                _ => period,
+            };
             // At random moments, so that we cannot fall into step with the program.
-            let period = if self.sink.settings.only_python && self.threads.is_empty() { CENSUS } else { period };
             let due = last + period.max(cost * REST_FACTOR).mul_f64(0.5 + fastrand::f64());
             self.serve_until(due);
             if self.is_over || !is_loaded() || end.is_some_and(|end| Instant::now() > end) {
                 break;
             }
             // Meeting an interpreter takes long, and only once, so it is no reason to rest.
+            self.mailbox.inspect(|it| it.set(Door::Busy));
             self.take_census();
             let (now, spent) = (Instant::now(), own_cpu_time());
             self.tick((now - std::mem::replace(&mut last, now)).as_nanos() as u64);
@@ -124,7 +143,9 @@ impl Recorder {
         }
         self.counted_at = Some(Instant::now());
         let time = self.time();
-        let has_changed = self.sink.census.update(&self.sink.family.pids());
+        let pids = self.sink.family.pids();
+        let has_changed = self.sink.census.update(&pids);
+        self.short_threads.take_if(|it| has_scanned && it.scan(&pids));
         for pid in std::mem::take(&mut self.sink.census.newly_readable) {
             let of_the_process = self.threads.values_mut().filter(|thread| thread.pid == pid);
             of_the_process.for_each(|thread| thread.forget_wait(time, &mut self.sink));
@@ -190,9 +211,27 @@ impl Recorder {
     fn serve_until(&mut self, moment: Instant) {
         self.serve();
         while !self.is_over && Instant::now() < moment {
-            self.is_over = !self.alarm.sleep(moment.saturating_duration_since(Instant::now()));
+            let mut left = moment.saturating_duration_since(Instant::now());
+            if let Some(mailbox) = self.mailbox {
+                mailbox.set(self.door);
+                mailbox.posts(std::mem::take(&mut left).min(ROLL_CALL)).iter().for_each(|post| self.take(post));
+            }
+            self.is_over = !self.alarm.sleep(left);
             self.serve();
         }
+    }
+
+    fn take(&mut self, post: &Post) {
+        if !self.sink.family.has(post.pid) {
+            self.sink.family.refresh();
+        }
+        if !self.sink.family.has(post.pid) {
+            post.release();
+            return;
+        }
+        self.sink.census.examine(post.pid);
+        let (time, new) = (self.time(), || Thread::new(post.pid, post.tid));
+        self.threads.entry(post.tid).or_insert_with(new).on_post(post, time, &mut self.sink);
     }
 
     /// Our exit would release them too, but with no repair.
@@ -219,6 +258,10 @@ impl Recorder {
 
     fn finish(mut self) {
         let time = self.time();
+        if let Some(mailbox) = self.mailbox {
+            mailbox.set(Door::Closed);
+            mailbox.posts(Duration::ZERO).iter().for_each(|post| _ = post.release());
+        }
         self.release_all();
         self.sink.look_at_goroutines(time, 0, true);
         self.threads.values_mut().for_each(|thread| thread.settle(time, &mut self.sink));

@@ -2,6 +2,8 @@
 
 use std::fs::File;
 use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
@@ -14,8 +16,11 @@ use crate::model::language::PythonFrame;
 use crate::model::waiting::{Reason, Wait};
 use crate::process::running;
 use crate::runtimes::census::Census;
-use crate::runtimes::python::interpreter::Interpreter;
+use crate::runtimes::python::interpreter::Stack;
 use crate::runtimes::python::scopes::Scopes;
+
+const SILENT: &str = "they took no signal of ours: the program is linked statically, has lost LD_PRELOAD, or blocks \
+                      SIGURG. `profiler: \"pause\"` sees them, where ptrace is allowed.";
 
 /// What the recorder is told, as its one argument.
 #[derive(Serialize, Deserialize)]
@@ -32,6 +37,17 @@ pub struct Settings {
     pub duration_s: Option<f64>,
     /// Beside perf, which samples all else.
     pub only_python: bool,
+    pub may_hurry_perf: bool,
+    /// In place of ptrace.
+    pub signals: Option<Signals>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Signals {
+    pub library: PathBuf,
+    pub tick: Duration,
+    /// A Go program takes no library, and bears being stopped for a moment.
+    pub may_stop_go: bool,
 }
 
 /// The capture.
@@ -40,7 +56,7 @@ pub(super) struct Sink {
     pub family: Family,
     pub census: Census,
     go: GoPrograms,
-    python_frames: FxHashMap<PythonFrame, u32>,
+    python_frames: FxHashMap<Rc<PythonFrame>, u32>,
     pub writer: Writer,
     pub has_failed: bool,
     has_denial: bool,
@@ -88,9 +104,15 @@ impl Sink {
     }
 
     fn record_through(&mut self, thread: u32, mut look: Look) {
-        look.time = self.in_order(look.time);
-        self.family.describe(look.pid, thread, look.pc, look.time).into_iter().for_each(|record| self.write(record));
+        look.time = self.describe(look.pid, thread, look.pc, look.time);
         self.write(Record::Look(look.into()));
+    }
+
+    /// Records the mappings that a look at `pc` needs, and returns the time for it.
+    pub fn describe(&mut self, pid: u32, thread: u32, pc: u64, time: u64) -> u64 {
+        let time = self.in_order(time);
+        self.family.describe(pid, thread, pc, time).into_iter().for_each(|record| self.write(record));
+        time
     }
 
     /// With `is_last`, it only records what is owed.
@@ -105,21 +127,17 @@ impl Sink {
     }
 
     /// `None` outside a Python process.
-    pub fn python_stack(
-        &mut self,
-        pid: u32,
-        read: impl FnOnce(&mut Interpreter) -> Vec<PythonFrame>,
-    ) -> Option<Vec<PythonFrame>> {
-        self.census.runs_python(pid).then(|| self.census.interpreter(pid).map(read).unwrap_or_default())
+    pub fn python_stack(&mut self, pid: u32, tid: u32) -> Option<Stack> {
+        self.census.runs_python(pid).then(|| self.census.interpreter(pid).map(|it| it.stack(tid)).unwrap_or_default())
     }
 
     /// Records those of the frames that are new.
-    pub fn number(&mut self, frames: Vec<PythonFrame>) -> Vec<u32> {
-        let mut number = |frame: PythonFrame| {
+    pub fn number(&mut self, frames: Stack) -> Vec<u32> {
+        let mut number = |frame: Rc<PythonFrame>| {
             let fresh = self.python_frames.len() as u32;
             let number = *self.python_frames.entry(frame.clone()).or_insert(fresh);
             if number == fresh {
-                self.write(Record::PythonFrame(frame));
+                self.write(Record::PythonFrame(Rc::unwrap_or_clone(frame)));
             }
             number
         };
@@ -141,7 +159,8 @@ impl Sink {
     /// Time whose stack we may not read stays visible, as unknown.
     pub fn unseen(&mut self, look: Look, is_blocked: bool) {
         if !std::mem::replace(&mut self.has_denial, true) {
-            self.write(Record::Denied(running::why_denied(look.pid)));
+            let why = if self.settings.signals.is_some() { SILENT.into() } else { running::why_denied(look.pid) };
+            self.write(Record::Denied(why));
         }
         let wait =
             is_blocked.then(|| Wait { reason: Reason::Other, object: String::new(), holder: None, has_timeout: false });

@@ -3,11 +3,16 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::goroutines::STEPS_OF_A_WAIT;
+use super::mailbox::Post;
 use super::repair::{self, Outcome, Remainder};
 use super::sink::Sink;
 use super::waits::Blocked;
+use crate::binary::unwind::Registers;
 use crate::formats::pause::{Disturbance, Look, Record};
 use crate::model::code::Arch;
 use crate::process::ptrace::{self, Event, Request};
@@ -18,6 +23,9 @@ const LONG_BLOCKED: u64 = 250_000_000;
 /// In a crowd, a blocked thread is looked at just often enough to time its wait to one part in this many.
 const PRECISION: u64 = 16;
 const NAME_LIFETIME: u64 = 50_000_000;
+/// The CPU time after which a thread should have posted its first sample, and its next. One system call can take long.
+const SILENCE: (u64, u64) = (30_000_000, 1_000_000_000);
+const STOPS_WITHIN: Duration = Duration::from_millis(50);
 
 /// A file of /proc that is read many times.
 #[derive(Default)]
@@ -76,6 +84,9 @@ pub struct Thread {
     name: String,
     named_at: Option<u64>,
     unlooked: u64,
+    /// Its CPU time since it last posted a sample, and whether it ever has.
+    unposted: u64,
+    has_posted: bool,
 }
 
 impl Thread {
@@ -152,11 +163,13 @@ impl Thread {
             // It is on its way out.
             (Ok(Some(call)), _) if call.pc == 0 => {}
             (_, Trace::Asked(owed)) => *owed += elapsed,
+            (Err(_), _) if state != 'R' && sink.settings.signals.is_some() => {}
             (Err(_), _) if state != 'R' => sink.unseen(self.blank(time, elapsed), true),
             (_, Trace::Finishing(_, last)) => {
                 let Look { pc, registers, stack, python, .. } = *last.clone();
                 sink.record(Look { pc, registers, stack, python, ..self.runnable(time, elapsed) });
             }
+            (_, Trace::Free) if sink.settings.signals.is_some() => self.expect_post(time, elapsed, sink),
             (_, Trace::Free) => match ptrace::send(self.tid, Request::Seize) {
                 Ok(()) => {
                     let _ = ptrace::send(self.tid, Request::Interrupt);
@@ -169,6 +182,66 @@ impl Thread {
             },
         }
         Some(())
+    }
+
+    /// It has posted no sample for too long, and so is sampled from outside.
+    pub fn is_silent(&self) -> bool {
+        self.unposted > if self.has_posted { SILENCE.1 } else { SILENCE.0 }
+    }
+
+    fn expect_post(&mut self, time: u64, elapsed: u64, sink: &mut Sink) {
+        let mut look = self.runnable(time, elapsed);
+        self.unposted += look.running;
+        let may_stop = sink.settings.signals.as_ref().is_some_and(|it| it.may_stop_go);
+        if !self.is_silent() {
+            return;
+        }
+        if may_stop && sink.census.running_go().contains(&self.pid) && self.stop_and_copy(&mut look, sink) {
+            sink.record(look);
+        } else if let Some(frames) = sink.python_stack(self.pid, self.tid).filter(|it| !it.is_empty()) {
+            look.python = Some(sink.number(frames));
+            sink.record(look);
+        } else {
+            sink.unseen(look, false);
+        }
+    }
+
+    /// /proc shows where a stopped thread is, and Go's stacks unwind from that alone.
+    fn stop_and_copy(&self, look: &mut Look, sink: &Sink) -> bool {
+        let send = |signal| Pid::from_raw(self.pid as i32).map(|pid| kill_process(pid, signal));
+        send(Signal::STOP);
+        let asked = Instant::now();
+        let mut readings = std::iter::repeat_with(|| (std::thread::yield_now(), self.syscall.read(Blocked::parse)).1)
+            .map_while(|it| it.ok().filter(|_| asked.elapsed() < STOPS_WITHIN));
+        if let Some(call) = readings.find_map(|it| it) {
+            (look.pc, look.registers[usize::from(Arch::HOST.stack_pointer())]) = (call.pc, call.sp);
+            look.stack = ptrace::memory(self.tid, call.sp, sink.settings.stack_bytes as usize);
+        }
+        send(Signal::CONT);
+        look.pc != 0
+    }
+
+    /// Every microsecond until its release is the program's loss.
+    pub fn on_post(&mut self, post: &Post, time: u64, sink: &mut Sink) {
+        let Registers { pc, general: registers } = post.registers;
+        let stack = ptrace::memory(
+            self.tid,
+            registers[usize::from(Arch::HOST.stack_pointer())],
+            sink.settings.stack_bytes as usize,
+        );
+        let python = sink.python_stack(self.pid, self.tid);
+        // A short process is gone before we could ask again.
+        let is_new = !std::mem::replace(&mut self.has_posted, true);
+        is_new.then(|| sink.describe(self.pid, self.tid, pc, time));
+        if self.named_at.is_none() {
+            self.read_state(time, sink);
+        }
+        if post.release() {
+            let running = if self.is_silent() { post.cpu_ns.saturating_sub(self.unposted) } else { post.cpu_ns };
+            let python = python.map(|frames| sink.number(frames));
+            sink.record(Look { running, pc, registers, stack, python, ..self.blank(time, running) });
+        }
+        self.unposted = 0;
     }
 
     fn blank(&self, time: u64, elapsed: u64) -> Look {
@@ -197,7 +270,7 @@ impl Thread {
             has_holder = wait.holder.is_some();
             let mut look = Look { wait: Some(wait), pc: call.pc, stack, ..self.blank(time, elapsed) };
             look.registers[usize::from(Arch::HOST.stack_pointer())] = call.sp;
-            let python = sink.python_stack(self.pid, |python| python.blocked_stack(self.tid, time));
+            let python = sink.python_stack(self.pid, self.tid);
             look.python = python.map(|frames| sink.number(frames));
             recorded_as = sink.record(look);
         }
@@ -241,7 +314,7 @@ impl Thread {
         let sp = registers.general[usize::from(Arch::HOST.stack_pointer())];
         (look.pc, look.registers) = (registers.pc, registers.general);
         look.stack = ptrace::memory(tid, sp, sink.settings.stack_bytes as usize);
-        let python = sink.python_stack(self.pid, |python| python.paused_stack(tid));
+        let python = sink.python_stack(self.pid, tid);
         self.go_on(repair::interrupted_call(tid, &raw, event), event, &look, sink);
         look.python = python.map(|frames| sink.number(frames));
         if let Trace::Finishing(_, last) = &mut self.trace {

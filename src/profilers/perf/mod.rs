@@ -11,10 +11,11 @@ use std::process::Command;
 
 use super::packages::Packages;
 use super::profiler::{Identity, file_fingerprint, files_starting, version_of};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::units::clip;
 use crate::process::machine::read;
 use crate::process::output_of;
+use crate::process::sandbox::DENIED;
 
 const PACKAGES: Packages = Packages { debian: "linux-perf", ubuntu: "linux-tools-generic", others: "perf" };
 
@@ -26,6 +27,10 @@ pub struct Perf {
 
 impl Perf {
     pub fn locate() -> Result<Self> {
+        if DENIED.perf {
+            let remedy = "In Docker, `--cap-add PERFMON` allows it.";
+            return Err(Error::unavailable("A sandbox denies perf_event_open.", remedy));
+        }
         let on_path = PACKAGES.find("perf");
         let is_launcher = |path: &PathBuf| {
             path.metadata().is_ok_and(|it| it.len() < 64 << 10) && read(path).contains("/usr/lib/linux-tools")

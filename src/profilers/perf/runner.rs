@@ -39,6 +39,8 @@ pub fn main() -> ExitCode {
 
 fn run(capture: &Path, program: &str, arguments: &[String]) -> io::Result<bool> {
     let mut thinner = Thinner::new(BufWriter::with_capacity(256 << 10, File::create(capture)?));
+    #[cfg(target_os = "linux")]
+    let _anchor = arguments.last().and_then(|pid| anchor(pid.parse().ok()?));
     // perf's stdout now holds the samples, so it answers the supervisor through a copy of ours.
     let answers = rustix::io::dup(io::stdout())?;
     let control = format!("fd:0,{}", answers.as_raw_fd());
@@ -73,6 +75,16 @@ fn run(capture: &Path, program: &str, arguments: &[String]) -> io::Result<bool> 
     thinner.unwinder.rescue_beside(capture);
     let has_succeeded = perf.wait()?.success();
     outcome.and(thinner.finish()).map(|()| has_succeeded || is_full)
+}
+
+/// The kernel swaps the events of two threads that have the same ones, so a short thread would end with the timer of
+/// the main one. An event that is not inherited keeps them apart.
+#[cfg(target_os = "linux")]
+fn anchor(pid: u32) -> Option<File> {
+    use perf_event_open_sys::bindings::{PERF_COUNT_SW_DUMMY, PERF_TYPE_SOFTWARE, perf_event_attr};
+    let mut wanted = perf_event_attr::default();
+    (wanted.type_, wanted.config) = (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY.into());
+    crate::process::perf_event::open(wanted, pid).ok()
 }
 
 /// Passes the supervisor's commands on, and stops perf if the supervisor is gone.

@@ -23,7 +23,7 @@ pub const DEFAULT_EVENT: &str = "cpu-clock";
 
 pub const KIND: SamplerKind = SamplerKind {
     name: "perf",
-    abilities: &[General, Attach, Delay, Events, Frequency, StackBytes, Kernel],
+    abilities: &[General, Attach, Load, Delay, Events, Frequency, StackBytes, Kernel],
     suits: |_| false,
     prepare: |sampling| {
         if sampling.pid.and_then(tree::member).is_some_and(|process| process.is_zombie) {
@@ -126,7 +126,7 @@ impl Sampler for Recorder {
 
     fn why_uncovered(&self, used: &Usage) -> String {
         if self.perf.sees_kernel {
-            return DROPPED.into();
+            return format!("{DROPPED} `profiler: \"signal\"` sees threads however short they are.");
         }
         format!(
             "This user cannot sample the kernel, where {}% of it went: use `profiler: \"pause\"`, which charges it to \

@@ -20,20 +20,23 @@ pub const RUNTIME: Runtime = Runtime {
     command: "go",
     version_argument: "version",
     starters: &["go"],
-    chores: &[(
-        Chore::GarbageCollection,
-        &[
-            "runtime.gcBgMark",
-            "runtime.gcDrain",
-            "runtime.gcAssist",
-            "runtime.gcStart",
-            "runtime.gcMark",
-            "runtime.bgsweep",
-            "runtime.bgscavenge",
-            "runtime.(*sweepLocked)",
-            "runtime.wbBufFlush",
-        ],
-    )],
+    chores: &[
+        (
+            Chore::GarbageCollection,
+            &[
+                "runtime.gcBgMark",
+                "runtime.gcDrain",
+                "runtime.gcAssist",
+                "runtime.gcStart",
+                "runtime.gcMark",
+                "runtime.bgsweep",
+                "runtime.bgscavenge",
+                "runtime.(*sweepLocked)",
+                "runtime.wbBufFlush",
+            ],
+        ),
+        (Chore::StackGrowth, &["runtime.copystack"]),
+    ],
     smoke: SmokeProgram {
         file: "smoke.go",
         bytes: include_bytes!("smoke.go"),
@@ -66,12 +69,17 @@ pub fn reason_of_wait(profile: &Profile, leaf: NodeId) -> Option<Reason> {
     Some(known.map_or(Reason::Condition, |(_, reason)| *reason))
 }
 
-/// The stack with one frame in the place of the collector's many.
-pub fn in_collector(builder: &mut ProfileBuilder, leaf: NodeId, is_in_collector: impl Fn(NodeId) -> bool) -> NodeId {
+/// The stack with one frame in the place of a chore's many.
+pub fn in_chore(
+    builder: &mut ProfileBuilder,
+    leaf: NodeId,
+    chore: Chore,
+    is_in_chore: impl Fn(NodeId) -> bool,
+) -> NodeId {
     let profile = &builder.profile;
     let function = |node: NodeId| &profile[profile.function_at(node)];
-    let caller = profile.stack(leaf).find(|&it| !is_in_collector(it) && !function(it).name.starts_with("runtime."));
-    let caller = caller.filter(|&it| function(it).kind != FunctionKind::Marker);
-    let location = builder.chore(Language::Go, Chore::GarbageCollection);
+    let caller = profile.stack(leaf).find(|&it| !is_in_chore(it) && !function(it).name.starts_with("runtime."));
+    let caller = caller.filter(|&it| chore == Chore::StackGrowth || function(it).kind != FunctionKind::Marker);
+    let location = builder.chore(Language::Go, chore);
     builder.node(caller, location)
 }

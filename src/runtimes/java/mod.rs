@@ -9,7 +9,7 @@ use std::path::Path;
 
 use super::runtime::{Runtime, SmokeProgram};
 use crate::error::{IoContext, Result};
-use crate::model::language::Chore;
+use crate::model::language::{Chore, Language};
 use crate::process::plan::Plan;
 
 /// Each process's file is `jvm-PID.log`.
@@ -46,12 +46,18 @@ pub const RUNTIME: Runtime = Runtime {
 };
 
 /// Puts the agent in `folder`, and has every JVM of the run load it. `heap_interval` is 0 for a profile of time.
-pub fn add_agent(plan: &mut Plan, folder: &Path, heap_interval: u64) -> Result<()> {
+pub fn add_agent(plan: &mut Plan, folder: &Path, heap_interval: u64, expected: Option<Language>) -> Result<()> {
     let path = folder.join("fermiscope-agent.so");
     std::fs::write(&path, include_bytes!(concat!(env!("OUT_DIR"), "/jvm-agent.so"))).doing("write", &path)?;
     let for_time = if heap_interval == 0 { " -XX:+PreserveFramePointer" } else { "" };
     let options = format!("\"-agentpath:{}={heap_interval},{}\"{for_time}", path.display(), folder.display());
-    // A JVM announces the variable, and nothing turns that off.
+    // A JVM announces the variable, and no option turns that off.
+    if expected == Some(Language::Java) && Language::of_interpreter(&plan.launch.program.to_string_lossy()).is_none() {
+        let path = folder.join("fermiscope-quiet.so");
+        std::fs::write(&path, include_bytes!(concat!(env!("OUT_DIR"), "/jvm-quiet.so"))).doing("write", &path)?;
+        plan.launch.preload(&path);
+        plan.launch.env.insert("FERMISCOPE_JAVA_OPTIONS".into(), options.clone());
+    }
     plan.hidden_output = Some(match plan.launch.append("JAVA_TOOL_OPTIONS", ' ', &options) {
         true => format!(" {options}"),
         false => format!("Picked up JAVA_TOOL_OPTIONS: {options}\n"),

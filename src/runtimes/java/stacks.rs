@@ -1,6 +1,6 @@
 //! A JVM's stacks as a Java programmer knows them.
 
-use crate::binary::hotspot::ENTRY_STUB;
+use crate::binary::hotspot::{ENTRY_STUB, THAW_STUB};
 use crate::model::builder::ProfileBuilder;
 use crate::model::language::{Chore, Language};
 use crate::model::ownership::is_language_runtime;
@@ -26,8 +26,13 @@ pub fn chore_of_thread(name: &str) -> Option<Chore> {
 
 /// Without the JVM's own frames. Work that it does for a method counts as a chore under that.
 pub fn tidy(builder: &mut ProfileBuilder, leaf: NodeId, chore: Option<Chore>) -> NodeId {
-    let profile = &builder.profile;
+    let (lost_callers, profile) = (builder.lost_callers(), &builder.profile);
     let mut frames: Vec<LocationId> = profile.stack(leaf).map(|node| profile[node].location).collect();
+    let function = |location: &LocationId| &profile[profile[*location].function];
+    let mut from_java = frames.iter().enumerate().skip_while(|(_, it)| function(it).language.is_none()).skip(1);
+    if let Some((barrier, _)) = from_java.find(|(_, it)| function(it).bare_name() == THAW_STUB) {
+        frames.splice(barrier.., [lost_callers]);
+    }
     let module = |location: &LocationId| profile.module_of(profile[*location].function);
     let is_jvms = |it: &LocationId| {
         Language::of_interpreter(&module(it).path).is_some()

@@ -11,6 +11,7 @@ use super::runtime::{Runtime, SmokeProgram};
 use super::sightings::{Sighting, Sightings};
 use crate::error::{Error, IoContext, Result};
 use crate::formats::v8::cpu::{CpuProfile, Seen};
+use crate::formats::v8::dialects::Dialect;
 use crate::formats::v8::heap::HeapProfile;
 use crate::formats::v8::scripts::Scripts;
 use crate::formats::v8::tree::{self, CallFrame};
@@ -171,7 +172,7 @@ fn read_parts(
     Ok(())
 }
 
-/// They come last in a file, and a worker that was killed has none of its own.
+/// They come after the parts that need them.
 pub fn compiled_scripts(folder: &Path, files: &[String]) -> Result<Scripts> {
     let mut scripts = Scripts::default();
     read_parts(folder, files, true, |_, part| scripts.compiled.extend(part.scripts)).map(|()| scripts)
@@ -202,7 +203,7 @@ pub fn add_sightings(
                 Sighting { time, stack, is_profilers: is_marked, may_be_in_addon: call.frame.url.is_empty() },
             );
         };
-        part.profile.unwrap_or_default().each_sample(builder, scripts, is_agents, add);
+        part.profile.unwrap_or_default().each_sample(Dialect::Node, builder, scripts, is_agents, add);
     })
 }
 

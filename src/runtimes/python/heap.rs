@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::interpreter::Interpreter;
+use super::interpreter::{Builds, Interpreter, Stack};
 use super::scopes::Scopes;
 use crate::error::{IoContext, Result};
 use crate::model::language::{Chore, Language, PythonFrame};
@@ -34,20 +34,23 @@ struct Process {
     log: HeapWriter,
     interpreter: Option<Interpreter>,
     attempts: u32,
-    stacks: FxHashMap<Vec<PythonFrame>, u64>,
+    stacks: FxHashMap<Stack, u64>,
     /// By address: the block's stack, its size, and the interval at which it was sampled.
     live: FxHashMap<u64, (u64, u64, u64)>,
 }
 
 impl Process {
-    fn frames(&mut self, pid: u32, tid: u32) -> Vec<PythonFrame> {
+    fn frames(&mut self, pid: u32, tid: u32, builds: &mut Builds) -> Stack {
         if self.interpreter.is_none() && self.attempts < MOST_ATTEMPTS {
-            (self.interpreter, self.attempts) = (Interpreter::attach(pid).ok(), self.attempts + 1);
+            (self.interpreter, self.attempts) = (Interpreter::attach(pid, builds).ok(), self.attempts + 1);
         }
         let unseen = || {
-            vec![PythonFrame { name: Chore::Unseen.name().into(), file: Chore::MODULE.into(), ..Default::default() }]
+            vec![
+                PythonFrame { name: Chore::Unseen.name().into(), file: Chore::MODULE.into(), ..Default::default() }
+                    .into(),
+            ]
         };
-        self.interpreter.as_mut().map_or_else(unseen, |interpreter| interpreter.paused_stack(tid))
+        self.interpreter.as_mut().map_or_else(unseen, |interpreter| interpreter.stack(tid))
     }
 }
 
@@ -62,11 +65,11 @@ pub fn record(folder: &Path) -> io::Result<()> {
     let listener = UnixListener::from(OwnedFd::from(socket));
     let supervisor = process::start_supervisor()?;
     let mut processes: FxHashMap<u32, Process> = FxHashMap::default();
-    let mut scopes = Scopes::default();
+    let (mut scopes, mut builds) = (Scopes::default(), Builds::default());
     loop {
         if let Ok((connection, _)) = listener.accept() {
             // The thread goes on when its connection closes.
-            let served = serve(connection, folder, &mut processes, &mut scopes);
+            let served = serve(connection, folder, &mut processes, &mut scopes, &mut builds);
             // A report is cut short only when its process is killed.
             if let Some(error) = served.err().filter(|it| it.kind() != io::ErrorKind::UnexpectedEof) {
                 let _ = symlink(format!("the recorder lost samples ({error})"), folder.join("recorder.fault"));
@@ -88,6 +91,7 @@ fn serve(
     folder: &Path,
     processes: &mut FxHashMap<u32, Process>,
     scopes: &mut Scopes,
+    builds: &mut Builds,
 ) -> io::Result<()> {
     connection.set_read_timeout(Some(Duration::from_secs(1)))?;
     let mut words = |count: u64| {
@@ -112,7 +116,7 @@ fn serve(
         process.log.freed(stack, 1, size, interval);
     }
     if size > 0 {
-        let frames = if is_ready == 0 { Vec::new() } else { process.frames(pid as u32, tid as u32) };
+        let frames = if is_ready == 0 { Vec::new() } else { process.frames(pid as u32, tid as u32, builds) };
         drop(connection);
         let Process { stacks, log, live, .. } = process;
         let stack = *stacks.entry(frames).or_insert_with_key(|frames| {

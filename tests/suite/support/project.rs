@@ -250,6 +250,10 @@ impl Project {
     /// One that lacks what `denied` names, as tests/programs/deny.c takes it. As root, `is_ordinary` gives the project
     /// to `nobody`, and runs the server as that user.
     pub fn server_in_sandbox(&self, denied: &str, is_ordinary: bool) -> Server {
+        Server::start(self.command_in_sandbox(denied, is_ordinary))
+    }
+
+    pub fn command_in_sandbox(&self, denied: &str, is_ordinary: bool) -> Command {
         let tools = self.path("tool-outputs/.state");
         self.inherit_passes();
         if !tools.join("deny").exists() {
@@ -262,7 +266,7 @@ impl Project {
             self.shell(&format!("chown -hR {NOBODY}:{NOBODY} ."));
             command.uid(NOBODY).gid(NOBODY).env("HOME", "/nonexistent");
         }
-        Server::start(command)
+        command
     }
 
     fn inherit_passes(&self) {

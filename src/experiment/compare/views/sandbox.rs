@@ -6,17 +6,18 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rustix::fs::StatVfsMountFlags;
-
 use crate::error::{Error, IoContext, Result};
 use crate::process::control::Control;
 use crate::process::guard::settings::{Barrier, Guard, Watch};
+use crate::process::own::own_command;
 use crate::process::plan::{Launch, Plan};
 use crate::store::files::children;
 use crate::store::git::Repository;
 use crate::store::{Store, kinds};
 
 /// Short, as it adds to every path, and that of a socket has a limit.
+/// In the flags of a mount. Only Linux tells it there.
+const NOEXEC: u64 = 8;
 const PREFIX: &str = "fermi.";
 /// Tells a sandbox from another folder of such a name.
 const MARK: &str = "fermiscope-sides";
@@ -61,7 +62,7 @@ fn choose_parent(roots: &[&Path]) -> Result<PathBuf> {
     let fits = |folder: &PathBuf| {
         !roots.iter().any(|root| folder.starts_with(root))
             && rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
-            && rustix::fs::statvfs(folder).is_ok_and(|it| !it.f_flag.contains(StatVfsMountFlags::NOEXEC))
+            && rustix::fs::statvfs(folder).is_ok_and(|it| it.f_flag.bits() & NOEXEC == 0)
     };
     let disk = |path: &Path| path.metadata().ok().map(|folder| folder.dev());
     let fitting = usual.into_iter().flatten().filter_map(|it| it.canonicalize().ok()).filter(fits);
@@ -143,7 +144,10 @@ impl Sandbox {
         let (own, mut failures) = (self.new_place()?, Vec::new());
         let (copy, original) = (own.join("copy"), own.join("original/project"));
         [&copy, &own.join("original")].iter().try_for_each(|it| fs::create_dir(it).doing("create", it))?;
-        for (barrier, can_watch) in [(Barrier::Mounts, true), (Barrier::Landlock, true), (Barrier::Mounts, false)] {
+        let on_linux = [(Barrier::Mounts, true), (Barrier::Landlock, true), (Barrier::Mounts, false)];
+        for &(barrier, can_watch) in
+            if cfg!(target_os = "macos") { &[(Barrier::Seatbelt, false)][..] } else { &on_linux }
+        {
             let guard = Guard {
                 barrier,
                 protected: vec![root.into()],
@@ -154,7 +158,7 @@ impl Sandbox {
                 watch: if can_watch { Watch::Accesses } else { Watch::Nothing },
                 log: own.join("log"),
             };
-            let launch = Launch { program: "/proc/self/exe".into(), ..Launch::of_self(&["--version"]) };
+            let launch = Launch { program: own_command("").get_program().into(), ..Launch::of_self(&["--version"]) };
             let outcome =
                 crate::process::execute_whole(&Plan { guard: Some(guard), ..Plan::new(launch, 60.0) }, control);
             let has_seen = !crate::process::guard::accesses::Accesses::take(&own.join("log")).read.is_empty();
@@ -169,7 +173,10 @@ impl Sandbox {
             }
         }
         Err(Error::unavailable(
-            format!("Nothing was run, as the old version could change your files here. {}", failures[1..].join(" ")),
+            format!(
+                "Nothing was run, as the old version could change your files here. {}",
+                failures[failures.len().saturating_sub(2)..].join(" ")
+            ),
             "`compare` needs mount namespaces, or else Landlock and seccomp (Linux 5.13). Allow either in this sandbox, or compare outside it.",
         ))
     }

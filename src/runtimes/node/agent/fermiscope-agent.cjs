@@ -12,7 +12,7 @@ const { folder, periodUs, heapInterval, counting, countsAllAllocations, hasPlann
 const loaded = Number(process.hrtime.bigint()) / 1e6;
 const fs = require("fs");
 const threads = require("worker_threads");
-const { ask, guarded, noteFault } = require("./fermiscope-inspector.cjs");
+const { ask, guarded, idsOfThisThread, noteFault } = require("./fermiscope-inspector.cjs");
 // The program's tests may replace these.
 const { appendFileSync, existsSync, rmSync } = fs;
 const { setInterval, setTimeout } = require("timers");
@@ -27,7 +27,9 @@ const HELPER = "fermiscope's helper";
 /** Not before it is guarded, as Node can be built without it. */
 const newSession = () => new (require("inspector").Session)();
 const milliseconds = () => Number(clock()) / 1e6;
-const fileOfThisThread = () => `${folder}/node-${fs.readlinkSync("/proc/thread-self").replace("/task/", "-")}.jsonl`;
+const fileOfThisThread = () => `${folder}/node-${idsOfThisThread().join("-")}.jsonl`;
+
+const savedScripts = new Set();
 
 /**
  * A loader such as tsx or jest compiles in memory, and only the debugger knows the code and its source map.
@@ -45,7 +47,7 @@ function compiledScripts(session) {
   ask(session, "Debugger.enable");
   /** @param {Script} script */
   const source = ({ url, scriptId }) => [url, ask(session, "Debugger.getScriptSource", { scriptId }).scriptSource];
-  const scripts = Object.fromEntries(parsed.map(source));
+  const scripts = Object.fromEntries(parsed.filter(({ scriptId }) => !savedScripts.has(scriptId) && savedScripts.add(scriptId)).map(source));
   ask(session, "Debugger.disable");
   session.off("Debugger.scriptParsed", note);
   return scripts;
@@ -56,8 +58,14 @@ function profileTime(session, write) {
   const { profile, profileEnd } = require("inspector").console;
   let part = 0;
   let due = 0;
+  const urls = new Set();
+  let explainedUrls = 0;
   /** @param {{ params: Profiler.ConsoleProfileFinishedEventDataType }} event */
-  const writeOurs = ({ params }) => params.title?.startsWith("fermiscope") && write(params);
+  const writeOurs = ({ params }) => {
+    if (!params.title?.startsWith("fermiscope")) return;
+    write(params);
+    for (const { callFrame: { url } } of params.profile.nodes) if (!/^$|^node:|\/node_modules\/|\/fermiscope-/.test(url)) urls.add(url);
+  };
   session.on("Profiler.consoleProfileFinished", guarded(writeOurs));
   ask(session, "Profiler.enable");
   ask(session, "Profiler.setSamplingInterval", { interval: periodUs });
@@ -68,16 +76,19 @@ function profileTime(session, write) {
     if (before < due) return;
     profile(`fermiscope ${part + 1}`);
     profileEnd(`fermiscope ${part++}`);
+    // A test runner kills its workers, which then have no other chance.
+    if ((threads.parentPort || process.send) && urls.size > explainedUrls) write({ scripts: compiledScripts(session) });
+    explainedUrls = urls.size;
     due = before + Math.max(20, 50 * (milliseconds() - before));
   });
   // A thread that is killed saves nothing more, and a worker often is as soon as it has answered.
   setInterval(savePart, 250).unref();
-  const port = threads.parentPort;
-  if (port) {
-    const post = port.postMessage;
-    /** @type {typeof post} */
-    const postMessage = (...values) => (savePart(), post.apply(port, values));
-    Object.defineProperty(port, "postMessage", { value: postMessage, writable: true, configurable: true });
+  /** @type {[any, string]} */
+  const [port, method] = threads.parentPort ? [threads.parentPort, "postMessage"] : [process, "send"];
+  const post = port[method];
+  if (post) {
+    const value = (/** @type {unknown[]} */ ...values) => (savePart(), post.apply(port, values));
+    Object.defineProperty(port, method, { value, writable: true, configurable: true });
   }
   return () => profileEnd(`fermiscope ${part}`);
 }

@@ -3,8 +3,14 @@
 
 /** @import { Session } from "inspector" */
 
-// The program's tests may replace it.
-const { symlinkSync } = require("fs");
+// The program's tests may replace these.
+const { readlinkSync, symlinkSync } = require("fs");
+
+/** As the system knows them, where it tells. */
+function idsOfThisThread() {
+  const [pid, , thread] = process.platform === "linux" ? readlinkSync("/proc/thread-self").split("/") : [];
+  return [pid ?? process.pid, thread ?? process.pid + require("worker_threads").threadId];
+}
 
 /** Leaves this process's first fault for hooks.rs, as agent.h does. @param {unknown} error */
 function noteFault(error) {
@@ -31,4 +37,4 @@ function ask(session, method, parameters) {
   return answer;
 }
 
-module.exports = { ask, guarded, noteFault };
+module.exports = { ask, guarded, idsOfThisThread, noteFault };

@@ -6,17 +6,17 @@
 /** What is known of one text. @typedef {{ stack: number, turn: { unit: number }, kind: string, subject: number, times: number, hasVaried: boolean, follows: Set<number> }} Site */
 
 // The program's tests may replace these.
-const { closeSync, openSync, readlinkSync, writeSync } = require("fs");
+const { closeSync, openSync, writeSync } = require("fs");
 const { setInterval } = require("timers");
 const { captureStackTrace } = Error;
 const { set } = Reflect;
 const clock = process.hrtime;
-const { guarded } = require("./fermiscope-inspector.cjs");
+const { guarded, idsOfThisThread } = require("./fermiscope-inspector.cjs");
 
 const [DEEPEST_STACK, LONGEST_TEXT, MOST_REMEMBERED, LARGEST_BUFFER] = [24, 4000, 20_000, 1 << 16];
 /** A stack costs 30 µs. So once a text has come from one place this often, only one in `CHECKS` is looked at. */
 const [TRUSTED, CHECKS] = [500, 16];
-const [pid, , thread] = readlinkSync("/proc/thread-self").split("/");
+const [pid, thread] = idsOfThisThread();
 const file = `${__dirname}/journal-node-${pid}-${thread}`;
 /** @type {Map<string, number>} */
 const ids = new Map();

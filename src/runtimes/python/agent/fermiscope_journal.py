@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
 
 FOLDER = os.path.dirname(__file__)
-FIRST_FOLDER = os.readlink("/proc/self/cwd")
+FIRST_FOLDER = os.readlink("/proc/self/cwd") if sys.platform == "linux" else os.getcwd()
 # Only the part in use takes any room.
 CAPACITY = 256 << 20
 LONGEST_TEXT, MOST_REMEMBERED = 4000, 20_000
