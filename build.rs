@@ -16,6 +16,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = PathBuf::from(std::env::var("OUT_DIR")?);
     println!("cargo::rerun-if-changed=src/runtimes/java/jvmti.h");
     println!("cargo::rerun-if-changed=src/runtimes/agent.h");
+    println!("cargo::rerun-if-changed=src/runtimes/mailbox.h");
     for (source, library) in LIBRARIES {
         println!("cargo::rerun-if-changed={source}");
         let is_linux = std::env::var("CARGO_CFG_TARGET_OS")? == "linux";

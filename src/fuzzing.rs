@@ -59,8 +59,9 @@ fn slug(name: &str) -> String {
 }
 
 pub fn parsers() -> Vec<String> {
-    let has_reader =
-        |it: &&Format| it.method().is_some() || matches!(it.content, Content::Heap(..) | Content::Leaks(_));
+    let has_reader = |it: &&Format| {
+        it.method().is_some() || matches!(it.content, Content::Heap(..) | Content::Objects(_) | Content::Leaks(_))
+    };
     let names = FORMATS.iter().filter(has_reader).map(|format| format.name).chain(OTHERS.iter().map(|(name, _)| *name));
     names.map(slug).collect::<BTreeSet<_>>().into_iter().collect()
 }
@@ -71,6 +72,7 @@ pub fn feed(parser: &str, path: &Path, bytes: &[u8]) {
     let Some(format) = FORMATS.iter().find(|format| slug(format.name) == parser) else { return };
     match format.content {
         Content::Heap(_, read) => _ = read(path, &Default::default(), &mut Frames::default()),
+        Content::Objects(read) => _ = read(path).map(|graph| crate::analysis::heap::keepers::find(&graph, 1)),
         Content::Leaks(read) => _ = read(path, &mut Frames::default()),
         _ => {
             let read = format.read_profile(path, &Search { names_only: true, ..Search::default() });

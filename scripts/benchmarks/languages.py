@@ -11,7 +11,6 @@ from harness import ROOT, Session, output, require, session, spread
 
 TURNS = 5
 SECONDS = 5
-RATE = 199
 
 Way = Callable[[], Awaitable[float]]
 
@@ -50,21 +49,10 @@ async def sized(argv: list[str], rounds: int, folder: Path) -> list[str]:
 
 
 async def languages(folder: Path) -> None:
-    output([sys.executable, "-m", "pip", "install", "--quiet", "py-spy", "memray"], folder)
-    for program in (ROOT / "scripts/programs").glob("documents.*"):
-        shutil.copy(program, folder)
-    python = await sized([sys.executable, "documents.py"], 10, folder)
+    shutil.copy(ROOT / "scripts/programs/documents.js", folder)
     node = await sized(["node", "documents.js"], 200, folder)
     estimate = {"seconds": SECONDS, "hot_functions": []}
-    spy = ["sh", "-c", f'py-spy record --rate {RATE} --output spy.svg -- "$@" || true', "sh", *python]
     async with session(folder) as client:
-        in_python = {
-            "cpu_sampler": through(client, folder, "cpu_sampler", command=python, estimate=estimate, frequency=RATE),
-            "py-spy": plainly(spy, folder),
-            "massif": through(client, folder, "massif", command=python, estimate={"peak_bytes": 1e7}),
-            "memray": plainly([sys.executable, "-m", "memray", "run", "-qf", "-o", "heap.bin", *python[1:]], folder),
-        }
-        await side_by_side(plainly(python, folder), in_python)
         in_node = {
             "cpu_sampler on Node": through(client, folder, "cpu_sampler", command=node, estimate=estimate),
             "--cpu-prof": plainly(["node", "--cpu-prof", *node[1:]], folder),

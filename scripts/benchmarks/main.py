@@ -7,6 +7,7 @@ from accuracy import accuracy, shares
 from counting import counting
 from fixes import fixes, large_fixes, script_fixes
 from harness import OUT_OF_BOUNDS, project
+from keepers import heap_snapshot, python_heap
 from languages import languages, python_stalls
 from memory import allocations, checkers, memory
 from pausing import pausing
@@ -37,6 +38,8 @@ BENCHMARKS = {
         large_fixes,
         languages,
         python_stalls,
+        python_heap,
+        heap_snapshot,
         counting,
         forecasts,
         operations,

@@ -29,6 +29,15 @@ pub fn why_unseen(path: &str, tool: &str, hook: Hook) -> Option<String> {
     ))
 }
 
+/// Whether a program or library can ask `malloc` for memory, other than through the C library's own buffers.
+pub fn uses_malloc(elf: &Elf) -> bool {
+    let asks = regex::regex!(
+        r"alloc|memalign|dup$|^_Zn[wa]|^_ZNS[st]|asprintf|getline|getdelim|memstream|realpath|scandir|^glob"
+    );
+    elf.imports_any(|name| asks.is_match(name) && !name.contains("dup2") && name != "dup")
+        || elf.address_of("malloc").is_some()
+}
+
 /// The allocator that the program brings with it and that would not be replaced, if the symbols show one.
 fn unseen_allocator(binary: &Binary, hook: Hook) -> Option<&'static str> {
     let objects: Vec<_> = binary.files().filter_map(Elf::object).collect();

@@ -28,7 +28,7 @@ pub struct Diagnosis {
 #[derive(Default, Serialize, JsonSchema)]
 struct ProfilerRow {
     name: String,
-    /// Whether it passed a known-answer test just now. Absent if it was not tried.
+    /// Whether it passed a known-answer test since the machine started. Absent if it was not tried.
     works: Option<bool>,
     version: Option<String>,
     detail: Option<String>,
@@ -85,7 +85,7 @@ fn try_backend(call: &Call, backend: &Backend, is_optional: bool, lock_problem: 
         Err(error) => return Ok(ProfilerRow { works: Some(false), remedy: Some(Paragraph(error.to_string())), ..row }),
     };
     let tested = match lock_problem {
-        None => smoke::test(&call.store, &*profiler, &call.control, false)?,
+        None => smoke::test(&call.store, &*profiler, &call.control, true)?,
         Some(Error::Cancelled) => {
             let remedy = "A measurement is running, and a test would disturb it. Ask again when it has ended.";
             return Ok(ProfilerRow { remedy: Some(Paragraph(remedy.into())), ..row });

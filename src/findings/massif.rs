@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::answer::Findings;
-use super::next;
 use super::profile::place::Site;
 use super::profile::saved::SavedProfile;
+use super::{next, retained};
 use crate::analysis::costs::{Costs, Tally};
 use crate::analysis::heap::history::History;
 use crate::analysis::heap::sites::{SiteKey, site_key};
@@ -48,6 +48,9 @@ pub struct Fields {
     end_bytes: Bytes,
     allocations: Option<u64>,
     allocated_bytes: Option<Bytes>,
+    /// What keeps the objects that grew, in Python and Node. For a `.heapsnapshot`, its largest keepers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) retained: Vec<retained::Row>,
     /// Who holds the peak. In mode `churn`: who allocates most often, and the bytes over the whole run.
     sites: Vec<SiteRow>,
     /// The sites that keep rising, with what they gained.
@@ -146,6 +149,16 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
         Some(history) => heap(&saved, history, &overview, run.record.warns(Code::InterpreterOnly)),
         None => churn(&saved, &overview),
     };
+    let language = sampled_language(&saved).filter(|_| run.record.imported.is_none());
+    if language == Some(Language::Go) && !run.spec.run.env.contains_key("GOGC") {
+        fields.note += " GOGC was 10 for this run. With Go's default of 100, garbage can nearly double the peak.";
+    }
+    if matches!(language, Some(Language::Python | Language::JavaScript))
+        && fields.retained.is_empty()
+        && !fields.growth.is_empty()
+    {
+        fields.note += " No one keeper of what grew was found: it is spread out, small, or held by native code.";
+    }
     fields.processes = process_rows(store, run, &saved, &overview);
     if let Some((largest, others)) = fields.processes.split_first() {
         let growing = others.iter().find_map(|process| Some((process.pid, process.growing.as_ref()?.site.label())));
@@ -154,7 +167,7 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
         summary +=
             &format!(" That is {}, the largest of {} processes.{growing}", largest.program, fields.processes.len());
     }
-    let lists = names!(Fields: sites, growth, churn, live_at_end, timeline, processes);
+    let lists = names!(Fields: retained, sites, growth, churn, live_at_end, timeline, processes);
     let report = heading("Allocation sites") + &text::of_group(&Group::of(&fields).pick(&lists));
     let top = run.spec.options.rows();
     let main = &saved.profile.series[0];
@@ -180,7 +193,13 @@ pub fn analyse(store: &Store, run: &Released) -> Result<Findings> {
 pub fn tables() -> Vec<Table> {
     let held = || names!(SiteRow: site.function, site.place.file, site.place.line, bytes);
     let churned = [held(), names!(SiteRow: allocations)].concat();
-    vec![(name!(Fields, sites), held()), (name!(Fields, growth), held()), (name!(Fields, churn), churned)]
+    let kept = names!(retained::Row: r#type, count, bytes, place.file, place.line);
+    vec![
+        (name!(Fields, retained), kept),
+        (name!(Fields, sites), held()),
+        (name!(Fields, growth), held()),
+        (name!(Fields, churn), churned),
+    ]
 }
 
 /// Valgrind gives no frame a language.
@@ -297,6 +316,7 @@ fn heap(saved: &SavedProfile<'_>, history: &History, overview: &Overview, is_bar
         overhead_bytes: Some(peak.overhead).filter(|&bytes| bytes > 0).map(Bytes),
         peak_stack_bytes: stacks.filter(|&bytes| bytes > 0).map(Bytes),
         end_bytes: Bytes(history.snapshots.last().map_or(0, |last| last.heap)),
+        retained: retained::rows(&history.keepers),
         sites: rows(saved, "peak_bytes"),
         growth: rows(saved, "growth_bytes"),
         churn: churn_rows(saved),
@@ -313,12 +333,15 @@ fn heap(saved: &SavedProfile<'_>, history: &History, overview: &Overview, is_bar
         note: caveat + &note(sampled, overview),
         ..Fields::default()
     };
-    let holder = fields
-        .sites
-        .first()
-        .map(|row| format!(", {:.0}% of it from {}", percent(*row.bytes as f64, described as f64), row.site.label()));
+    let holder =
+        fields.sites.first().filter(|_| history.keepers.is_empty()).map(|row| {
+            format!(", {:.0}% of it from {}", percent(*row.bytes as f64, described as f64), row.site.label())
+        });
     let rising = match fields.growth.first() {
         Some(row) => format!("{} keeps growing, by {}.", row.site.label(), bytes(*row.bytes)),
+        None if overview.source == HeapSource::Moment && !history.keepers.is_empty() => {
+            "To see what grew, set two snapshots side by side with `inspect`.".into()
+        }
         None if is_bare => "The program's own functions cannot be seen in it.".into(),
         None if history.buffer_bytes > peak.heap / 4 => "No site in it keeps growing.".into(),
         None if history.is_too_sparse_for_growth() => "There are too few snapshots to show growth.".into(),
@@ -338,7 +361,8 @@ fn heap(saved: &SavedProfile<'_>, history: &History, overview: &Overview, is_bar
     });
     (
         format!(
-            "The heap {reaches} {about}{}{}. {rising}{}",
+            "{}The heap {reaches} {about}{}{}. {rising}{}",
+            retained::sentence(&history.keepers, total(saved, "growth_bytes").filter(|&it| it > 0)).unwrap_or_default(),
             bytes(peak.heap),
             holder.unwrap_or_default(),
             buffers.or(busiest).unwrap_or_default()

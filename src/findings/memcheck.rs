@@ -175,6 +175,12 @@ pub fn analyse(store: &Store, run: &Released, task: &Memcheck) -> Result<Finding
     if gathered.has_skipped_leaks && !unchecked.contains(&Class::Leak) {
         unchecked.insert(0, Class::Leak);
     }
+    if gathered.saw_no_heap && gathered.checker == Checker::Memcheck {
+        unchecked.splice(
+            ..0,
+            [Class::HeapError, Class::Leak].into_iter().filter(|it| !unchecked.contains(it)).collect::<Vec<_>>(),
+        );
+    }
     let mut fields = Fields {
         verdict: Term(match (has_faults, gaps.is_empty()) {
             (true, _) => Verdict::Errors,
@@ -340,6 +346,9 @@ fn summary(fields: &Fields, checker: &Checker) -> String {
     let possibly =
         if doubtful > 0 { format!(", though {} bytes are possibly lost", bytes(doubtful)) } else { "".into() };
     let none = match checker {
+        Checker::Memcheck if fields.unchecked.iter().any(|all| all.contains(&Class::HeapError)) => {
+            "No memory error was seen. The program took nothing from `malloc`, so a heap of its own is unchecked".into()
+        }
         Checker::Memcheck => "No memory error and no definite leak in the code that ran".into(),
         Checker::Helgrind => "No race and no wrong lock order in the code that ran".into(),
         Checker::Leaks => "No leak at that moment".into(),

@@ -16,5 +16,6 @@ pub mod microbench;
 mod next;
 pub mod profile;
 pub mod result;
+mod retained;
 mod tool_fields;
 pub mod views;

@@ -7,8 +7,9 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use super::frames::Frames;
+use super::frames::{Frames, in_language};
 use super::packed;
+use super::v8::cpu::THREAD_TIME;
 use crate::error::{Error, Result};
 use crate::model::builder::Managed;
 use crate::model::language::Language;
@@ -55,6 +56,7 @@ impl<'a> Reader<'a> {
         self.remembered.extend((tag & REMEMBERED != 0).then_some(Value::End));
         let value = match tag & !REMEMBERED {
             b'0' => Value::End,
+            flag @ (b'T' | b'F' | b'N') => Value::Number((flag == b'T').into()),
             b'i' => Value::Number((self.size(false)? as i32).into()),
             b'g' => Value::Number(f64::from_le_bytes(*self.take(8)?.first_chunk()?)),
             b'l' => {
@@ -119,15 +121,31 @@ fn locate(frames: &mut Frames, key: &Value) -> Option<LocationId> {
     })
 }
 
+/// Python's own sampler writes the same rows for each line, with samples in place of calls. They give no stacks.
+fn of_samples(rows: &[[Value; 2]]) -> Profile {
+    let (mut frames, mut time) = (Frames::default(), Series::exact(Metric::new(THREAD_TIME, Unit::Nanoseconds)));
+    for [key, row] in rows.iter().filter(|[_, row]| row.number(2) > 0.0) {
+        let [Value::Text(file), _, Value::Text(name)] = key.items() else { continue };
+        let location = in_language(&mut frames.builder, Language::Python, name, file, key.number(1) as u32);
+        let node = frames.builder.node(None, location);
+        time.samples.push(Sample { node, thread: ThreadId::at(0), time: 0, weight: (row.number(2) * 1e9).round() });
+    }
+    frames.finish_with(Calls::Flat, vec![time], false)
+}
+
 pub fn read(path: &Path) -> Result<Profile> {
     let bytes = packed::whole(path)?;
     let stats = Reader { rest: &bytes, remembered: Vec::new() }.value(0);
     let stats = stats
         .ok_or_else(|| Error::format(path, "these cProfile stats are cut short or damaged. Record them again."))?;
     let (mut frames, thread) = (Frames::default(), ThreadId::at(0));
+    let rows = stats.items().as_chunks().0;
+    if rows.iter().any(|[key, _]| matches!(key.items(), [Value::Text(mark)] if &**mark == "__sampled__")) {
+        return Ok(of_samples(rows));
+    }
     let (mut time, mut calls) =
         (Series::exact(Metric::new("time", Unit::Nanoseconds)), Series::exact(Metric::new(CALLS, Unit::Count)));
-    for [key, row] in stats.items().as_chunks().0 {
+    for [key, row] in rows {
         let Some(location) = locate(&mut frames, key) else { continue };
         let (node, callee) = (frames.builder.node(None, location), frames.builder.profile[location].function);
         time.samples.push(Sample { node, thread, time: 0, weight: (row.number(2) * 1e9).round() });
@@ -152,6 +170,12 @@ pub fn read(path: &Path) -> Result<Profile> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_rows_of_pythons_own_sampler_are_lines() {
+        let bytes = include_bytes!("../../fuzz/inputs/cprofile/sampled");
+        insta::assert_snapshot!(crate::formats::tests::outline_of("cProfile", bytes));
+    }
+
     #[test]
     fn times_calls_and_callers_are_read() {
         insta::assert_snapshot!(crate::formats::tests::outline_of(

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::frames::Frames;
-use super::text;
+use super::json;
 use super::v8::cpu::THREAD_TIME;
 use crate::error::{Error, Result};
 use crate::model::profile::*;
@@ -29,8 +29,17 @@ struct File {
     meta: Meta,
     threads: Vec<Track>,
     #[serde(default)]
+    libs: Vec<Library>,
+    #[serde(default)]
     shared: Tables,
     fermiscope: Option<Weights>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Library {
+    name: String,
+    path: String,
 }
 
 #[derive(Deserialize)]
@@ -46,6 +55,7 @@ struct Tables {
     stack_table: Columns,
     frame_table: Columns,
     func_table: Columns,
+    resource_table: Resources,
 }
 
 #[derive(Default, Deserialize)]
@@ -57,6 +67,14 @@ struct Columns {
     line: Vec<Option<u32>>,
     name: Vec<usize>,
     file_name: Vec<Option<usize>>,
+    /// -1 is none.
+    resource: Vec<Option<i64>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resources {
+    lib: Vec<Option<i64>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -77,19 +95,22 @@ struct Samples {
 }
 
 /// By row of the stack table. Later versions share the strings, or all tables, among the threads.
-fn stacks(frames: &mut Frames, own: &Tables, shared: &Tables) -> Option<Vec<NodeId>> {
+fn stacks(frames: &mut Frames, own: &Tables, shared: &Tables, libraries: &[Library]) -> Option<Vec<NodeId>> {
     let strings = if own.string_array.is_empty() { &shared.string_array } else { &own.string_array };
-    let Tables { stack_table, frame_table, func_table, .. } =
+    let Tables { stack_table, frame_table, func_table, resource_table, .. } =
         if own.stack_table.frame.is_empty() { shared } else { own };
     let mut nodes = Vec::new();
     for (row, &frame) in stack_table.frame.iter().enumerate() {
         let function = *frame_table.func.get(frame)?;
         let file = func_table.file_name.get(function).and_then(|&it| strings.get(it?)).map_or("", String::as_str);
-        let location = frames.in_source(
-            strings.get(*func_table.name.get(function)?)?,
-            file,
-            frame_table.line.get(frame).and_then(|&it| it).unwrap_or(0),
-        );
+        let cell = |column: &[Option<i64>], row: usize| usize::try_from((*column.get(row)?)?).ok();
+        let library = cell(&func_table.resource, function).and_then(|it| libraries.get(cell(&resource_table.lib, it)?));
+        let name = strings.get(*func_table.name.get(function)?)?;
+        let line = frame_table.line.get(frame).and_then(|&it| it).unwrap_or(0);
+        let location = match library {
+            Some(it) => frames.printed(if it.path.is_empty() { &it.name } else { &it.path }, name, (file, line)),
+            None => frames.in_source(name, file, line),
+        };
         let parent = match *stack_table.prefix.get(row)? {
             Some(prefix) => Some(*nodes.get(prefix)?),
             None => None,
@@ -100,15 +121,7 @@ fn stacks(frames: &mut Frames, own: &Tables, shared: &Tables) -> Option<Vec<Node
 }
 
 pub fn read(path: &Path) -> Result<Profile> {
-    let damaged = |why: String| {
-        Error::format(
-            path,
-            format!(
-                "this Firefox profile is cut short, or of an unknown version ({why}). Save it again, or in another format."
-            ),
-        )
-    };
-    let file: File = serde_json::from_slice(&text::read_whole(path)?).map_err(|error| damaged(error.to_string()))?;
+    let file: File = json::read(path, "Firefox profile")?;
     let of_time = |step| Weights { metric: Metric::new(THREAD_TIME, Unit::Nanoseconds), step, is_sampled: true };
     let Weights { metric, step, is_sampled } =
         file.fermiscope.unwrap_or(match file.threads.first().map(|it| &*it.samples.weight_type) {
@@ -120,8 +133,12 @@ pub fn read(path: &Path) -> Result<Profile> {
         (Frames::default(), Series { sampled: is_sampled, ..Series::exact(metric) }, Vec::new());
     for (tid, Track { name, samples, tables }) in (1..).zip(file.threads) {
         if tid == 1 || file.shared.stack_table.frame.is_empty() {
-            nodes = stacks(&mut frames, &tables, &file.shared)
-                .ok_or_else(|| damaged("its tables do not fit together".into()))?;
+            nodes = stacks(&mut frames, &tables, &file.shared, &file.libs).ok_or_else(|| {
+                Error::format(
+                    path,
+                    "this Firefox profile has tables that fermiscope does not read. Save it in another format.",
+                )
+            })?;
         }
         let thread = frames.builder.thread(Thread { pid: 1, tid, name });
         let weights = samples.weight.into_iter().flatten().chain(std::iter::repeat(1.0)).map(|weight| weight * step);
@@ -136,6 +153,12 @@ pub fn read(path: &Path) -> Result<Profile> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn code_without_a_name_counts_for_its_library() {
+        let text = include_str!("../../fuzz/inputs/firefox-profiler/unnamed");
+        insta::assert_snapshot!(crate::formats::tests::outline_of("Firefox Profiler", text));
+    }
+
     #[test]
     fn weights_count_in_intervals() {
         insta::assert_snapshot!(crate::formats::tests::outline_of(

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use rustc_hash::FxHashSet;
 
-use super::frames::Frames;
+use super::frames::{Frames, in_language};
 use super::printed_frames::{KERNEL, amount, is_hex, place, without_offset};
 use super::{text, times};
 use crate::error::{Error, Result};
+use crate::model::language::Language;
 use crate::model::profile::*;
 use crate::model::units::Unit;
 
@@ -121,6 +122,12 @@ fn locate(frames: &mut Frames, frame: &str) -> LocationId {
     {
         return frames.in_source(name, file, line);
     }
+    // Python's own sampler and Austin write `app.py:parse:12`.
+    if let Some((_, [file, name, line])) =
+        regex::regex!(r"^(.+\.py|<[^>]+>):([^:]+):(-?[0-9]+)$").captures(frame).map(|it| it.extract())
+    {
+        return in_language(&mut frames.builder, Language::Python, name, file, line.parse().unwrap_or(0));
+    }
     let marks = ["_[k]", "_[j]", "_[i]", "_[w]", "_[0]", "_[1]"];
     let name = marks.iter().find_map(|mark| frame.strip_suffix(mark)).unwrap_or(frame);
     let bracketed = name.strip_prefix('[').and_then(|it| it.strip_suffix(']')).filter(|it| !it.contains([' ', '[']));
@@ -152,13 +159,17 @@ pub fn read(path: &Path) -> Result<Profile> {
         if !survey.is_stack(number, stack) {
             return;
         }
+        let of_thread = stack.strip_prefix("tid:").and_then(|it| it.split_once(';'));
+        let (tid, stack) =
+            of_thread.and_then(|(tid, rest)| Some((tid.parse::<u64>().ok()?, rest))).unwrap_or((0, stack));
+        let thread = frames.builder.thread(Thread { tid: tid as u32, ..Thread::default() });
         let leaf = frames_of(stack).filter(|frame| !frame.is_empty()).fold(None, |parent, frame| {
             let location = frames.cached(frame, |frames| locate(frames, frame));
             Some(frames.builder.node(parent, location))
         });
         let node = leaf.unwrap_or_else(|| frames.stack(&[]));
         for (series, weight) in series.iter_mut().zip([last, first]).filter(|(_, weight)| *weight > 0.0) {
-            series.samples.push(Sample { node, thread: ThreadId::at(0), time: 0, weight });
+            series.samples.push(Sample { node, thread, time: 0, weight });
         }
     })?;
     if frames.builder.profile.nodes.is_empty() {
@@ -183,6 +194,7 @@ mod tests {
             "main;a 3 5\nmain;b 2 0\nmain 1 1",
             "Result: 42\nmain;a 3\nmain;wor",
             "parse 3\nscan 4",
+            "tid:7;app.py:<module>:9;app.py:parse:3 4\ntid:8;<frozen os>:walk:5;app.py:parse:4 1",
             "<module> (app.py:9);parse (my (old) lib/a.py:3) 4\n<module> (app.py:9);parse (my (old) lib/a.py:5) 1",
         ];
         insta::assert_snapshot!(texts.map(|text| outline_of("folded stacks", text)).join("\n\n"));

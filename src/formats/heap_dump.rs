@@ -1,5 +1,5 @@
-//! The heap profiles of gperftools and jemalloc. Each stack has its live blocks and bytes, and in brackets all that it
-//! has allocated. The text of /proc/self/maps follows.
+//! The heap profiles of gperftools and jemalloc, and Go's as text. Each stack has its live blocks and bytes, and in brackets all that it
+//! has allocated. The text of /proc/self/maps follows, unless each stack has its names below it, as Go's has.
 //!
 //! ```text
 //! heap profile: 3: 3000 [ 3003: 123000] @ heapprofile          heap_v2/524288
@@ -10,8 +10,12 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
 use super::addresses::{Address, Addresses, Finder, Ticket};
 use super::frames::Frames;
+use super::printed_frames::{place, without_offset};
 use super::{gperftools, text};
 use crate::binary::address_space::Mapping;
 use crate::binary::catalog::Image;
@@ -34,6 +38,9 @@ struct Dump {
     rows: Vec<(Vec<u64>, Amount, Amount)>,
     /// What gperftools states for all rows, though it writes only the first MiB of them.
     totals: Option<(Amount, Amount)>,
+    /// By row: the function, file and line of each call.
+    names: FxHashMap<usize, Vec<(String, String, u32)>>,
+    has_gos_ending: bool,
     maps: Vec<(Mapping, Image)>,
     is_in_maps: bool,
 }
@@ -58,9 +65,17 @@ impl Dump {
             self.maps.push(gperftools::mapping(line, "")?);
         } else if line.starts_with("heap") {
             let sampled = line.split_once("heap_v2/").and_then(|(_, interval)| interval.parse().ok());
-            self.interval = sampled.or(line.ends_with("@ heapprofile").then_some(0));
+            // The older form gives twice the interval.
+            let older = line.split_once("@ heap/").and_then(|(_, twice)| twice.parse::<u64>().ok());
+            self.interval = sampled
+                .or(older.map(|twice| if twice > 2 { twice / 2 } else { 0 }))
+                .or(line.ends_with("@ heapprofile").then_some(0));
             let exact = line.strip_prefix("heap profile:").filter(|_| self.interval == Some(0));
             self.totals = exact.and_then(|amounts| self.amounts(amounts));
+        } else if let Some(call) = line.strip_prefix("#\t0x") {
+            let mut cells = call.split('\t').filter(|it| !it.is_empty()).skip(1);
+            let (name, (file, line)) = (without_offset(cells.next()?), place(cells.next()?)?);
+            self.names.entry(self.rows.len().checked_sub(1)?).or_default().push((name.into(), file.into(), line));
         } else if let Some(amounts) = line.strip_prefix("t*:") {
             let (amounts, row) = (self.amounts(amounts)?, self.rows.last_mut()?);
             (row.1, row.2) = amounts;
@@ -70,6 +85,7 @@ impl Dump {
             let (live, allocated) = self.amounts(amounts).unwrap_or_default();
             self.rows.push((addresses.collect(), live, allocated));
         }
+        self.has_gos_ending |= line == "# runtime.MemStats";
         self.is_in_maps |= line == "MAPPED_LIBRARIES:";
         Some(())
     }
@@ -102,12 +118,12 @@ fn stack(calls: &[LocationId], frames: &mut Frames) -> NodeId {
 /// The dumps of one process, in order.
 pub fn read(paths: &[impl AsRef<Path>], finder: &Finder, frames: &mut Frames) -> Result<Heap> {
     let (mut addresses, mut dumps, mut last) = (Addresses::default(), Vec::new(), Dump::default());
-    let (mut stacks, mut ranks) = (Vec::new(), rustc_hash::FxHashMap::default());
+    let (mut stacks, mut ranks) = (Vec::new(), FxHashMap::default());
     for path in paths.iter().map(AsRef::as_ref) {
         last = Dump::default();
         text::each_line(path, |line| _ = last.add(line))?;
         if last.interval.is_none() && paths.len() == 1 {
-            let problem = "it is not a heap profile of gperftools or jemalloc. For Go's, pass the binary form to `perf_analyzer`.";
+            let problem = "it is a heap profile in pprof's text, of a kind that fermiscope does not read. Pass the output of `pprof -proto` to `perf_analyzer`.";
             return Err(Error::format(path, problem));
         }
         last.add_the_rest();
@@ -130,7 +146,7 @@ pub fn read(paths: &[impl AsRef<Path>], finder: &Finder, frames: &mut Frames) ->
         source: if paths.len() == 1 { HeapSource::Moment } else { HeapSource::Gperftools },
         program: last.maps.first().map(|(_, image)| image.path.clone()).unwrap_or_default(),
         time_unit: "B".into(),
-        is_cut_short: last.maps.is_empty(),
+        is_cut_short: last.maps.is_empty() && !last.has_gos_ending,
         interval: last.interval.unwrap_or(0),
         ..Heap::default()
     };
@@ -138,7 +154,11 @@ pub fn read(paths: &[impl AsRef<Path>], finder: &Finder, frames: &mut Frames) ->
         let calls = tickets.iter().flat_map(|ticket| ticket.map_or(&unknown[..], |it| &resolved[it]));
         stack(&calls.copied().collect::<Vec<_>>(), frames)
     };
-    let nodes: Vec<NodeId> = stacks.iter().map(node).collect();
+    let mut nodes: Vec<NodeId> = stacks.iter().map(node).collect();
+    for (row, names) in last.names.iter().sorted() {
+        let calls = Vec::from_iter(names.iter().map(|(name, file, line)| frames.in_source(name, file, *line)));
+        nodes[ranks[&last.rows[*row].0]] = frames.stack(&calls);
+    }
     for (stack, _, [blocks, bytes]) in last.rows.iter().filter(|(.., [blocks, _])| *blocks > 0) {
         heap.allocated.push((nodes[ranks[stack]], *bytes, Some(*blocks)));
     }
@@ -168,6 +188,6 @@ mod tests {
             let heap = read(&[path], &Finder::default(), &mut frames).unwrap();
             crate::formats::tests::heap_text(&frames.finish(), &heap)
         };
-        insta::assert_snapshot!(outline("gperftools") + "\n\n" + &outline("jemalloc"));
+        insta::assert_snapshot!(["gperftools", "jemalloc", "go"].map(outline).join("\n\n"));
     }
 }

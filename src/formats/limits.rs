@@ -11,6 +11,9 @@ pub const LONGEST_LINE: usize = 64 << 20;
 pub const LARGEST_TIMES: u64 = 1 << 30;
 pub const MOST_TIMES: usize = 50_000_000;
 pub const LONGEST_ROW: u64 = 8 << 20;
+/// A profile in JSON. These keep the server within 2 GB.
+pub const MOST_JSON_SAMPLES: usize = 16_000_000;
+pub const MOST_JSON_FRAMES: usize = 2_000_000;
 pub const DEEPEST_STACK: u32 = 1_000_000;
 
 /// Real text reaches about 100, and deflate cannot pass 1,030.

@@ -20,6 +20,7 @@ pub mod instruments_rows;
 pub mod instruments_text;
 mod jfr;
 mod jit;
+pub mod json;
 pub mod limits;
 pub mod loads;
 pub mod macos_sample;

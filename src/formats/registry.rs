@@ -14,6 +14,7 @@ use super::{macos_sample, oprofile, pause, perf_data, perf_script, pprof, speeds
 use crate::binary::catalog::Search;
 use crate::binary::symbolize::Symbolized;
 use crate::error::{Error, IoContext, Result};
+use crate::model::heap_graph::HeapGraph;
 use crate::model::profile::Method::{self, Hybrid, Instrumentation, Sampling, Simulation};
 use crate::model::units::name_of;
 use crate::model::{memory, profile};
@@ -45,6 +46,7 @@ pub enum Content {
     RawProfile(Method, fn(&Path, &Search) -> Result<Symbolized>),
     /// With what a message calls it.
     Heap(&'static str, fn(&Path, &Finder, &mut Frames) -> Result<memory::Heap>),
+    Objects(fn(&Path) -> Result<HeapGraph>),
     Leaks(fn(&Path, &mut Frames) -> Result<apple_leaks::Leaks>),
     Memcheck,
     Sanitizer,
@@ -73,6 +75,16 @@ pub const FORMATS: &[Format] = &[
     ),
     refused(Magic(b"PERFFILE"), "it is a perf.data from before Linux 3.4. Pass the output of `perf script`."),
     refused(Magic(b"DTiJ"), "it is a jitdump, which holds names and no samples. Pass the perf.data beside it."),
+    refused(
+        Magic(b"JAVA PROFILE 1.0"),
+        "it is a JVM's heap dump. Open it in Eclipse MAT, or pass `command` to `massif`.",
+    ),
+    refused(Magic(b"memray\0"), "it is a capture of memray. Use `memray stats`, or pass `command` to `massif`."),
+    refused(Magic(b"Nettrace"), "it is a .NET trace. Pass the output of `dotnet-trace convert --format speedscope`."),
+    refused(Magic(b"v8-version,"), "it is the log of `node --prof`. Record with `--cpu-prof`, or pass `command`."),
+    refused(Magic(b"SQLite format 3"), "it is an SQLite database. Export the samples or times that it holds."),
+    refused(Magic(b"PK\x03\x04"), "it is a zip archive or a workbook. Unpack it, or save it as CSV."),
+    refused(Magic(b"\xfd7zXZ\0"), "it is packed with xz. Unpack it, or pack it with gzip or zstd."),
     format("Tracy stream", Magic(tracy::capture::MAGIC), Content::Tracy),
     format("Tracy trace", Bytes(tracy::is_saved_trace), Content::Tracy),
     format("Tracy CSV", Text(tracy::csv::recognises), Content::Tracy),
@@ -86,6 +98,7 @@ pub const FORMATS: &[Format] = &[
     format("JFR", Magic(jfr::chunk::MAGIC), Profile(Sampling, jfr::read)),
     format("cProfile", Bytes(cprofile::recognises), Profile(Instrumentation, cprofile::read)),
     format("pprof", Bytes(pprof::recognises), RawProfile(Sampling, pprof::read)),
+    format("heapsnapshot", AnyText(v8::snapshot::recognises), Content::Objects(v8::snapshot::read)),
     format("Memcheck", AnyText(memcheck::recognises), Content::Memcheck),
     format(
         "heapprofile",
@@ -133,6 +146,7 @@ pub const FORMATS: &[Format] = &[
     format("DHAT's copy and ad hoc modes", Text(dhat::recognises), Profile(Instrumentation, dhat::read_events)),
     format("speedscope", Text(speedscope::recognises), Profile(Sampling, speedscope::read)),
     format("Firefox Profiler", Text(firefox::recognises), Profile(Sampling, firefox::read)),
+    format("Chrome trace", Text(v8::trace::recognises), Profile(Sampling, v8::trace::read)),
     format("cpuprofile", Text(v8::cpu::recognises), Profile(Sampling, v8::cpu::read)),
     format("Instruments' Deep Copy", Text(instruments_text::has_times), Profile(Sampling, instruments_text::read)),
     format("xctrace XML", Text(xctrace::recognises), Profile(Sampling, xctrace::read)),
@@ -185,7 +199,7 @@ impl Format {
             let profiles: Vec<&str> = FORMATS.iter().filter(|it| it.method().is_some()).map(|it| it.name).collect();
             let problem = format!(
                 "it is in no format that fermiscope knows: {}, Valgrind's XML, a sanitizer's report, `leaks`, Massif, \
-                 DHAT, heaptrack, a heap profile of gperftools or jemalloc, heapprofile or, for `latency`, Tracy data \
+                 DHAT, heaptrack, a heap profile of gperftools or jemalloc, heapprofile, heapsnapshot or, for `latency`, Tracy data \
                  or a table of times. Text must be UTF-8, or UTF-16 with a byte-order mark.",
                 profiles.join(", ")
             );
@@ -223,6 +237,7 @@ impl Format {
             Refused(why) => return Err(Error::format(path, why)),
             Profile(..) | RawProfile(..) => (&*profile, Reader::PerfAnalyzer),
             Heap(kind, _) => (kind, Reader::Massif),
+            Content::Objects(_) => ("a heap snapshot", Reader::Massif),
             Leaks(_) => ("a list of leaks", Reader::Memcheck),
             Content::Memcheck => ("Memcheck output", Reader::Memcheck),
             Content::Sanitizer => ("a sanitizer's report", Reader::Memcheck),

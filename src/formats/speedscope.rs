@@ -7,12 +7,15 @@
 
 use std::path::Path;
 
+use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::folded::WEIGHT;
 use super::frames::Frames;
+use super::json::{self, Gathers, PerFrame, PerSample, TooMany};
+use super::limits::MOST_JSON_SAMPLES;
+use super::units;
 use super::v8::cpu::THREAD_TIME;
-use super::{text, units};
 use crate::error::{Error, Result};
 use crate::model::profile::*;
 use crate::model::units::Unit;
@@ -26,12 +29,53 @@ pub fn recognises(head: &str) -> bool {
 #[derive(Deserialize)]
 struct File {
     shared: Shared,
-    profiles: Vec<Track>,
+    #[serde(deserialize_with = "json::gather")]
+    profiles: Tracks,
+}
+
+#[derive(Default)]
+struct Tracks {
+    all: Vec<Track>,
+    items: usize,
+}
+
+impl Gathers for Tracks {
+    type Item = Track;
+
+    fn take(&mut self, track: Track) -> std::result::Result<(), TooMany> {
+        self.items += track.samples.leaves.len().max(track.samples.calls.len()) + track.events.0.len() + 1;
+        self.all.push(track);
+        json::within(self.items, MOST_JSON_SAMPLES)
+    }
+}
+
+/// The stacks as a tree, since each sample repeats its callers.
+#[derive(Default)]
+struct Stacks {
+    /// The caller, which comes first, and the frame. Calls count from 1, and 0 is none.
+    calls: Vec<(u32, u32)>,
+    numbers: FxHashMap<(u32, u32), u32>,
+    leaves: Vec<u32>,
+}
+
+impl Gathers for Stacks {
+    type Item = PerFrame<u32>;
+
+    fn take(&mut self, stack: Self::Item) -> std::result::Result<(), TooMany> {
+        let leaf = stack.0.into_iter().fold(0, |caller, frame| {
+            *self.numbers.entry((caller, frame)).or_insert_with(|| {
+                self.calls.push((caller, frame));
+                self.calls.len() as u32
+            })
+        });
+        self.leaves.push(leaf);
+        json::within(self.leaves.len().max(self.calls.len()), MOST_JSON_SAMPLES)
+    }
 }
 
 #[derive(Deserialize)]
 struct Shared {
-    frames: Vec<Frame>,
+    frames: PerFrame<Frame>,
 }
 
 #[derive(Deserialize)]
@@ -46,16 +90,17 @@ struct Frame {
 struct Track {
     name: String,
     unit: String,
-    samples: Vec<Vec<usize>>,
-    weights: Vec<f64>,
-    events: Vec<Event>,
+    #[serde(deserialize_with = "json::gather")]
+    samples: Stacks,
+    weights: PerSample<f64>,
+    events: PerSample<Event>,
 }
 
 #[derive(Deserialize)]
 struct Event {
     /// `O` or `C`.
-    r#type: String,
-    frame: usize,
+    r#type: char,
+    frame: u32,
     at: f64,
 }
 
@@ -68,10 +113,7 @@ fn metric(unit: &str) -> (Metric, f64) {
 }
 
 pub fn read(path: &Path) -> Result<Profile> {
-    let damaged = |why: String| {
-        Error::format(path, format!("this speedscope file is cut short or damaged ({why}). Save it again."))
-    };
-    let file: File = serde_json::from_slice(&text::read_whole(path)?).map_err(|error| damaged(error.to_string()))?;
+    let file: File = json::read(path, "speedscope file")?;
     let (mut frames, mut all, mut is_partial) = (Frames::default(), Vec::<Series>::new(), false);
     let mut locate = |it: &Frame| {
         frames.in_source(
@@ -80,38 +122,35 @@ pub fn read(path: &Path) -> Result<Profile> {
             it.line.and_then(|it| it.try_into().ok()).unwrap_or(0),
         )
     };
-    let locations: Vec<LocationId> = file.shared.frames.iter().map(&mut locate).collect();
-    let location =
-        |index: usize| locations.get(index).copied().ok_or_else(|| damaged(format!("there is no frame {index}")));
-    for (tid, track) in (1..).zip(file.profiles) {
-        let (thread, (metric, scale)) =
-            (frames.builder.thread(Thread { pid: 1, tid, name: track.name }), metric(&track.unit));
-        let mut stretches = Vec::new();
-        is_partial |= track.samples.len() != track.weights.len();
-        for (stack, &weight) in track.samples.iter().zip(&track.weights) {
-            stretches.push((
-                frames.builder.stack(stack.iter().map(|&it| location(it)).collect::<Result<Vec<_>>>()?),
-                weight,
-            ));
+    let locations: Vec<LocationId> = file.shared.frames.0.iter().map(&mut locate).collect();
+    let location = |index: u32| {
+        let problem = || Error::format(path, format!("this speedscope file has no frame {index}. Save it again."));
+        locations.get(index as usize).copied().ok_or_else(problem)
+    };
+    for (tid, Track { name, unit, samples, weights, events }) in (1..).zip(file.profiles.all) {
+        let (thread, (metric, scale)) = (frames.builder.thread(Thread { pid: 1, tid, name }), metric(&unit));
+        let index = all.iter().position(|series| series.metric == metric).unwrap_or(all.len());
+        all.extend((index == all.len()).then(|| Series::sampled(metric)));
+        all[index].sampled &= events.0.is_empty();
+        let mut add = |node: Option<NodeId>, weight: f64| {
+            let node = node.filter(|_| weight > 0.0 && weight < 1e20);
+            all[index].samples.extend(node.map(|node| Sample { node, thread, time: 0, weight: weight * scale }));
+        };
+        is_partial |= samples.leaves.len() != weights.0.len();
+        let mut nodes = vec![None];
+        for (caller, frame) in samples.calls {
+            nodes.push(Some(frames.builder.node(nodes[caller as usize], location(frame)?)));
         }
+        samples.leaves.into_iter().zip(weights.0).for_each(|(leaf, weight)| add(nodes[leaf as usize], weight));
         let (mut open, mut since) = (None, 0.0);
-        for event in &track.events {
-            stretches.push((open, event.at - std::mem::replace(&mut since, event.at)));
-            open = match event.r#type.as_str() {
-                "O" => Some(frames.builder.node(open, location(event.frame)?)),
+        for event in events.0 {
+            add(open, event.at - std::mem::replace(&mut since, event.at));
+            open = match event.r#type {
+                'O' => Some(frames.builder.node(open, location(event.frame)?)),
                 _ => open.and_then(|node| frames.builder.profile[node].parent),
             };
         }
         is_partial |= open.is_some();
-        let index = all.iter().position(|series| series.metric == metric).unwrap_or(all.len());
-        all.extend((index == all.len()).then(|| Series::sampled(metric)));
-        all[index].sampled &= track.events.is_empty();
-        let sample = |(node, weight): (Option<NodeId>, f64)| {
-            Some(Sample { node: node?, thread, time: 0, weight: weight * scale })
-        };
-        all[index]
-            .samples
-            .extend(stretches.into_iter().filter(|(_, weight)| *weight > 0.0 && *weight < 1e20).filter_map(sample));
     }
     Ok(frames.finish_with(Calls::ReportedStacks, all, is_partial))
 }

@@ -24,11 +24,6 @@ pub fn start(path: &Path, most: u64) -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into())
 }
 
-/// For a format that cannot be read line by line.
-pub fn read_whole(path: &Path) -> Result<Vec<u8>> {
-    limits::read_whole(open(path)?, "it is a JSON file of more than 1 GiB").doing("read", path)
-}
-
 /// Carriage returns before a line feed are dropped, and each of the others becomes one.
 struct LineFeeds<R> {
     input: R,

@@ -11,7 +11,7 @@ use crate::model::execution::Execution;
 use crate::model::language::{Language, OVERHEAD};
 use crate::model::notice::Code;
 use crate::model::ownership::{is_foreign, is_interpreter, is_language_runtime};
-use crate::model::profile::{BinaryState, Calls, FunctionKind, Module, ModuleKind};
+use crate::model::profile::{BinaryState, Calls, Function, FunctionKind, Module, ModuleKind};
 use crate::model::units::{Amount, Unit, clip, decimals, percent, significant};
 use crate::spec::profiles::CallEstimate;
 
@@ -208,6 +208,22 @@ fn check_binaries(observation: &mut Observation, costs: &Costs<'_>) {
         &|module| module.optimized == Some(false) && is_hot_dependency(module),
         "a hot dependency that seems to be built without optimisation.",
         "Install a release build of it, or rebuild it with -O2 (CMAKE_BUILD_TYPE=Release, or --release for Rust).",
+    );
+    let nameless_cost = |module: &Module| -> f64 {
+        let is_lump = |it: &Function| {
+            it.kind == FunctionKind::Unnamed && it.range.is_none() && profile[it.module].path == module.path
+        };
+        costs.leaves().filter(|(leaf, _)| is_lump(&profile[profile.function_at(*leaf)])).map(|(_, cost)| cost).sum()
+    };
+    warn(
+        Code::BinaryMissing,
+        &|it| {
+            it.binary == BinaryState::NotNeeded
+                && costs.share(own_cost(it)) >= 0.1
+                && costs.share(nameless_cost(it)) >= 0.1
+        },
+        "the capture names none of this code, so its row stands for many functions.",
+        "Have the profiler add the names, as by saving again from its own viewer, or record with `cpu_sampler`.",
     );
     let lacks_lines = |module: &Module| module.binary == BinaryState::Found && !module.has_debug_info;
     let problem = "no debug information, so no source lines or inlined functions.";

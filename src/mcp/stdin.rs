@@ -22,7 +22,7 @@ pub fn checked(runtime: Handle) -> DuplexStream {
             match problem_with(&line).filter(|_| is_whole) {
                 Some(problem) => {
                     let error = json!({"code": PARSE_ERROR, "message": format!("Parse error: {problem}")});
-                    let reply = format!("{}\n", json!({"jsonrpc": "2.0", "id": null, "error": error}));
+                    let reply = format!("{}\n", json!({"jsonrpc": "2.0", "error": error}));
                     let _ = io::stdout().write_all(reply.as_bytes());
                 }
                 None if runtime.block_on(sender.write_all(&line)).is_err() => break,

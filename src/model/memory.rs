@@ -176,7 +176,7 @@ pub enum HeapSource {
 }
 
 /// The heap of one process.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Heap {
     pub source: HeapSource,
     /// Its path, if the capture has it.
@@ -193,6 +193,7 @@ pub struct Heap {
     pub short_lived: Option<Vec<(NodeId, u64)>>,
     /// Node's buffers, which are outside its heap.
     pub buffer_bytes: u64,
+    pub keepers: Vec<Keeper>,
 }
 
 impl Heap {
@@ -206,5 +207,48 @@ impl Heap {
 
     pub fn allocated_bytes(&self) -> u64 {
         self.allocated.iter().fold(0, |sum, &(_, bytes, _)| bytes.saturating_add(sum))
+    }
+}
+
+/// What keeps many objects alive.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Keeper {
+    pub bytes: u64,
+    pub count: u64,
+    pub kind: String,
+    /// From a root to the keeper.
+    pub path: Vec<Step>,
+    /// Another way to the same objects, which would keep them too.
+    pub other_path: Vec<Step>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+impl Keeper {
+    /// As the source would have it: `Report.count`, or `bus._events.tick`. Without any name, its kind.
+    pub fn name(&self) -> String {
+        let named = self.path.iter().skip_while(|it| it.name.is_empty());
+        let parts: Vec<String> =
+            named.map(|it| if it.name.is_empty() { "[…]".into() } else { format!(".{}", it.name) }).collect();
+        let name = parts[parts.len().saturating_sub(4)..].concat();
+        let name = name.trim_start_matches('.').trim_end_matches("[…]");
+        if name.is_empty() { self.path.last().map(|it| it.kind.clone()).unwrap_or_default() } else { name.into() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Step {
+    /// The variable, attribute or event. Empty for an item of a collection.
+    pub name: String,
+    /// The name may be a key of the user's data, unless the source has it.
+    pub may_be_data: bool,
+    pub kind: String,
+}
+
+impl std::fmt::Display for Step {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.name.is_empty() { out.write_str(&self.kind) } else { write!(out, "{}: {}", self.name, self.kind) }
     }
 }

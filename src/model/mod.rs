@@ -6,6 +6,7 @@ pub mod code;
 pub mod execution;
 pub mod guest;
 mod handles;
+pub mod heap_graph;
 pub mod items;
 pub mod journal;
 pub mod language;

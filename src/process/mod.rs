@@ -14,6 +14,8 @@ pub mod hold;
 pub mod intercept;
 mod load_end;
 pub mod machine;
+#[cfg(target_os = "linux")]
+pub mod mailbox;
 mod meanwhile;
 pub mod memory;
 pub mod observer;

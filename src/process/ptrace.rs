@@ -23,6 +23,10 @@ pub enum Request {
     TraceMe,
     /// Also trace its threads and children, and stop each at an exec and at its end.
     FollowFamily,
+    /// The same for a thread that is not traced yet, whose stops by job control then show as such.
+    SeizeFamily,
+    /// Leave it stopped until it gets SIGCONT.
+    Listen,
 }
 
 pub fn send(tid: u32, request: Request) -> io::Result<()> {
@@ -33,10 +37,13 @@ pub fn send(tid: u32, request: Request) -> io::Result<()> {
         Request::Detach(signal) => (libc::PTRACE_DETACH, signal),
         Request::Continue(signal) => (libc::PTRACE_CONT, signal),
         Request::TraceMe => (libc::PTRACE_TRACEME, 0),
-        Request::FollowFamily => {
+        Request::Listen => (libc::PTRACE_LISTEN, 0),
+        Request::FollowFamily | Request::SeizeFamily => {
+            let code =
+                if matches!(request, Request::SeizeFamily) { libc::PTRACE_SEIZE } else { libc::PTRACE_SETOPTIONS };
             let children = libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK;
             let calls = libc::PTRACE_O_TRACESECCOMP | libc::PTRACE_O_TRACESYSGOOD;
-            (libc::PTRACE_SETOPTIONS, children | calls | libc::PTRACE_O_TRACEEXEC | libc::PTRACE_O_TRACEEXIT)
+            (code, children | calls | libc::PTRACE_O_TRACEEXEC | libc::PTRACE_O_TRACEEXIT)
         }
     };
     // SAFETY: each of these requests takes `data` as a number.
@@ -120,14 +127,11 @@ pub fn for_unwinding(r: &RawRegisters) -> Registers {
 /// As much of `length` bytes at `address` as is mapped.
 pub fn memory(tid: u32, address: u64, length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
-    let here = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
-    let there = libc::iovec { iov_base: address as *mut _, iov_len: length };
-    // SAFETY: the kernel writes only within `here`, which is `bytes`. `there` is never dereferenced in this process.
-    let read = unsafe { libc::process_vm_readv(tid as libc::pid_t, &here, 1, &there, 1, 0) };
-    if read < 0 && matches!(io::Error::last_os_error().raw_os_error(), Some(libc::EPERM | libc::ENOSYS)) {
+    let read = super::memory::gather(tid, &[(address, length)], &mut bytes);
+    if matches!(read.as_ref().map_err(io::Error::raw_os_error), Err(Some(libc::EPERM | libc::ENOSYS))) {
         return Memory::open(tid).map(|it| it.copy(address, length)).unwrap_or_default();
     }
-    bytes.truncate(read.max(0) as usize);
+    bytes.truncate(read.unwrap_or(0));
     bytes
 }
 

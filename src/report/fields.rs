@@ -13,7 +13,7 @@ macro_rules! name {
     ($type:ty, $($part:ident).+) => {{
         let _ = std::mem::offset_of!($type, $($part).+);
         let [.., name] = [$(stringify!($part)),+];
-        name
+        name.trim_start_matches("r#")
     }};
 }
 

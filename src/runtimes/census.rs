@@ -58,17 +58,17 @@ impl Census {
         self.processes.iter().filter(|(_, process)| is_users(process)).map(|(pid, _)| *pid).collect()
     }
 
-    /// True if one of `pids` has entered Python, or left it.
-    pub fn update(&mut self, pids: &[u32]) -> bool {
+    /// True if one of `pids` has entered Python, or left it. `before_long_read` is called if that may take long to tell.
+    pub fn update(&mut self, pids: &[u32], before_long_read: &dyn Fn()) -> bool {
         self.processes.retain(|pid, _| pids.contains(pid));
         pids.iter().fold(false, |has_changed, &pid| {
             let before = self.runs_python(pid);
-            self.examine(pid);
+            self.examine(pid, before_long_read);
             has_changed || before != self.runs_python(pid)
         })
     }
 
-    pub fn examine(&mut self, pid: u32) -> Option<()> {
+    pub fn examine(&mut self, pid: u32, before_long_read: &dyn Fn()) -> Option<()> {
         let (link, now) = (PathBuf::from(format!("/proc/{pid}/exe")), Instant::now());
         let inode = link.metadata().ok()?.ino();
         if self.processes.get(&pid).is_none_or(|known| known.inode != inode) {
@@ -93,6 +93,7 @@ impl Census {
             self.runtimes.push(runtime);
         }
         if process.language == Some(Language::Python) {
+            before_long_read();
             match Interpreter::attach(pid, &mut self.builds) {
                 Ok(interpreter) => {
                     process.python = Some(interpreter);

@@ -20,6 +20,8 @@ pub struct HeapWriter {
     peak: u64,
     started: u64,
     due: u64,
+    /// The time that our own work has taken from the process, which is left out of its clock.
+    pub paused_ns: u64,
 }
 
 impl HeapWriter {
@@ -27,8 +29,15 @@ impl HeapWriter {
     pub fn create(folder: &Path, pid: u32, language: Language) -> Option<Self> {
         let file = (0..100)
             .find_map(|number| File::create_new(folder.join(format!("{}{pid}-{number}.log", heap_log::PREFIX))).ok())?;
-        let mut writer =
-            Self { file: BufWriter::new(file), stacks: 0, live: 0, peak: 0, started: monotonic_ns(), due: 0 };
+        let mut writer = Self {
+            file: BufWriter::new(file),
+            stacks: 0,
+            live: 0,
+            peak: 0,
+            started: monotonic_ns(),
+            due: 0,
+            paused_ns: 0,
+        };
         writer.line(&format!("{}{}", heap_log::MAGIC, name_of(language)));
         Some(writer)
     }
@@ -48,27 +57,33 @@ impl HeapWriter {
         self.stacks
     }
 
-    /// `samples` of blocks of one `size`, taken at this `interval`.
-    pub fn allocated(&mut self, stack: u64, samples: u64, size: u64, interval: u64) {
+    /// `samples` of blocks of one `size`, taken at this `interval`. Returns the bytes that they stand for.
+    pub fn allocated(&mut self, stack: u64, samples: u64, size: u64, interval: u64) -> u64 {
         let (bytes, blocks) = scaled(samples, size, interval);
         self.live = self.live.saturating_add(bytes);
         self.line(&format!("+\t{stack}\t{bytes}\t{blocks}\t{interval}"));
+        bytes
     }
 
-    pub fn freed(&mut self, stack: u64, samples: u64, size: u64, interval: u64) {
+    pub fn freed(&mut self, stack: u64, samples: u64, size: u64, interval: u64) -> u64 {
         let (bytes, _) = scaled(samples, size, interval);
         self.live = self.live.saturating_sub(bytes);
         self.line(&format!("-\t{stack}\t{bytes}"));
+        bytes
+    }
+
+    fn now(&self) -> u64 {
+        monotonic_ns().saturating_sub(self.paused_ns).max(self.started)
     }
 
     pub fn snapshot_if_due(&mut self) {
-        if monotonic_ns() >= self.due || self.live as f64 > PEAK_STEP * self.peak as f64 {
+        if self.now() >= self.due || self.live as f64 > PEAK_STEP * self.peak as f64 {
             self.snapshot();
         }
     }
 
     pub fn snapshot(&mut self) {
-        let now = monotonic_ns();
+        let now = self.now();
         (self.peak, self.due) = (self.peak.max(self.live), now + (now - self.started) / SPACING);
         self.line(&format!("@\t{now}"));
     }

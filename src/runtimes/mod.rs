@@ -16,3 +16,4 @@ pub mod registry;
 pub mod runtime;
 pub mod sightings;
 mod signs;
+pub mod walks;

@@ -85,7 +85,7 @@ pub const MASSIF: Tool = Tool {
     positional: Some("file"),
     input_schema: || {
         let file = file(
-            "-\n\nExisting output of Massif, DHAT, heaptrack, gperftools, jemalloc or Instruments, or a .heapprofile, instead of `command`.",
+            "-\n\nExisting output of Massif, DHAT, heaptrack, gperftools, jemalloc or Instruments, a .heapprofile or a .heapsnapshot, instead of `command`.",
         );
         let task = with_profilers::<Massif>(heap_profiler_names());
         joined([command(false), file, task, of::<ProfileOptions>(), of::<Shared>(), of::<LoadArguments>()])

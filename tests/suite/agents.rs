@@ -1,6 +1,6 @@
 //! The code that runs inside a user's program must never hang it, and never fail unseen.
 
-use std::os::unix::net::UnixListener;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Output};
 
@@ -70,27 +70,32 @@ fn a_profiler_that_cannot_write_does_not_keep_the_program_alive() {
 
 #[test]
 fn python_runs_on_when_its_recorder_is_silent_or_gone() {
-    let silent = |path| Some(UnixListener::bind(path).unwrap());
-    let recorders: [(fn(std::path::PathBuf) -> _, _); 2] =
-        [(silent, "the recorder stopped answering"), (|_| None, "samples were lost on the way to the recorder")];
-    for (recorder, fault) in recorders {
+    for (has_mailbox, fault) in [(true, "the recorder stopped answering"), (false, "it could not reach the recorder")] {
         let project = Project::new();
-        let listener = recorder(project.path("socket"));
-        let patience_ms = if listener.is_some() { 50 } else { 60_000 };
-        let variables = format!("LD_PRELOAD=./agent.so FERMISCOPE_HEAP=4096,{patience_ms},socket");
-        let output = with_agent(&project, "python-heap.so", &format!("env {variables} python3 -c 'print(6 * 7)'"));
+        let namespace = std::fs::metadata("/proc/self/ns/pid").unwrap().ino();
+        // The bell, the namespace, the interval and the patience in milliseconds, and then empty slots.
+        let words = [0, namespace, 4096, 50].into_iter().chain([0; 1024]);
+        has_mailbox.then(|| project.write("agent.so.mailbox", Vec::from_iter(words.flat_map(u64::to_ne_bytes))));
+        let output =
+            with_agent(&project, "python-heap.so", "env LD_PRELOAD=./agent.so /usr/bin/python3 -c 'print(6 * 7)'");
         assert_eq!((&output.stdout[..], &*noted_faults(&project)), (&b"42\n"[..], fault));
     }
 }
 
 #[test]
-fn samples_that_python_could_not_send_are_a_warning() {
+fn pythons_heap_needs_no_descriptor_and_no_short_path() {
     let project = Project::new();
     let without_files = "resource.setrlimit(resource.RLIMIT_NOFILE, (0, 0))";
-    project
-        .write("app.py", format!("import resource\na = bytearray(9 << 20)\n{without_files}\nb = bytearray(9 << 20)\n"));
-    let arguments = json!({"command": ["python3", "app.py"], "estimate": {"peak_bytes": 18e6}});
-    assert_mentions(warning(&project.server().call("massif", arguments), "blind_spot"), &["could open no socket"]);
+    project.write(
+        "app.py",
+        format!("import resource\na = bytearray(9 << 20)\n{without_files}\nb = bytearray(19 << 20)\n"),
+    );
+    let (mut command, temporary) = (project.command(), project.path(&"long".repeat(40)));
+    std::fs::create_dir(&temporary).unwrap();
+    command.env("TMPDIR", temporary);
+    let arguments = json!({"command": ["python3", "app.py"], "estimate": {"peak_bytes": 28e6}});
+    let result = project.server_from(command).call("massif", arguments);
+    assert!(result["sites"][0]["line"] == 4 && !warns(&result, "blind_spot"), "{result}");
 }
 
 #[test]

@@ -136,7 +136,11 @@ fn timings_and_latencies_are_drawn() {
     show(&mut browser, &project, &mut server, &baseline);
     assert_mentions(&browser.text("#timings li"), &["ms of 5 runs"]);
     show(&mut browser, &project, &mut server, &compared);
-    assert_mentions(&browser.text("#timings li"), &["old:", "new:", &format!("of {} runs", compared["pairs"])]);
+    assert_mentions(&browser.text("#timings li"), &["old: typical", "new:", &format!("of {} runs", compared["pairs"])]);
+    for legend in browser.texts("#timings li") {
+        let figure = legend.split("typical ").nth(1).unwrap().split(" of ").next().unwrap();
+        assert_mentions(&browser.text("#figures dd"), &[figure]);
+    }
     let top = |side| format!("document.querySelector('#timings .median.{side}').getBoundingClientRect().y");
     let [before, after] = ["c1", "c0"].map(|side| number(&browser.eval(&top(side))));
     assert!(after > before, "{before} {after}");
@@ -285,7 +289,7 @@ fn a_regression_is_told_from_the_index_down_to_its_edit() {
     assert_fits_and_stays_text(&mut browser);
     browser.back();
     assert_eq!(browser.eval("document.querySelector('#runs th:nth-child(2) input').value"), "story");
-    assert_eq!(kinds(&mut browser), "Comparison|Baseline");
+    assert_eq!(kinds(&mut browser), "Baseline|Comparison");
 
     browser.follow(&format!("#runs a[href*='{}']", text(&baseline["run"])));
     browser.follow("#used-by a");
@@ -358,6 +362,50 @@ fn targets_frames_and_lines_open_the_source_and_commands_can_be_pasted() {
     assert!(number(&inner["width"]) > 0.95 * number(&outer["width"]) && number(&outer["width"]) > 900.0);
     browser.click(&frame("fill"));
     assert_eq!(line_shown(&mut browser, "#peek .chosen"), hot);
+}
+
+#[test]
+fn a_long_path_fits_and_a_comparison_opens_only_the_lines_that_it_means() {
+    require!(browser::program(), "perf");
+    let (project, file) = (Project::new(), format!("{}.c", "x".repeat(78)));
+    let write = |work: &str| {
+        let head = "#include <time.h>\nstatic inline __attribute__((always_inline)) void spin(long ms) {\n  \
+            for (long end = clock() + 1000 * ms; clock() < end;) for (volatile int i = 0; i < 99999; i++);\n}\n";
+        let rest = "__attribute__((noipa)) void steady(void) { spin(60); }\nint main(void) { work(); steady(); }\n";
+        project.write(&file, format!("{head}{}{work}\n{}{rest}", "\n".repeat(20), "\n".repeat(20)));
+        project.shell(&format!("cc -O1 -g {file} -o app"));
+    };
+    write(
+        "void work(void) { for (long end = clock() + 200000; clock() < end;) for (volatile int i = 0; i < 99999; i++); }",
+    );
+    let (mut server, mut browser) = (project.server(), Browser::start());
+    let first =
+        server.call("baseline", json!({"command": ["./app"], "name": "long", "runs": 3, "estimate": {"seconds": 0.3}}));
+    let sampled = server.sample("./app", 0.3, &[]);
+    show(&mut browser, &project, &mut server, &sampled);
+    browser.fill("#search", "spin");
+    assert_eq!(browser.texts("#frames .match"), ["spin"]);
+
+    write("void work(void) {}");
+    let call = json!({"baseline": first["run"], "estimate": {"speedup": 4}, "metric": "cpu", "runs": 6, "wait_s": 300});
+    let compared = server.call("compare", call);
+    show(&mut browser, &project, &mut server, &compared);
+    assert_mentions(&browser.text("#result-changed"), &[&format!("{file} (old):25"), "scaled"]);
+    assert!(!browser.texts("#result-changed .place").contains(&format!("{file}:25")));
+    browser.click(&frame("steady"));
+    assert_mentions(&line_shown(&mut browser, "#peek .chosen"), &["void steady(void)"]);
+    assert_fits_and_stays_text(&mut browser);
+
+    let call = json!({"command": ["./app", "two"], "name": "long", "runs": 3, "estimate": {"seconds": 0.06}});
+    server.call("baseline", call);
+    assert!(project.cli("report").status.success());
+    browser.open(&project.path("tool-outputs/index.html"));
+    assert_fits_and_stays_text(&mut browser);
+    assert_eq!(browser.eval("getComputedStyle(document.querySelector('#benchmarks')).maxHeight"), "none");
+    browser.follow("#benchmarks a[href*='long']");
+    let names = browser.texts("#history .start").into_iter().map(|it| it.split(':').next().unwrap().to_owned());
+    assert_eq!(Vec::from_iter(names), ["1. Baseline", "2. Old", "2. New", "3. Baseline, on a different workload"]);
+    assert_fits_and_stays_text(&mut browser);
 }
 
 #[test]

@@ -37,6 +37,7 @@ mod html;
 mod imports;
 mod inspect;
 mod install;
+mod keepers;
 mod latency;
 mod latency_files;
 mod layout;

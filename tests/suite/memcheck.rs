@@ -248,3 +248,23 @@ fn a_rust_allocator_of_the_programs_own_is_not_clean() {
         assert_eq!(check(&mut server, "./bump")["verdict"], "errors", "{flags}");
     }
 }
+
+#[test]
+fn a_program_that_takes_nothing_from_malloc_has_an_unchecked_heap() {
+    require!("valgrind");
+    let project = Project::new();
+    let mut server = project.server();
+    for (block, is_unchecked) in
+        [("mmap(0, 64, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)", true), ("calloc(64, 1)", false)]
+    {
+        let headers = "#include <stdio.h>\n#include <stdlib.h>\n#include <sys/mman.h>\n";
+        project.write(
+            "own.c",
+            format!("{headers}char *block; int main(void) {{ block = {block}; printf(\"%d\", *block); }}"),
+        );
+        project.build("own.c", "-s");
+        let result = check(&mut server, "./own");
+        assert_eq!(rows(&result["unchecked"]).contains(&json!("heap_error")), is_unchecked, "{result}");
+        assert_eq!(text(&result["summary"]).contains("a heap of its own is unchecked"), is_unchecked);
+    }
+}

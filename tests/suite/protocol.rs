@@ -102,6 +102,6 @@ fn a_line_that_is_not_json_gets_a_parse_error_and_harms_no_call() {
     server.child.stdin.as_mut().unwrap().write_all(b"{\"jsonrpc\": \"2.0\", \"id\": 9,\n\r\n\"\xff\"\n").unwrap();
     assert_eq!(server.call("runs", json!({}))["runs"], json!([]));
     let replies: Vec<Value> =
-        server.notifications.iter().map(|it| json!([it.get("id"), it["error"]["code"]])).collect();
-    assert_eq!(replies, [json!([null, -32700]), json!([null, -32700])]);
+        server.notifications.iter().map(|it| json!([it.get("id").is_some(), it["error"]["code"]])).collect();
+    assert_eq!(replies, [json!([false, -32700]), json!([false, -32700])]);
 }

@@ -101,3 +101,42 @@ fn valgrind_gives_no_false_answer_of_a_runtime() {
     let counted = server.call("execution_counts", json!({"command": python, "estimate": {"instructions": 2e7}}));
     assert!(warns(&server.released(counted), "interpreter_only"));
 }
+
+#[test]
+fn pythons_small_objects_are_seen_in_its_development_mode_and_a_freed_buffer_is_gone() {
+    require!("/usr/bin/python3");
+    let project = Project::new().and_scripts();
+    let mut server = project.server();
+    assert_leak(&project, &mut server, "/usr/bin/python3 -I -X dev app.py", "app.py");
+    project.write("brief.py", "def crunch():\n    return len(bytearray(30 << 20))\ncrunch()\n");
+    let brief = heap(&mut server, "/usr/bin/python3 brief.py", "heap");
+    assert!(number(&brief["peak_bytes"]) > 30e6 && number(&brief["end_bytes"]) < 10e6, "{brief}");
+}
+
+#[test]
+fn a_jvm_with_a_concurrent_collector_ends_and_has_no_counts() {
+    require!("javac");
+    let project = Project::new().and_scripts();
+    project.shell(JAVAC);
+    let mut server = project.server();
+    let result = heap(&mut server, "java -XX:+UseZGC -Xmx256m -cp out shop.App serve", "heap");
+    project.assert_at(&result["live_at_end"][0], "App.java", "leak");
+    assert!(heap(&mut server, "java -cp out shop.App serve", "churn")["sites"][0]["allocations"].is_null());
+}
+
+#[test]
+fn a_child_that_was_stopped_stays_so_under_gos_tracer_and_gogc_is_named() {
+    require!("go");
+    let project = Project::new().and_scripts();
+    project.shell("go build -o app .");
+    let is_stopped = "grep -q '^State:.[Tt]' /proc/$!/status";
+    let check = format!("until {is_stopped}; do :; done; sleep 0.3; {is_stopped} && [ ! -e resumed ] || exit 3");
+    project.write_script(
+        "run",
+        &format!("sh -c 'kill -STOP $$; touch resumed' &\n{check}\nkill -CONT $!; wait; ./app serve"),
+    );
+    let call = json!({"command": ["./run"], "profiler": "go", "estimate": {"peak_bytes": 25e6}, "wait_s": 300});
+    let result = project.server().call("massif", call);
+    project.assert_at(&result["sites"][0], "app.go", "leak");
+    assert_mentions(text(&result["note"]), &["GOGC was 10"]);
+}

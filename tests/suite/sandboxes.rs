@@ -10,7 +10,7 @@ const NEITHER: &str = "perf,ptrace";
 fn each_language_has_its_line_without_perf_and_without_ptrace() {
     require!("perf", "/usr/bin/python3", "node", "javac", "go");
     let project = Project::with("urgent.c").and_scripts();
-    project.shell(&format!("{JAVAC} && CGO_ENABLED=0 go build -o gone app.go"));
+    project.shell(&format!("{JAVAC} && sed -i s/1000/3000/ app.go && CGO_ENABLED=0 go build -o gone app.go"));
     assert_eq!(project.unprivileged_server().sample("./urgent", 0.7, &["work"])["profiler"], "perf");
     let main_job = [("./urgent", "urgent.c"), ("/usr/bin/python3 app.py", "app.py"), ("node app.js", "app.js")];
     let others = [("java -cp out shop.App", "App.java"), ("./gone", "app.go")];

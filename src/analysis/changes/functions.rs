@@ -85,6 +85,8 @@ pub struct Shares {
     pub targets: (Vec<NextTarget>, u64),
     /// Of the last profile.
     pub operations: Option<Counts>,
+    /// Of the user's files.
+    pub texts: BTreeMap<String, Vec<u8>>,
 }
 
 #[derive(Default)]
@@ -139,6 +141,7 @@ impl Shares {
             let place = |at: SourceLine| Some((sources[at.file.index()].as_ref()?.shown.clone(), at.line));
             self.stacks.add(&tree, |function| lasting_name(profile, function), place);
         }
+        self.texts.extend(sources.iter().flatten().map(|it| (it.shown.clone(), it.text.clone())));
         let folded = profile.functions.iter().filter(|it| !it.aliases.is_empty());
         self.folded.extend(folded.map(|it| it.aliases.iter().cloned().chain([plain_of(it)]).collect()));
         let total = if let Scope::Elapsed(seconds) = scope { costs.total.max(seconds * 1e9) } else { costs.total };

@@ -21,14 +21,35 @@ pub struct CallTree {
 impl CallTree {
     /// Also returns each node's branch.
     pub fn of(profile: &Profile, leaves: impl Iterator<Item = (NodeId, f64)>) -> (Self, Vec<usize>) {
-        let mut branches: Vec<Branch> = Vec::new();
-        let mut index = FxHashMap::default();
+        Self::with_inlined(profile, leaves, |_| false)
+    }
+
+    /// An inlined function has a branch if its line passes the test.
+    pub fn with_inlined(
+        profile: &Profile,
+        leaves: impl Iterator<Item = (NodeId, f64)>,
+        is_drawn: impl Fn(SourceLine) -> bool,
+    ) -> (Self, Vec<usize>) {
+        let mut branches: Vec<Branch> = Vec::with_capacity(profile.nodes.len());
+        // Small keys and no growth, as a profile may have millions of nodes.
+        let mut index = FxHashMap::with_capacity_and_hasher(profile.nodes.len(), Default::default());
         let branch_of = profile.down_stacks(|node, parent| {
-            let function = profile.function_at(node);
-            *index.entry((parent, function)).or_insert_with(|| {
-                branches.push(Branch { function, parent, own: 0.0, total: 0.0, line: None });
-                branches.len() - 1
-            })
+            let mut step = |parent: Option<usize>, function, line: Option<SourceLine>| {
+                *index.entry((parent.map_or(u32::MAX, |it| it as u32), function)).or_insert_with(|| {
+                    branches.push(Branch {
+                        function,
+                        parent,
+                        own: 0.0,
+                        total: 0.0,
+                        line: line.filter(|&it| is_drawn(it)),
+                    });
+                    branches.len() as u32 - 1
+                }) as usize
+            };
+            let location = &profile[profile[node].location];
+            let inlined = location.inlined.iter().rev().filter(|it| it.source.is_some_and(&is_drawn));
+            let outer = step(parent, location.function, location.source);
+            inlined.fold(outer, |caller, it| step(Some(caller), it.function, it.source))
         });
         for (node, weight) in leaves {
             branches[branch_of[node.index()]].own += weight;
@@ -64,18 +85,23 @@ impl CallTree {
 
     /// Each branch that costs at least `minimum`, with its depth: parents first, the costliest child next.
     pub fn walk(&self, minimum: f64) -> Vec<(usize, &Branch)> {
-        let mut children = vec![Vec::new(); self.branches.len() + 1];
-        for (index, branch) in self.branches.iter().enumerate().filter(|(_, b)| b.total >= minimum && b.total != 0.0) {
-            children[branch.parent.map_or(0, |parent| parent + 1)].push(index);
+        // By branch, after a place for the roots: its first child, and its next sibling.
+        let (mut first, mut next) = (vec![None; self.branches.len() + 1], vec![None; self.branches.len()]);
+        for (index, branch) in
+            self.branches.iter().enumerate().rev().filter(|(_, b)| b.total >= minimum && b.total != 0.0)
+        {
+            next[index] = first[branch.parent.map_or(0, |parent| parent + 1)].replace(index as u32);
         }
-        children
-            .iter_mut()
-            .for_each(|list| list.sort_by(|&a, &b| self.branches[a].total.total_cmp(&self.branches[b].total)));
-        let mut pending: Vec<(usize, usize)> = children[0].iter().map(|&root| (0, root)).collect();
-        let mut order = Vec::new();
+        let (mut pending, mut order) = (Vec::<(usize, usize)>::new(), Vec::new());
+        let add_children = |pending: &mut Vec<(usize, usize)>, depth: usize, place: usize| {
+            let start = pending.len();
+            pending.extend(std::iter::successors(first[place], |&it| next[it as usize]).map(|it| (depth, it as usize)));
+            pending[start..].sort_by(|a, b| self.branches[a.1].total.total_cmp(&self.branches[b.1].total));
+        };
+        add_children(&mut pending, 0, 0);
         while let Some((depth, index)) = pending.pop() {
             order.push((depth, &self.branches[index]));
-            pending.extend(children[index + 1].iter().map(|&child| (depth + 1, child)));
+            add_children(&mut pending, depth + 1, index + 1);
         }
         order
     }

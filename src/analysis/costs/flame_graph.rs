@@ -17,8 +17,8 @@ pub const APPORTIONED: &str = "The capture has calls and no whole stacks. Where 
 /// By function: whether any of its own lines is the user's.
 pub fn users_functions(profile: &Profile, is_own: &[bool]) -> Vec<bool> {
     let mut is_users = vec![false; profile.functions.len()];
-    for location in &profile.locations {
-        is_users[location.function.index()] |= location.source.is_some_and(|line| is_own[line.file.index()]);
+    for (function, line) in profile.locations.iter().flat_map(|location| location.frames()) {
+        is_users[function.index()] |= line.is_some_and(|line| is_own[line.file.index()]);
     }
     is_users
 }
@@ -37,7 +37,8 @@ pub fn with_lines(costs: &Costs<'_>, is_own: &[bool]) -> Option<CallTree> {
     if !profile.calls.has_stacks() {
         return has_costly_calls(costs).then(|| apportioned(costs, &|line| is_own[line.file.index()]));
     }
-    let ((mut tree, branch_of), own) = (CallTree::of(profile, costs.leaves()), OwnCode::new(profile, is_own));
+    let (mut tree, branch_of) = CallTree::with_inlined(profile, costs.leaves(), |line| is_own[line.file.index()]);
+    let own = OwnCode::new(profile, is_own);
     let (mut by_line, mut totals) = (Tally::default(), vec![0.0; profile.nodes.len()]);
     for (leaf, cost) in costs.leaves() {
         totals[leaf.index()] = cost;

@@ -17,7 +17,11 @@ pub fn rise(history: &[(u64, u64)]) -> Option<u64> {
     let lasts = elapsed(first, last) >= 0.1 * elapsed(0, history.len() - 1) || 3 * (last - first) >= history.len();
     // A container that doubles last grew at least halfway through its life. A table that is filled at the start,
     // and then only used, did not.
-    let keeps_rising = highs.len() >= 4 && elapsed(first, top) >= 0.3 * elapsed(first, last) && lasts;
+    // What rises in many steps would have gone on doing so.
+    let step = (history[top].1 - history[first].1) / 8;
+    let is_steady = highs.windows(2).all(|pair| history[pair[1]].1 - history[pair[0]].1 <= step);
+    let share_of_life = if is_steady { 0.7 } else { 0.3 };
+    let keeps_rising = highs.len() >= 4 && elapsed(first, top) >= share_of_life * elapsed(first, last) && lasts;
     // While a container moves it holds both buffers, so a fall to under half is a real one.
     let holds_on = highs
         .windows(2)
@@ -45,6 +49,7 @@ mod tests {
         assert!(grows(&[1, 2, 4, 4, 12, 8, 8, 8, 8, 8]), "a vector that doubles");
         assert!(!grows(&[0, 900, 900, 900, 900, 900]), "a table");
         assert!(!grows(&[[1, 2, 3, 4].as_slice(), &[4; 20]].concat()), "a table filled at the start");
+        assert!(!grows(&Vec::from_iter((1..=40).map(|step| step.min(20)))), "a table filled in half of a short run");
         assert!(!grows(&[1, 0, 2, 0, 3, 0, 4, 0, 5]), "a buffer that is freed each time");
     }
 }

@@ -9,7 +9,7 @@ use super::growing_sites;
 use super::sites::{Blame, SiteKey, site_key};
 use crate::analysis::costs::Amounts;
 use crate::model::language::Chore;
-use crate::model::memory::{Heap, HeapSnapshot};
+use crate::model::memory::{Heap, HeapSnapshot, Keeper};
 use crate::model::profile::{Metric, NodeId, Profile, Series};
 use crate::model::units::Unit;
 
@@ -24,6 +24,7 @@ pub struct History {
     /// As in [`Heap`].
     pub interval: u64,
     pub buffer_bytes: u64,
+    pub keepers: Vec<Keeper>,
 }
 
 /// One line's live bytes in each detailed snapshot.
@@ -44,8 +45,15 @@ impl History {
             });
             *holders = charged.ranked().into_iter().map(|(stack, bytes)| (stack, bytes as u64)).collect();
         }
-        let Heap { time_unit, options, interval, buffer_bytes, .. } = heap;
-        Self { snapshots, time_unit, counts_pages: options.contains("--pages-as-heap=yes"), interval, buffer_bytes }
+        let Heap { time_unit, options, interval, buffer_bytes, keepers, .. } = heap;
+        Self {
+            snapshots,
+            time_unit,
+            counts_pages: options.contains("--pages-as-heap=yes"),
+            interval,
+            buffer_bytes,
+            keepers,
+        }
     }
 
     /// The one marked `peak` is not always the largest. Of equals, one with details.

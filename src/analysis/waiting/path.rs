@@ -78,8 +78,11 @@ impl Walk<'_> {
             look.is_some_and(|look| self.timeline.is_own[lives[life].looks[look].0.node.index()])
         };
         // One that only waits for others may do so for good.
-        let is_waiting = |it: usize| self.timeline.look_at(it, time).is_some_and(|look| defers(lives[it].looks[look].1));
-        alive.filter(|&it| lives[it].thread.tid == wall.root || !is_waiting(it)).min_by_key(|&it| (lives[it].thread.tid != wall.root, !has_own_code(it), !lives[it].is_main()))
+        let is_waiting =
+            |it: usize| self.timeline.look_at(it, time).is_some_and(|look| defers(lives[it].looks[look].1));
+        alive
+            .filter(|&it| lives[it].thread.tid == wall.root || !is_waiting(it))
+            .min_by_key(|&it| (lives[it].thread.tid != wall.root, !has_own_code(it), !lives[it].is_main()))
     }
 
     fn wakers(&mut self, life: usize, time: f64) -> Vec<usize> {

@@ -2,7 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
+
 use super::comparison::{Comparison, Input, Which};
+use super::edits;
 use super::outcome::{Row, STACKS};
 use super::profiling::Recorder;
 use super::reader::Reader;
@@ -117,7 +120,12 @@ impl Comparison {
                 Err(error) => return Ok(Err(error.to_string())),
             }
         }
-        run.write_json(STACKS, &stacks([&both[0], &both[1]], seconds))?;
+        let (moved, found) = (stacks([&both[0], &both[1]], seconds), changes([&both[0], &both[1]], seconds));
+        run.write_json(STACKS, &moved)?;
+        let of_rows = found.iter().filter_map(|it| Some((it.file.clone()?.0, it.line?.0)));
+        let widest = moved.frames.iter().sorted_by(|a, b| b.width_s.total_cmp(&a.width_s));
+        let places = of_rows.chain(widest.filter_map(|it| it.place.clone()));
+        run.write_json(edits::PASSAGES, &edits::passages(places, &both[1].texts, &run.secrets))?;
         // A harness repeats its work as often as it likes.
         if let ([Some(old), Some(new)], None) =
             ([0, 1].map(|at| both[at].operations.as_ref().filter(|_| requests[at] > 0.0)), harness)
@@ -125,7 +133,7 @@ impl Comparison {
             self.outcome.operations = operations::changes([(old, requests[0]), (new, requests[1])]);
         }
         self.outcome.targets = both[1].targets.0.clone();
-        let found = Some(changes([&both[0], &both[1]], seconds)).filter(|rows| !rows.is_empty());
+        let found = Some(found).filter(|rows| !rows.is_empty());
         Ok(found
             .ok_or("No one function moved by more than the noise of the profiles. A larger input may show one.".into()))
     }

@@ -1,10 +1,12 @@
 //! The text of what differs between the sides, kept for the comparison's page.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
@@ -15,6 +17,7 @@ use crate::store::secrets::Secrets;
 use crate::store::{git, kinds};
 
 pub const FILE: &str = "edits.json";
+pub const PASSAGES: &str = "passages.json";
 const MOST_FILES: usize = 40;
 const MOST_LINES: usize = 400;
 const LARGEST_FILE: usize = 2 << 20;
@@ -67,6 +70,28 @@ impl Edit {
         };
         Self { file, hunks, left_out }
     }
+}
+
+/// The lines around each of these places, of which the first matter most. `texts` is by file.
+pub fn passages(
+    places: impl Iterator<Item = (String, u32)>,
+    texts: &BTreeMap<String, Vec<u8>>,
+    secrets: &Secrets,
+) -> Vec<Edit> {
+    let mut wanted: BTreeMap<String, BTreeSet<u32>> = BTreeMap::new();
+    for (file, line) in places.unique().take(MOST_LINES) {
+        wanted.entry(file).or_default().extend(line.saturating_sub(4)..=line.saturating_add(4));
+    }
+    let passage = |(file, numbers): (String, BTreeSet<u32>)| {
+        let text = secrets.mask(&String::from_utf8_lossy(texts.get(&file).filter(|it| it.len() <= LARGEST_FILE)?));
+        let mut hunks: Vec<Vec<Line>> = Vec::new();
+        for (number, text) in (1..).zip(text.lines()).filter(|(number, _)| numbers.contains(number)) {
+            hunks.extend((number == 1 || !numbers.contains(&(number - 1))).then(Vec::new));
+            hunks.last_mut()?.push(Line { old: Some(number), new: Some(number), text: clip(text.trim_end(), 200) });
+        }
+        (!hunks.is_empty()).then_some(Edit { file, hunks, left_out: None })
+    };
+    wanted.into_iter().filter_map(passage).collect()
 }
 
 /// A file as the side's runs find it: empty if it has none, and `None` if its text is not known.

@@ -217,6 +217,12 @@ impl Outcome {
         self.rows_by(self.basis())
     }
 
+    /// The old and the new side's figure, in the ratio of the row's speed-up.
+    pub fn typical(&self, row: &Row<'_>) -> Option<[f64; 2]> {
+        let (worse, better) = row.speedup?.typical(&row.figures);
+        Some(if self.higher_is_better { [better, worse] } else { [worse, better] })
+    }
+
     /// The geometric mean over the rows.
     pub fn overall_by(&self, basis: impl Into<Basis>) -> Option<Speedup> {
         let all: Vec<Speedup> = self.rows_by(basis).iter().map(|row| row.speedup).collect::<Option<_>>()?;

@@ -1,6 +1,7 @@
 //! Chooses how a heap is measured: by Massif or DHAT, a preloaded profiler or a runtime's sampler, or from a file.
 
 mod conclusion;
+mod keepers;
 #[cfg(target_os = "linux")]
 mod preloaded;
 #[cfg(target_os = "linux")]
@@ -82,6 +83,7 @@ impl Experiment for HeapFile {
         let (path, finder, mut frames) = (&self.path, &self.asked.finder, Frames::default());
         let heap = match self.format.content {
             Content::Heap(_, read) => read(path, finder, &mut frames)?,
+            Content::Objects(read) => keepers::as_heap(store, &read(path)?, &mut frames.builder),
             _ => Heap::default(),
         };
         if heap.interval > 0 {

@@ -106,6 +106,8 @@ impl Experiment for SampledHeap {
         let profile = frames.finish();
         let is_own = keeping::keep_sources(store, run, &profile, &self.asked.sources, observation)?.is_own;
         let heap = history::together(of_the_user(heaps, &profile, &is_own));
+        let keepers = super::keepers::of_growth(store, &self.sampler.hooks.folder, &heap, &profile, &is_own);
+        let heap = Heap { keepers, ..heap };
         self.asked.conclude(run, profile, &is_own, vec![heap.into()], observation)
     }
 }

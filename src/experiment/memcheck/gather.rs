@@ -19,6 +19,8 @@ pub struct Gathered {
     pub checker: Checker,
     /// The checker can see leaks, and did not look.
     pub has_skipped_leaks: bool,
+    /// The program took no memory from `malloc`, so any heap of its own went unseen.
+    pub saw_no_heap: bool,
     /// After [`Gathered::blame`], each stack ends at the frame to blame.
     pub faults: Vec<Fault>,
     pub leaks: Vec<Leak>,

@@ -4,6 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::false_reports;
 use super::gather::{Found, Gathered, gap_of_ending};
+use crate::binary::allocator;
+use crate::binary::elf::Elf;
 use crate::error::Result;
 use crate::experiment::under_valgrind;
 use crate::experiment::workload::Workload;
@@ -16,6 +18,7 @@ use crate::model::language::Language;
 use crate::model::memory::{Leak, LeakKind};
 use crate::model::ownership::{interpreter_name, is_foreign, is_interpreter, is_language_runtime};
 use crate::model::profile::{NodeId, Profile};
+use crate::profilers::valgrind::images::Image;
 use crate::store::Store;
 use crate::store::run::Run;
 
@@ -64,6 +67,16 @@ fn keep_extensions_faults(report: &mut Report, profile: &Profile, interpreter: &
     report.leak_totals.clear();
 }
 
+/// The C library allocates for itself in any program.
+fn uses_malloc(image: &Image) -> bool {
+    let paths =
+        image.loaded.iter().map(|it| &it.path).filter(|it| !is_language_runtime(it) && !it.contains("valgrind"));
+    [&image.path]
+        .into_iter()
+        .chain(paths)
+        .any(|path| Elf::open(path.as_ref()).ok().is_none_or(|it| allocator::uses_malloc(&it)))
+}
+
 pub fn gather(store: &Store, run: &mut Run, workload: &Workload, observation: &mut Observation) -> Result<Found> {
     let logs = under_valgrind::logs(run);
     let execution = run.record.execution.clone().unwrap_or_default();
@@ -78,6 +91,7 @@ pub fn gather(store: &Store, run: &mut Run, workload: &Workload, observation: &m
     let mut gathered = Gathered {
         gaps: Vec::from_iter(logs.trouble.clone()),
         ignored_programs: logs.ignored_programs(),
+        saw_no_heap: !logs.images.iter().any(|image| !image.is_ignored && image.has_allocated && uses_malloc(image)),
         ..Gathered::default()
     };
     // A forked child starts with a copy of its parent's heap, and reports the parent's leaks again.

@@ -120,11 +120,10 @@ pub struct Instructions {
     change_percent: Percent,
 }
 
-fn row(outcome: &Outcome, Row { name, case, figures, speedup }: &Row<'_>) -> Option<InputRow> {
+fn row(outcome: &Outcome, row @ Row { name, case, speedup, .. }: &Row<'_>) -> Option<InputRow> {
     let typical = |figure: fn(&(Usage, Usage)) -> f64| median(&case.pairs.iter().map(figure).collect::<Vec<_>>());
     let (found, has_pattern) = ((*speedup)?, outcome.metric == Metric::Reported && outcome.harness.is_none());
-    let (worse, better) = found.typical(figures);
-    let (old, new) = if outcome.higher_is_better { (better, worse) } else { (worse, better) };
+    let [old, new] = outcome.typical(row)?;
     let is_time = !has_pattern && outcome.metric != Metric::Memory;
     let (old_s, new_s) = if is_time { (old, new) } else { (typical(|it| it.0.wall_s), typical(|it| it.1.wall_s)) };
     Some(InputRow {

@@ -88,13 +88,17 @@ pub fn write(store: &Store, run: &Run, links: &Links<'_>, metric: Option<&str>) 
 fn titles() -> Vec<(&'static str, &'static str, &'static str)> {
     let targets = "Your own functions, the best place first, with the cost under each.";
     let path = "Your own frames along the costliest path, from the outside in.";
-    let changed = "From a profile of each side, taken apart from the timed runs.";
+    let changed =
+        "From a profile of each side, taken apart from the timed runs. Its shares are scaled to their typical time.";
     vec![
         (name!(ProfileFields, focus), "Focus", "The part of the run that all other shares are of."),
         (name!(ProfileFields, pytest), "Phases of pytest", ""),
         (name!(ProfileFields, dependency), "In an installed package", ""),
         (name!(ProfileFields, own.targets), "Where to change it", targets),
         (name!(ProfileFields, own.hot_path), "Hot path", path),
+        (name!(ProfileFields, own.repeats), "Repeated calls", "How often each function got the same arguments again."),
+        (name!(ProfileFields, own.operations), "Queries and requests", "Grouped by their text, without its values."),
+        (name!(massif::Fields, retained), "Who keeps the memory", "The paths from a root to the objects that stay."),
         (name!(ProfileFields, lines), "Hot lines", ""),
         (name!(compare::Fields, changed), "Where the time moved", changed),
         (name!(compare::Fields, since_first_baseline), "Since the first baseline", ""),
@@ -103,10 +107,14 @@ fn titles() -> Vec<(&'static str, &'static str, &'static str)> {
 }
 
 fn add_sections(page: &mut RunPage<'_>, tool: Option<&ToolFields>, details: Details) {
-    page.anchors = Anchors::of(details.change.as_ref().map_or(&details.source, |change| &change.edits));
+    page.anchors = details.change.as_ref().map_or_else(|| Anchors::of(&details.source), Change::anchors);
     // What answers the question comes before the figures and charts that explain it.
     let advice = names!(ProfileFields: focus, pytest, own.targets, dependency, own.hot_path, recommendations);
-    [advice, names!(memcheck::Fields: crash, errors, leak_sites)].concat().into_iter().for_each(|it| page.field(it));
+    let evidence = [names!(ProfileFields: own.repeats, own.operations), names!(massif::Fields: retained)].concat();
+    [advice, evidence, names!(memcheck::Fields: crash, errors, leak_sites)]
+        .concat()
+        .into_iter()
+        .for_each(|it| page.field(it));
     match (tool, details.change) {
         (Some(ToolFields::Compare(fields)), Some(change)) => change.add_to(page, fields),
         (Some(ToolFields::Profile(fields)), _) => {

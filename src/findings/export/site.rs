@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{lead, page};
+use super::{commands, lead, page};
 use crate::error::{Error, IoContext, Result};
 use crate::experiment::baseline::{TIMINGS, Timings};
 use crate::experiment::compare::outcome::{self, Outcome};
@@ -61,8 +61,13 @@ fn write_runs(store: &Store, entries: &mut [Entry], is_wanted: impl Fn(&str) -> 
 }
 
 /// The wall times that can stand beside those of the benchmark's other runs.
-fn timed(number: usize, run: &Released) -> Option<Vec<Timed>> {
-    let one = |name: &str, is_old, seconds| Timed { name: format!("{number}. {name}"), is_old, seconds };
+fn timed(number: usize, run: &Released, first_command: &Option<String>) -> Option<Vec<Timed>> {
+    let is_other = commands::given(run) != *first_command;
+    let one = |name: &str, is_old: bool, seconds| {
+        let differs = run.record.warns(Code::DifferentWorkload);
+        let mark = if (differs && !is_old) || (is_other && !differs) { ", on a different workload" } else { "" };
+        Timed { name: format!("{number}. {name}{mark}"), is_old, seconds }
+    };
     match &run.spec.task {
         // A harness takes the same time, whatever it measures.
         _ if run.record.warns(Code::TimedHarness) => None,
@@ -86,8 +91,15 @@ fn write_overviews(store: &Store, entries: &[Entry]) -> Result<PathBuf> {
     files::write(&folder.join(".gitignore"), b"*\n")?;
     for mut runs in site::by_benchmark(entries) {
         runs.reverse();
-        let times = |(number, entry): (usize, &&Entry)| timed(number, &open(store, &entry.id).ok()?.released()?);
-        let history = history::of(&(1..).zip(&runs).filter_map(times).flatten().collect::<Vec<_>>());
+        let (mut first_command, mut times) = (None, Vec::new());
+        for (number, entry) in (1..).zip(&runs) {
+            let Ok(run) = open(store, &entry.id) else { continue };
+            if times.is_empty() {
+                first_command = commands::given(&run);
+            }
+            times.extend(run.released().and_then(|run| timed(number, &run, &first_command)).into_iter().flatten());
+        }
+        let history = history::of(&times);
         let path = folder.join(runs[0].benchmark.as_deref().unwrap_or_default());
         files::write(&path, site::benchmark(&runs[0].lead.name, &runs, history)?.as_bytes())?;
     }

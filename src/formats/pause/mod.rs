@@ -98,9 +98,10 @@ pub fn read(path: &Path, search: &Search) -> Result<Symbolized> {
                 })
             });
             let sample = Sample { node, thread, time: look.time, weight: look.elapsed as f64 };
-            elapsed_ns += sample.weight;
-            unseen_ns += if look.pc == 0 { sample.weight } else { 0.0 };
             let running = Sample { weight: look.running.min(look.elapsed) as f64, ..sample };
+            let counted = if is_wall { sample.weight } else { running.weight };
+            elapsed_ns += counted;
+            unseen_ns += if look.pc == 0 { counted } else { 0.0 };
             cpu.samples.extend(Some(running).filter(|running| running.weight > 0.0));
             wakes.extend(is_wall.then_some((look.tid, look.time)));
             match look.wait {

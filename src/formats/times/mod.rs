@@ -6,6 +6,7 @@ mod dates;
 mod delimited;
 mod hyperfine;
 mod items;
+mod jmeter;
 mod json;
 mod log;
 mod names;
@@ -42,6 +43,7 @@ pub fn recognises(head: &str) -> bool {
     let survey = || Table::survey(&scanner(&source, &Hints::default())?);
     head.starts_with(schedstat::HEADER)
         || hyperfine::recognises(head)
+        || jmeter::recognises(head)
         || regex!(r"^\s*\[\s*-?[0-9][-+0-9.eE]*\s*[,\]]").is_match(head)
         || survey().is_ok_and(|table| columns::suggest_times(&table))
 }
@@ -68,6 +70,7 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 fn scanner<'a>(source: &'a Source, hints: &Hints) -> Reading<Scan<'a>> {
     match source.first_lines() {
+        _ if jmeter::recognises(&source.head) => Ok(Box::new(|visit| jmeter::scan(source, visit))),
         head if json::recognises(head) => json::scanner(source, hints),
         head if log::recognises(head, hints) => Ok(Box::new(|visit| log::scan(source, visit))),
         _ => delimited::scanner(source, hints),

@@ -18,6 +18,9 @@ fn every_spelling_gives_the_same_times() {
     for text in [
         "latency_ms\n12.5\n1250\n3\n",
         "latency_ms\r12,5\r1250\r3",
+        "<testResults>\n<sample t='12.5' lt='1' ts='1700000001000' s='true' lb='a' rc='200'/>\n\
+         <httpSample t='1250' lt='9' ts='1700000002000' s='true' lb='a' rc='200'><httpSample t='600'/></httpSample>\n\
+         <sample t='3' lt='1' ts='1700000003000' s='true' lb='a' rc='200'/>\n</testResults>",
         "Latency, ms\n12,5\n1250,0\n3,0\n",
         "Load test, staging\n\nid;Duration (µs);status\n;;\n1;12 500;200\n2;1.250.000,0;200\n\n3;3000;200\nTotal;1265500;\n",
         "Users,50\nid,latency\n,ms\n1,12.5\n2,\"1,250.00\"\nid,latency\n3,3\n",

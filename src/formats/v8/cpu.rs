@@ -14,7 +14,7 @@ use super::scripts::Scripts;
 use super::tree::{self, Call, Node, Stacker};
 use crate::error::Result;
 use crate::formats::frames::Frames;
-use crate::formats::text;
+use crate::formats::json::{self, PerFrame, PerSample};
 use crate::model::builder::ProfileBuilder;
 use crate::model::notice::Code;
 use crate::model::ownership::is_agents_wrapper;
@@ -36,12 +36,12 @@ pub const THREAD_TIME: &str = "thread-time";
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CpuProfile {
-    nodes: Vec<Node>,
+    pub(super) nodes: PerFrame<Node>,
     head: Option<Node>,
-    start_time: f64,
-    samples: Vec<u64>,
-    time_deltas: Vec<f64>,
-    timestamps: Vec<f64>,
+    pub(super) start_time: f64,
+    pub(super) samples: PerSample<u64>,
+    pub(super) time_deltas: PerSample<f64>,
+    timestamps: PerSample<f64>,
 }
 
 pub struct Seen<'a> {
@@ -55,7 +55,7 @@ pub struct Seen<'a> {
 
 impl CpuProfile {
     pub fn frames(self) -> impl Iterator<Item = tree::CallFrame> {
-        self.nodes.into_iter().filter_map(|node| node.call_frame)
+        self.nodes.0.into_iter().filter_map(|node| node.call_frame)
     }
 
     /// Visits the samples in the order of time.
@@ -67,7 +67,7 @@ impl CpuProfile {
         marks: impl Fn(&str) -> bool,
         mut visit: impl FnMut(Seen<'_>),
     ) {
-        let mut calls = tree::flatten(self.head.into_iter().chain(self.nodes).collect());
+        let mut calls = tree::flatten(self.head.into_iter().chain(self.nodes.0).collect());
         tree::bypass(&mut calls, is_agents_wrapper);
         if dialect == Dialect::Deno {
             dialects::restore_denos_lines(&mut calls);
@@ -75,11 +75,12 @@ impl CpuProfile {
         let by_id: FxHashMap<u64, usize> = calls.iter().enumerate().map(|(index, call)| (call.id, index)).collect();
         let sums = self
             .time_deltas
-            .iter()
+            .0
+            .into_iter()
             .scan(self.start_time, |time, delta| Some(std::mem::replace(time, *time + delta) + delta));
-        let times = sums.chain(self.timestamps).map(|microseconds| (microseconds * 1e3) as u64);
+        let times = sums.chain(self.timestamps.0).map(|microseconds| (microseconds * 1e3) as u64);
         let mut samples: Vec<(u64, usize)> =
-            times.zip(self.samples).filter_map(|(time, id)| Some((time, *by_id.get(&id)?))).collect();
+            times.zip(self.samples.0).filter_map(|(time, id)| Some((time, *by_id.get(&id)?))).collect();
         samples.sort_by_key(|&(time, _)| time);
         if dialect == Dialect::Bun {
             let stacks = dialects::buns_stacks(builder, scripts, &calls);
@@ -136,27 +137,39 @@ pub fn read(path: &Path) -> Result<Profile> {
 
 /// A file for each thread.
 pub fn read_threads(paths: &[PathBuf]) -> Result<Profile> {
-    let mut frames = Frames::default();
-    let [mut busy, mut idle] = [THREAD_TIME, "idle"].map(|name| Series::sampled(Metric::new(name, Unit::Nanoseconds)));
-    for (number, path) in (0..).zip(paths) {
-        let (profile, mut samples): (CpuProfile, _) = (tree::parse(path, &text::read_whole(path)?)?, Vec::new());
-        let visit = |seen: Seen<'_>| samples.push((seen.time, seen.stack, seen.call.frame.function_name == "(idle)"));
-        let dialect = Dialect::of(&profile.nodes, profile.start_time);
-        profile.each_sample(dialect, &mut frames.builder, &mut Scripts::default(), |_| false, visit);
-        let (first, last) = samples.first().zip(samples.last()).map_or((0, 0), |(first, last)| (first.0, last.0));
-        let mean = (last - first) / (samples.len().max(2) as u64 - 1);
-        let thread = frames.builder.thread(Thread { tid: number, ..Thread::default() });
-        for (index, &(time, node, is_idle)) in samples.iter().enumerate() {
-            let weight = samples.get(index + 1).map_or(mean, |next| next.0 - time) as f64;
-            (if is_idle { &mut idle } else { &mut busy }).samples.push(Sample {
-                node,
-                thread,
-                time: time - first,
-                weight,
-            });
+    join((0..).zip(paths).map(|(tid, path)| Ok((Thread { tid, ..Thread::default() }, json::read(path, "cpuprofile")?))))
+}
+
+pub(super) fn join(threads: impl Iterator<Item = Result<(Thread, CpuProfile)>>) -> Result<Profile> {
+    let (mut frames, mut scripts) = (Frames::default(), Scripts::default());
+    let mut series = [THREAD_TIME, "idle"].map(|name| Series::sampled(Metric::new(name, Unit::Nanoseconds)));
+    for each in threads {
+        let (thread, profile) = each?;
+        let (thread, dialect) = (frames.builder.thread(thread), Dialect::of(&profile.nodes.0, profile.start_time));
+        // A sample lasts until the next, and the last one as long as the mean.
+        let (mut open, mut count, mut span) = (None::<(usize, Sample)>, 0, 0);
+        profile.each_sample(
+            dialect,
+            &mut frames.builder,
+            &mut scripts,
+            |_| false,
+            |seen| {
+                let sample = Sample { node: seen.stack, thread, time: seen.time, weight: 0.0 };
+                let is_idle = seen.call.frame.function_name == "(idle)";
+                if let Some((index, earlier)) = open.replace((is_idle.into(), sample)) {
+                    series[index].samples.push(Sample { weight: (seen.time - earlier.time) as f64, ..earlier });
+                    (count, span) = (count + 1, span + (seen.time - earlier.time));
+                }
+            },
+        );
+        if let Some((index, last)) = open {
+            series[index].samples.push(Sample { weight: (span / count.max(1)) as f64, ..last });
         }
     }
+    let start = series.iter().flat_map(|it| &it.samples).map(|it| it.time).min().unwrap_or(0);
+    series.iter_mut().flat_map(|it| &mut it.samples).for_each(|sample| sample.time -= start);
     frames.builder.profile.default_metric = Some(THREAD_TIME.into());
+    let [busy, idle] = series;
     let series = [busy].into_iter().chain(Some(idle).filter(|it| !it.samples.is_empty())).collect();
     Ok(frames.finish_with(Calls::ReportedStacks, series, false))
 }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::scripts::Scripts;
 use super::tree::{self, Node, Stacker};
 use crate::error::Result;
-use crate::formats::text;
+use crate::formats::json;
 use crate::model::builder::ProfileBuilder;
 use crate::model::memory::{Heap, HeapSnapshot};
 use crate::model::profile::NodeId;
@@ -44,7 +44,7 @@ impl HeapProfile {
 }
 
 pub fn read(path: &Path, builder: &mut ProfileBuilder) -> Result<Heap> {
-    let profile: HeapProfile = tree::parse(path, &text::read_whole(path)?)?;
+    let profile: HeapProfile = json::read(path, "heap profile of V8")?;
     let snapshots = vec![HeapSnapshot::of(0, profile.holders(builder, &mut Scripts::default(), |_| false))];
     Ok(Heap { snapshots, interval: INTERVAL, ..Heap::default() })
 }

@@ -17,3 +17,10 @@ fn a_tree_as_deep_as_v8_writes_is_read_and_a_deeper_one_is_refused() {
     assert_eq!(read(290).unwrap(), 8 * 290);
     assert!(read(100_000).unwrap_err().to_string().contains("nested more than 600 deep"));
 }
+
+#[test]
+fn a_traces_pieces_are_joined_for_each_thread() {
+    let seed = include_str!("../../../fuzz/inputs/chrome-trace/seed");
+    let texts = [seed, r#"[{"cat":"devtools.timeline","ph":"X","name":"RunTask"}]"#, &seed[..400]];
+    insta::assert_snapshot!(texts.map(|text| outline_of("Chrome trace", text)).join("\n\n"));
+}

@@ -2,24 +2,20 @@
 
 use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
-use std::path::Path;
 
 use rustc_hash::FxHashMap;
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{DeserializeOwned, MapAccess, Visitor};
+use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::call_sites::{Caller, extent};
 use super::scripts::{Position, Script, Scripts};
-use crate::error::{Error, Result};
 use crate::model::builder::{Managed, ProfileBuilder};
 use crate::model::language::{Chore, Language, TOP_LEVEL};
 use crate::model::profile::{LocationId, NodeId};
 
 const JAVASCRIPT: Language = Language::JavaScript;
 const KEPT_FRAMES: usize = 255;
-/// A tree takes two levels of JSON for each frame.
-const DEEPEST_JSON: i32 = 600;
 const DEEPEST_INLINING: usize = 4;
 const LOADERS: [&str; 4] = ["internal/modules/", "internal/main/", "internal/bootstrap/", "internal/loader"];
 
@@ -73,7 +69,7 @@ pub enum Child {
 
 // As an untagged enum, each subtree would be copied once for every level above it.
 impl<'de> Deserialize<'de> for Child {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Child::Id(0))
     }
 }
@@ -85,11 +81,11 @@ impl<'de> Visitor<'de> for Child {
         formatter.write_str("a node or its id")
     }
 
-    fn visit_u64<E>(self, id: u64) -> std::result::Result<Self, E> {
+    fn visit_u64<E>(self, id: u64) -> Result<Self, E> {
         Ok(Self::Id(id))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> std::result::Result<Self, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Self, A::Error> {
         Deserialize::deserialize(MapAccessDeserializer::new(fields)).map(Self::Node)
     }
 }
@@ -107,22 +103,6 @@ pub struct Node {
     pub children: Vec<Child>,
     pub position_ticks: Vec<Tick>,
     pub self_size: u64,
-}
-
-pub fn parse<T: DeserializeOwned>(path: &Path, json: &[u8]) -> Result<T> {
-    let (mut depth, mut is_in_string, mut is_escaped) = (0, false, false);
-    for &byte in json {
-        is_in_string ^= byte == b'"' && !is_escaped;
-        is_escaped = byte == b'\\' && !is_escaped;
-        depth += i32::from(!is_in_string) * (i32::from(b"[{".contains(&byte)) - i32::from(b"]}".contains(&byte)));
-        if depth.abs() > DEEPEST_JSON {
-            return Err(Error::format(path, "its JSON is nested more than 600 deep, which V8 never writes."));
-        }
-    }
-    let mut reader = serde_json::Deserializer::from_slice(json);
-    reader.disable_recursion_limit();
-    T::deserialize(&mut reader)
-        .map_err(|error| Error::format(path, format!("it is cut short, or not V8's JSON ({error}). Save it again.")))
 }
 
 pub struct Call {

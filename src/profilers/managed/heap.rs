@@ -13,7 +13,7 @@ use crate::model::memory::Heap;
 use crate::process::plan::Plan;
 use crate::profilers::profiler::files_starting;
 use crate::runtimes::hooks::{Hooks, PREFIXES};
-use crate::runtimes::{go, java, node, python};
+use crate::runtimes::{go, java, node, python, walks};
 
 pub const SUBCOMMAND: &str = "__heap";
 /// So many samples of the estimated peak tell a site's share to within a few points.
@@ -33,7 +33,7 @@ pub fn main(settings: &str) -> ExitCode {
     let _ = rustix::process::setsid();
     let recorded = match serde_json::from_str(settings) {
         Ok(Settings { language: Language::Go, folder, interval }) => go::heap::record(&folder, interval),
-        Ok(Settings { folder, .. }) => python::heap::record(&folder),
+        Ok(Settings { folder, interval, .. }) => python::heap::record(&folder, interval),
         Err(error) => Err(error.into()),
     };
     if recorded.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
@@ -59,7 +59,13 @@ impl HeapSampler {
     }
 
     fn for_node(&self) -> node::Settings {
-        node::Settings { heap_interval: self.interval, counts_all_allocations: self.is_churn, ..Default::default() }
+        let (heap_interval, counts_all_allocations) = (self.interval, self.is_churn);
+        node::Settings {
+            heap_interval,
+            counts_all_allocations,
+            first_walk_bytes: walks::fewest_bytes(heap_interval),
+            ..Default::default()
+        }
     }
 
     pub fn instrument(&self, plan: &mut Plan) -> Result<()> {
@@ -69,7 +75,7 @@ impl HeapSampler {
             Language::Java => return java::add_agent(plan, &hooks.folder, *interval, Some(Language::Java)),
             Language::Go => go::heap::prepare(&mut plan.launch, *interval),
             Language::Python => {
-                let library = python::heap::prepare(&mut plan.launch, &hooks.folder, *interval)?;
+                let library = python::heap::prepare(hooks)?;
                 plan.launch.append("LD_PRELOAD", ':', &library.to_string_lossy());
             }
         }
@@ -91,6 +97,9 @@ impl HeapSampler {
             heaps.push(heap_log::read(&path, text::open(&path)?, builder)?);
         }
         heaps.retain(|heap| !heap.snapshots.is_empty());
+        // The JVM samples a small object too often where large ones are made, which hardly moves bytes and ruins counts.
+        let allocated = heaps.iter_mut().filter(|_| self.language == Language::Java).flat_map(|it| &mut it.allocated);
+        allocated.for_each(|(_, _, blocks)| *blocks = None);
         Ok(heaps)
     }
 }

@@ -6,7 +6,6 @@
 
 mod family;
 mod goroutines;
-mod mailbox;
 mod recorder;
 mod repair;
 mod short_threads;

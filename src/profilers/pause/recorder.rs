@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use super::family::Family;
-use super::mailbox::{Door, Mailbox, Post};
 use super::short_threads::ShortThreads;
-use super::sink::{Settings, Sink};
+use super::sink::{Settings, Signals, Sink};
 use super::thread::{self, Thread};
 use crate::binary::catalog::DELETED_PROGRAMS;
 use crate::formats::pause::{self, Record};
+use crate::process::mailbox::{Door, Mailbox, Post};
 use crate::process::ptrace::{self, Alarm, Event, Request};
 use crate::process::threads::{self, own_cpu_time};
 use crate::process::{self, machine};
@@ -36,7 +36,11 @@ pub fn main(settings: &str) -> ExitCode {
     let Ok(settings) = serde_json::from_str::<Settings>(settings) else { return ExitCode::from(2) };
     let file = File::create(&settings.capture);
     let period = Duration::from_secs(1) / settings.frequency.max(1);
-    let mailbox = settings.signals.as_ref().and_then(|it| Mailbox::create(&it.library, it.tick, period).ok());
+    let mailbox = settings.signals.as_ref().and_then(|Signals { library, tick, .. }| {
+        // A timer fires only at a tick, so one that is to fire at each must always be due.
+        let period = if period > *tick { period } else { *tick / 8 };
+        Mailbox::create(library, [*tick, period].map(|it| it.as_nanos() as u64)).ok()
+    });
     let Ok(supervisor) = process::start_supervisor() else { return ExitCode::FAILURE };
     // Only now, so that the workload inherits neither the limit nor the blocked signals.
     threads::raise_file_limit();
@@ -144,7 +148,8 @@ impl Recorder {
         self.counted_at = Some(Instant::now());
         let time = self.time();
         let pids = self.sink.family.pids();
-        let has_changed = self.sink.census.update(&pids);
+        // An interpreter may have to be read from a disk. Its threads wait for that, or a short run would be missed.
+        let has_changed = self.sink.census.update(&pids, &|| _ = self.mailbox.inspect(|it| it.set(self.door)));
         self.short_threads.take_if(|it| has_scanned && it.scan(&pids));
         for pid in std::mem::take(&mut self.sink.census.newly_readable) {
             let of_the_process = self.threads.values_mut().filter(|thread| thread.pid == pid);
@@ -229,7 +234,7 @@ impl Recorder {
             post.release();
             return;
         }
-        self.sink.census.examine(post.pid);
+        self.sink.census.examine(post.pid, &|| {});
         let (time, new) = (self.time(), || Thread::new(post.pid, post.tid));
         self.threads.entry(post.tid).or_insert_with(new).on_post(post, time, &mut self.sink);
     }

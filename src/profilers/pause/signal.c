@@ -1,42 +1,22 @@
 // Preloaded into every process of a run. At each tick of the kernel's clock that finds a thread on a CPU, the thread
-// posts its registers in `mailbox.rs`, and stands still while the recorder reads its stacks.
+// posts its registers in the mailbox, and stands still while the recorder reads its stacks.
 //
 // A timer of a thread's own CPU time fires as that thread returns to its code, and so interrupts no system call. Its
 // signal is one that is ignored by default, and the program's own handler for that gets all but ours.
 
 #define _GNU_SOURCE
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <ucontext.h>
 
-#include "../../runtimes/agent.h"
+#include "../../runtimes/mailbox.h"
 
-enum { SLOTS = 8, PATIENCE_NS = 200000000 };
-enum { CLOSED, OPEN, BUSY };
-enum { FREE, FILLING };
+enum { PATIENCE_NS = 2000000000 };
+// The mailbox's settings, and the words of a post.
+enum { TICK_NS, PERIOD_NS };
+enum { CPU_NS, PC, REGISTERS };
 
-// A full slot's ticket is its thread's id, plus FILLING.
-struct slot {
-    _Atomic uint32_t ticket;
-    uint32_t pid;
-    uint64_t cpu_ns, pc, registers[32];
-};
-
-static struct {
-    _Atomic uint32_t bell, door;
-    uint64_t pid_namespace, tick_ns, period_ns;
-    struct slot slots[SLOTS];
-} *mailbox;
-
-static pid_t owner;
 static pthread_key_t at_thread_end;
 static struct sigaction programs;
 static __thread __attribute__((tls_model("initial-exec"))) struct { int timer; uint64_t posted_ns; } thread;
@@ -56,40 +36,27 @@ static void copy_registers(struct slot *slot, const mcontext_t *saved) {
 #ifdef __x86_64__
     static const char ORDER[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP,
                                  REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
-    for (unsigned at = 0; at < sizeof ORDER; at++) slot->registers[at] = saved->gregs[(int)ORDER[at]];
-    slot->pc = saved->gregs[REG_RIP];
+    for (unsigned at = 0; at < sizeof ORDER; at++) slot->words[REGISTERS + at] = saved->gregs[(int)ORDER[at]];
+    slot->words[PC] = saved->gregs[REG_RIP];
 #else
-    for (int at = 0; at < 31; at++) slot->registers[at] = saved->regs[at];
-    slot->registers[31] = saved->sp, slot->pc = saved->pc;
+    for (int at = 0; at < 31; at++) slot->words[REGISTERS + at] = saved->regs[at];
+    slot->words[REGISTERS + 31] = saved->sp, slot->words[PC] = saved->pc;
 #endif
 }
 
 // The time of a tick that finds no room goes to the thread's next sample.
 static void post(const mcontext_t *saved) {
-    uint32_t door = mailbox->door, ticket = FREE;
+    uint32_t door = mailbox->door;
     if (door == CLOSED) thread.posted_ns = cpu_time();
-    struct slot *slot = mailbox->slots;
-    while (door == OPEN && !atomic_compare_exchange_strong(&slot->ticket, &ticket, FILLING)) {
-        if (++slot == mailbox->slots + SLOTS) return;
-        ticket = FREE;
-    }
-    if (door != OPEN) return;
+    struct slot *slot = door == OPEN ? claim_slot() : NULL;
+    if (!slot) return;
+    uint64_t used = cpu_time() - thread.posted_ns, tick = mailbox->settings[TICK_NS];
     // A thread's first sample stands for a whole tick, as most threads that are shorter get none.
-    slot->cpu_ns = cpu_time() - thread.posted_ns;
-    if (!thread.posted_ns && slot->cpu_ns < mailbox->tick_ns) slot->cpu_ns = mailbox->tick_ns;
-    slot->pid = owner;
+    slot->words[CPU_NS] = !thread.posted_ns && used < tick ? tick : used;
     copy_registers(slot, saved);
-    slot->ticket = ticket = syscall(SYS_gettid) + FILLING;
+    // Nobody waits again until the recorder shows that it is alive.
+    if (!post_and_wait(slot, PATIENCE_NS)) mailbox->door = BUSY;
     thread.posted_ns = cpu_time();
-    mailbox->bell++;
-    syscall(SYS_futex, &mailbox->bell, FUTEX_WAKE, 1);
-    struct timespec patience = {.tv_nsec = PATIENCE_NS};
-    while (slot->ticket == ticket) {
-        if (!syscall(SYS_futex, &slot->ticket, FUTEX_WAIT, ticket, &patience) || errno == EINTR) continue;
-        // Nobody waits again until the recorder shows that it is alive.
-        if (atomic_compare_exchange_strong(&slot->ticket, &ticket, FREE)) mailbox->door = BUSY;
-        break;
-    }
 }
 
 static void on_signal(int number, siginfo_t *info, void *context) {
@@ -110,6 +77,8 @@ int sigaction(int number, const struct sigaction *wanted, struct sigaction *befo
     struct sigaction known = programs;
     struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     if (wanted) programs = *wanted, ours.sa_mask = wanted->sa_mask;
+    // A runtime's own sampler, if it came in between, would lose the innermost frame.
+    sigaddset(&ours.sa_mask, SIGPROF);
     if (before) *before = known;
     return wanted ? next(number, &ours, NULL) : 0;
 }
@@ -125,7 +94,8 @@ static void start_timer(void) {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG, .sigev_value.sival_ptr = &mailbox};
     // The C libraries have no one name for the thread's id, which follows `sigev_notify`.
     (&event.sigev_notify)[1] = syscall(SYS_gettid);
-    struct itimerspec times = {{mailbox->period_ns / 1000000000, mailbox->period_ns % 1000000000}, {0, 1}};
+    uint64_t period = mailbox->settings[PERIOD_NS];
+    struct itimerspec times = {{period / 1000000000, period % 1000000000}, {0, 1}};
     sigset_t ours;
     sigemptyset(&ours);
     sigaddset(&ours, SIGURG);
@@ -163,18 +133,11 @@ int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*rout
     return next(id, attributes, run_thread, start);
 }
 
-// The recorder could not tell a process by an id from another namespace.
-static int join(void) {
-    struct stat space;
-    int is_elsewhere = !stat("/proc/self/ns/pid", &space) && space.st_ino != mailbox->pid_namespace;
-    return owner = is_elsewhere ? 0 : getpid();
-}
-
 static void after_fork(void) {
     int saved = errno;
     thread.posted_ns = 0;
     pthread_setspecific(at_thread_end, NULL);
-    if (join()) start_timer();
+    if (join_mailbox()) start_timer();
     errno = saved;
 }
 
@@ -182,21 +145,17 @@ static void after_fork(void) {
 extern int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *) __attribute__((weak));
 
 __attribute__((constructor)) static void start(void) {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s.mailbox", own_library);
-    int saved = errno, file = open(path, O_RDWR | O_CLOEXEC);
-    mailbox = mmap(NULL, sizeof *mailbox, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    close(file);
-    if (mailbox != MAP_FAILED && !pthread_key_create(&at_thread_end, end_timer)) {
+    int saved = errno;
+    if (open_mailbox() && !pthread_key_create(&at_thread_end, end_timer)) {
         struct sigaction inherited;
         sigaction(SIGURG, NULL, &inherited);
-        if (join()) {
+        if (join_mailbox()) {
             int (*at_fork)(void (*)(void), void (*)(void), void (*)(void), void *) = __register_atfork;
             if (!at_fork) at_fork = dlsym(RTLD_DEFAULT, "pthread_atfork");
             at_fork(NULL, NULL, after_fork, NULL);
             sigaction(SIGURG, &inherited, NULL);
             // After an exec, the earlier program's time has been posted.
-            thread.posted_ns = cpu_time() > mailbox->tick_ns ? cpu_time() : 0;
+            thread.posted_ns = cpu_time() > mailbox->settings[TICK_NS] ? cpu_time() : 0;
             start_timer();
         }
     }

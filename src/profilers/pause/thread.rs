@@ -8,15 +8,15 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::goroutines::STEPS_OF_A_WAIT;
-use super::mailbox::Post;
 use super::repair::{self, Outcome, Remainder};
 use super::sink::Sink;
 use super::waits::Blocked;
-use crate::binary::unwind::Registers;
 use crate::formats::pause::{Disturbance, Look, Record};
 use crate::model::code::Arch;
+use crate::process::mailbox::Post;
 use crate::process::ptrace::{self, Event, Request};
 use crate::process::threads::Counters;
+use crate::runtimes::node::SAMPLER_THREAD;
 
 /// A thread blocked for longer is checked only for having run, so its wait for a CPU on waking counts as blocked.
 const LONG_BLOCKED: u64 = 250_000_000;
@@ -201,6 +201,9 @@ impl Thread {
         } else if let Some(frames) = sink.python_stack(self.pid, self.tid).filter(|it| !it.is_empty()) {
             look.python = Some(sink.number(frames));
             sink.record(look);
+        } else if crate::process::machine::read(format!("/proc/{}/comm", self.tid)) == SAMPLER_THREAD {
+            // It runs for moments between the ticks, and its time is not the program's.
+            self.unposted = 0;
         } else {
             sink.unseen(look, false);
         }
@@ -223,7 +226,7 @@ impl Thread {
 
     /// Every microsecond until its release is the program's loss.
     pub fn on_post(&mut self, post: &Post, time: u64, sink: &mut Sink) {
-        let Registers { pc, general: registers } = post.registers;
+        let ([cpu_ns, pc, ..], registers) = (post.words, std::array::from_fn(|at| post.words[2 + at]));
         let stack = ptrace::memory(
             self.tid,
             registers[usize::from(Arch::HOST.stack_pointer())],
@@ -237,7 +240,7 @@ impl Thread {
             self.read_state(time, sink);
         }
         if post.release() {
-            let running = if self.is_silent() { post.cpu_ns.saturating_sub(self.unposted) } else { post.cpu_ns };
+            let running = if self.is_silent() { cpu_ns.saturating_sub(self.unposted) } else { cpu_ns };
             let python = python.map(|frames| sink.number(frames));
             sink.record(Look { running, pc, registers, stack, python, ..self.blank(time, running) });
         }

@@ -25,6 +25,8 @@ pub struct Image {
     pub is_ignored: bool,
     /// It is the user's program, or loaded a library of the user's.
     pub has_users_code: bool,
+    /// Any of its code has asked the C library for memory.
+    pub has_allocated: bool,
     /// Those that were unloaded too.
     pub loaded: Vec<Loaded>,
     /// Two libraries that had the same addresses in turn.
@@ -95,6 +97,7 @@ fn parse(folder: &Path, name: &str, log: &str) -> Option<Image> {
         path: program.copied().unwrap_or_default().into(),
         is_fork: !loaded.iter().any(is_tool) && number == 1,
         is_ignored: false,
+        has_allocated: regex::regex!(r"REDIR: .*(alloc|memalign|operator new)").is_match(log),
         has_users_code: loaded.iter().any(|path| !is_foreign(path) && !is_tool(path)),
         command: command_in(log).or_else(in_xml).unwrap_or_default(),
     })
@@ -114,6 +117,7 @@ pub fn of(folder: &Path, logs: &[(&str, String)], first_pid: u32) -> Vec<Image> 
             image.path.clone_from(&parent.path);
             image.loaded.extend(parent.loaded.iter().cloned());
             image.has_users_code |= parent.has_users_code;
+            image.has_allocated |= parent.has_allocated;
         }
         let is_helper = has_users && !image.has_users_code && is_foreign(&image.path) && image.pid != first_pid;
         image.is_ignored = is_helper || (is_wrapper(image) && has_more_than_wrappers);

@@ -2,7 +2,7 @@
 
 pub mod counting;
 mod files;
-mod images;
+pub mod images;
 mod logs;
 pub mod memory;
 pub mod stack;

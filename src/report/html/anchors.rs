@@ -32,9 +32,13 @@ pub struct Piece<'a> {
 }
 
 impl Anchors {
-    pub fn of(listings: &[Listing]) -> Self {
-        let lines = |listing: &Listing| listing.lines.iter().filter_map(|line| line.number).collect();
-        Self(listings.iter().enumerate().map(|(rank, it)| (it.title.clone(), (rank, lines(it)))).collect())
+    pub fn of<'a>(listings: impl IntoIterator<Item = &'a Listing>) -> Self {
+        let mut anchors = Self::default();
+        for (rank, listing) in listings.into_iter().enumerate() {
+            let (_, lines) = anchors.0.entry(listing.title.clone()).or_insert((rank, Vec::new()));
+            lines.extend(listing.lines.iter().filter_map(|line| line.number));
+        }
+        anchors
     }
 
     pub fn id(&self, file: &str, line: Option<u32>) -> Option<String> {

@@ -16,13 +16,13 @@ function byId(id, kind) {
 
 /** @typedef {HTMLTableCellElement} Cell */
 
-/** @param {Cell} header */
-function sortBy(header) {
+/** Without `order`, it reverses the present one. @param {Cell} header @param {string} [order] */
+function sortBy(header, order) {
   const body = present(header.closest("table")).tBodies[0];
   const cell = (/** @type {HTMLTableRowElement} */ row) => row.cells[header.cellIndex];
   const isNumeric = [...body.rows].some((row) => cell(row).dataset.value);
   const current = header.getAttribute("aria-sort");
-  const descends = current ? current === "ascending" : isNumeric;
+  const descends = order ? order === "descending" : current ? current === "ascending" : isNumeric;
   for (const other of present(header.closest("tr")).cells) other.removeAttribute("aria-sort");
   header.setAttribute("aria-sort", descends ? "descending" : "ascending");
   const words = (/** @type {Cell} */ cell) => cell.dataset.order ?? cell.textContent.trim();
@@ -30,10 +30,10 @@ function sortBy(header) {
   const compare = (a, b) => {
     // Empty cells go last either way.
     if (!words(a) || !words(b)) return Number(!words(a)) - Number(!words(b));
-    const order = isNumeric
+    const sign = isNumeric
       ? Number(a.dataset.value) - Number(b.dataset.value)
       : words(a).localeCompare(words(b), "en", { numeric: true });
-    return descends ? -order : order;
+    return descends ? -sign : sign;
   };
   body.append(...[...body.rows].sort((a, b) => compare(cell(a), cell(b))));
 }
@@ -57,15 +57,26 @@ function filterable(table) {
     byId("shown", HTMLOutputElement).value = `${rows.filter((row) => !row.hidden).length} of ${rows.length} runs`;
   }
 
-  // A browser that refills a field after Back sends no event for it, so the page keeps the filters itself.
+  // A browser that refills a field after Back sends no event for it, so the page keeps the filters and the order itself.
+  const headers = [...present(table.tHead).querySelectorAll("th")];
+  function remember() {
+    const orders = headers.map((header) => header.getAttribute("aria-sort"));
+    history.replaceState({ filters: inputs.map(({ value }) => value), orders }, "");
+  }
+
+  table.addEventListener("click", remember);
   for (const input of inputs) {
     input.addEventListener("input", () => {
       apply();
-      history.replaceState(inputs.map(({ value }) => value), "");
+      remember();
     });
   }
   addEventListener("pageshow", () => {
-    inputs.forEach((input, index) => (input.value = history.state?.[index] ?? ""));
+    inputs.forEach((input, index) => (input.value = history.state?.filters?.[index] ?? ""));
+    for (const [index, header] of headers.entries()) {
+      const order = history.state?.orders?.[index];
+      if (order && order !== header.getAttribute("aria-sort")) sortBy(header, order);
+    }
     apply();
   });
 }

@@ -1,7 +1,7 @@
 //! The runtime's list of sampled allocations: a bucket for each stack and size, with what was allocated and freed.
 //!
 //! A stripped program has no symbols, so the variables are found by the x86-64 instructions that use them. Where
-//! those are not as in Go 1.19 to 1.26, nothing is read.
+//! those are not as in Go 1.19 to 1.27, nothing is read.
 
 use std::fs::File;
 use std::ops::Range;
@@ -16,9 +16,12 @@ use crate::binary::go::Table;
 use crate::model::language::Language;
 use crate::runtimes::heap_writer::HeapWriter;
 
-/// A bucket is two links, a kind, a hash, a size and a depth; then the stack; then four cycles of four counts.
+/// A bucket is two links, a kind, a hash, a size and a depth; then the stack; then four cycles. A cycle counts
+/// the blocks that were allocated and freed, and before Go 1.27 their bytes too.
 const HEADER_WORDS: usize = 6;
-const RECORD_WORDS: usize = 16;
+const CYCLES: usize = 4;
+/// So many records tell the length of a cycle, though one of them is just being written.
+const FEWEST_WITNESSES: usize = 3;
 const OF_MEMORY: u64 = 1;
 const DEEPEST_STACK: u64 = 1100;
 const DEFAULT_RATE: u32 = 512 << 10;
@@ -40,6 +43,7 @@ pub struct Buckets {
     head: u64,
     interval: u64,
     known: FxHashMap<u64, Bucket>,
+    cycle_words: Option<usize>,
     log: HeapWriter,
 }
 
@@ -76,7 +80,7 @@ impl Buckets {
         let loads = ["05", "0d", "15", "1d", "35", "3d"].map(|register| format!("48 8b {register}"));
         let (_, head) = loads.iter().filter_map(|text| find("runtime.mProf_FlushLocked", text, 3)).min()?;
         let (head, log) = (head.wrapping_add(bias), HeapWriter::create(folder, pid, Language::Go)?);
-        Some(Self { elf, table, memory, bias, head, interval, known: FxHashMap::default(), log })
+        Some(Self { elf, table, memory, bias, head, interval, known: FxHashMap::default(), cycle_words: None, log })
     }
 
     fn words(memory: &File, address: u64, count: usize) -> Option<Vec<u64>> {
@@ -109,14 +113,29 @@ impl Buckets {
         Some(())
     }
 
+    /// In the longer form, each cycle's bytes are its blocks times their size.
+    fn find_cycle_words(&self, fewest_witnesses: usize) -> Option<usize> {
+        let is_long = |bucket: &Bucket| {
+            let record = Self::words(&self.memory, bucket.record, 4 * CYCLES)
+                .filter(|it| it[..2 * CYCLES].iter().any(|&it| it > 0))?;
+            Some(record.chunks(4).all(|it| it[2..] == [it[0], it[1]].map(|blocks| blocks.wrapping_mul(bucket.size))))
+        };
+        let verdicts: Vec<bool> = self.known.values().filter_map(is_long).collect();
+        if verdicts.contains(&true) { Some(4) } else { (verdicts.len() >= fewest_witnesses).then_some(2) }
+    }
+
     pub fn read(&mut self) {
         self.learn();
+        self.cycle_words = self.cycle_words.or_else(|| self.find_cycle_words(FEWEST_WITNESSES));
+        let Some(cycle_words) = self.cycle_words else { return };
         for bucket in self.known.values_mut() {
-            let words = || Self::words(&self.memory, bucket.record, RECORD_WORDS);
+            let words = || Self::words(&self.memory, bucket.record, CYCLES * cycle_words);
             // The collector moves counts from one cycle to another.
             let Some(record) = words().filter(|first| words().as_ref() == Some(first)) else { continue };
-            let sum = |field: usize| record.iter().skip(field).step_by(4).fold(0, |sum, count| count.wrapping_add(sum));
-            if sum(2) != sum(0).wrapping_mul(bucket.size) {
+            let sum = |field: usize| {
+                record.iter().skip(field).step_by(cycle_words).fold(0, |sum, count| count.wrapping_add(sum))
+            };
+            if cycle_words == 4 && sum(2) != sum(0).wrapping_mul(bucket.size) {
                 continue;
             }
             let [allocated, freed] = [0, 1].map(|it| sum(it).saturating_sub(bucket.counts[it]));
@@ -132,6 +151,8 @@ impl Buckets {
     }
 
     pub fn finish(mut self) {
+        self.learn();
+        self.cycle_words = self.cycle_words.or_else(|| self.find_cycle_words(1));
         self.read();
         self.log.snapshot();
     }

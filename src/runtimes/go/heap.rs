@@ -8,13 +8,14 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use rustix::process::Signal;
 
 use super::buckets::Buckets;
 use crate::process::own::own_command;
 use crate::process::plan::Launch;
 use crate::process::ptrace::{self, Alarm, Event, Request};
-use crate::process::supervisor;
+use crate::process::{supervisor, tree};
 
 /// Garbage counts as live until it is collected, which this makes happen when it reaches a tenth of the heap.
 const COLLECTION_PERCENT: &str = "10";
@@ -31,16 +32,26 @@ pub fn record(folder: &Path, interval: u64) -> io::Result<()> {
     // SAFETY: the closure makes one system call, and allocates nothing.
     unsafe { command.pre_exec(|| ptrace::send(0, Request::TraceMe)) };
     let supervisor = command.spawn()?.id();
-    let (alarm, mut due) = (Alarm::new(), Instant::now());
-    let (mut programs, mut known): (FxHashMap<u32, Buckets>, FxHashSet<u32>) = Default::default();
+    let (alarm, mut due, mut is_seized) = (Alarm::new(), Instant::now(), false);
+    let mut programs: FxHashMap<u32, Buckets> = FxHashMap::default();
     while alarm.sleep(due.saturating_duration_since(Instant::now())) {
         while let Some((tid, event)) = ptrace::poll() {
             let mut signal = 0;
             match event {
                 Event::Ended if tid == supervisor => return Ok(()),
-                Event::Ended => (_, _) = (known.remove(&tid), programs.remove(&tid)),
-                // The stop with which a traced thread begins.
-                _ if known.insert(tid) => _ = ptrace::send(tid, Request::FollowFamily),
+                Event::Ended => _ = programs.remove(&tid),
+                // Only a process that was seized can be left stopped. It stands still while it changes hands.
+                _ if !std::mem::replace(&mut is_seized, true) => {
+                    ptrace::send(tid, Request::Detach(libc::SIGSTOP))?;
+                    let seized = ptrace::send(tid, Request::SeizeFamily);
+                    tree::signal(tid, Signal::CONT);
+                    seized?;
+                    continue;
+                }
+                Event::Stopped => {
+                    let _ = ptrace::send(tid, Request::Listen);
+                    continue;
+                }
                 Event::Executed => programs.extend(Buckets::turn_on(tid, folder, interval).map(|it| (tid, it))),
                 Event::Leaving => programs.remove(&tid).into_iter().for_each(Buckets::finish),
                 Event::Signalled(number) => signal = number,

@@ -230,9 +230,30 @@ static void log_allocation(Env env, Env jni, Object thread, Object object, Objec
     if (now() >= due && atomic_compare_exchange_strong(&next_snapshot, &due, UINT64_MAX)) take_snapshot(jni);
 }
 
+enum { WATCHED = 1, REACHED };
+
+static int32_t reach(int32_t kind, void *info, int64_t class, int64_t referrers_class, int64_t size, int64_t *tag) {
+    (void)kind, (void)info, (void)class, (void)referrers_class, (void)size;
+    if (*tag) *tag = REACHED;
+    return VISIT_OBJECTS;
+}
+
+// By now a concurrent collector has stopped, and a collection would never return. So the references are followed.
 static void log_end(Env env, Env jni) {
-    (void)env;
-    take_snapshot(jni);
+    (void)env, (void)jni;
+    uint64_t before = now();
+    int last = sampled < MOST_SAMPLES ? sampled : MOST_SAMPLES - 1;
+    void *callbacks[16] = {NULL, reach};
+    next_snapshot = UINT64_MAX;
+    for (int id = 1; id <= last; id++)
+        if (watched[id]) set_tag(watched[id], WATCHED);
+    if (follow_references(callbacks)) note_fault("the JVM could not tell what lives at its end");
+    for (int id = 1; id <= last; id++) {
+        int64_t tag = 0;
+        if (watched[id] && (get_tag(watched[id], &tag) || tag != REACHED)) fprintf(out, "-\t%d\n", id);
+    }
+    fprintf(out, "@\t%" PRIu64 "\n", before);
+    flush_log();
 }
 
 // Returns what went wrong, or NULL.
@@ -241,7 +262,7 @@ static const char *start(Env vm, const char *options) {
     if (((int (*)(Env, Env *, int32_t))(*vm)[GET_ENV])(vm, &jvmti, JVMTI_1_2)) return "the JVM has no tool interface";
     interval = strtol(options, &folder, 10);
     uint64_t wanted[2] = {1 << CAN_GET_SOURCE_FILE_NAME | 1 << CAN_GET_LINE_NUMBERS};
-    wanted[0] |= UINT64_C(1) << (interval ? CAN_SAMPLE_ALLOCATIONS : CAN_REPORT_COMPILED_METHODS);
+    wanted[0] |= interval ? UINT64_C(1) << CAN_SAMPLE_ALLOCATIONS | 1 << CAN_TAG_OBJECTS : 1 << CAN_REPORT_COMPILED_METHODS;
     snprintf(path, sizeof path, "%s/%s-%d.log", folder + 1, interval ? "heap" : "jvm", getpid());
     if (add_capabilities(wanted)) return "the JVM cannot report what is to be measured";
     if (!(out = fopen(path, "we"))) return "its log could not be created";

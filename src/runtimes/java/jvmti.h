@@ -11,14 +11,14 @@ typedef struct { Method method; int64_t bytecode; } Frame;
 typedef struct { char *pc; int32_t depth; Method *methods; int32_t *bytecodes; } InlinedAt;
 typedef struct Record { int32_t kind, major, minor; struct Record *next; int32_t count; InlinedAt *pcs; } Record;
 
-enum { JVMTI_1_2 = 0x30010200, INLINE_RECORD = 2, GET_ENV = 6 };
+enum { JVMTI_1_2 = 0x30010200, INLINE_RECORD = 2, VISIT_OBJECTS = 0x100, GET_ENV = 6 };
 enum { DELETE_LOCAL_REF = 23, IS_SAME_OBJECT = 24, NEW_WEAK_REF = 226, DELETE_WEAK_REF = 227 };
 enum {
     VM_INIT = 50, VM_DEATH = 51, CLASS_PREPARE = 56, COMPILED_METHOD_LOAD = 68, DYNAMIC_CODE_GENERATED = 70,
     SAMPLED_OBJECT_ALLOC = 86,
 };
 enum {
-    CAN_GET_SOURCE_FILE_NAME = 11, CAN_GET_LINE_NUMBERS = 12, CAN_REPORT_COMPILED_METHODS = 27,
+    CAN_TAG_OBJECTS = 0, CAN_GET_SOURCE_FILE_NAME = 11, CAN_GET_LINE_NUMBERS = 12, CAN_REPORT_COMPILED_METHODS = 27,
     CAN_SAMPLE_ALLOCATIONS = 43,
 };
 
@@ -40,6 +40,9 @@ static Env jvmti;
 #define get_version_number(version) CALL(88, (Env, int32_t *), version)
 #define get_stack_trace(most, frames, count) \
     CALL(104, (Env, Object, int32_t, int32_t, Frame *, int32_t *), NULL, 0, most, frames, count)
+#define get_tag(object, tag) CALL(106, (Env, Object, int64_t *), object, tag)
+#define set_tag(object, tag) CALL(107, (Env, Object, int64_t), object, tag)
+#define follow_references(callbacks) CALL(115, (Env, int32_t, Object, Object, void *, void *), 0, NULL, NULL, callbacks, NULL)
 #define force_garbage_collection() CALL(108, (Env))
 #define set_callbacks(table, bytes) CALL(122, (Env, void *, int32_t), table, bytes)
 #define generate_events(event) CALL(123, (Env, int), event)

@@ -25,7 +25,7 @@ use crate::process::plan::Plan;
 
 const AGENT: &str = "fermiscope-agent.cjs";
 /// What it loads.
-const MODULES: [(&str, &str); 9] = [
+const MODULES: [(&str, &str); 10] = [
     ("audit", include_str!("agent/fermiscope-audit.cjs")),
     ("awaits", include_str!("agent/fermiscope-awaits.cjs")),
     ("built-ins", include_str!("agent/fermiscope-built-ins.cjs")),
@@ -34,6 +34,7 @@ const MODULES: [(&str, &str); 9] = [
     ("inspector", include_str!("agent/fermiscope-inspector.cjs")),
     ("journal", include_str!("agent/fermiscope-journal.cjs")),
     ("operations", include_str!("agent/fermiscope-operations.cjs")),
+    ("walks", include_str!("agent/fermiscope-walks.cjs")),
     ("watch", include_str!("agent/fermiscope-watch.cjs")),
 ];
 /// Each thread's file is `node-PID-TID.jsonl`.
@@ -78,6 +79,7 @@ pub struct Settings {
     /// 0 for a profile of time.
     pub heap_interval: u64,
     pub counts_all_allocations: bool,
+    pub first_walk_bytes: u64,
     pub has_planned_end: bool,
     pub records_operations: bool,
     pub records_awaits: bool,
@@ -166,7 +168,8 @@ fn read_parts(
         for line in crate::formats::text::open(&path)?.split(b'\n') {
             let line = line.doing("read", &path)?;
             let is_wanted = line.starts_with(b"{\"scripts\"") == wants_scripts;
-            is_wanted.then(|| tree::parse(&path, &line)).into_iter().flatten().for_each(|part| visit(ids, part));
+            let part = is_wanted.then(|| crate::formats::json::parse(&path, "log", &line[..]));
+            part.into_iter().flatten().for_each(|part| visit(ids, part));
         }
     }
     Ok(())

@@ -130,7 +130,8 @@ impl Secrets {
         let above = folder.ancestors().skip(1).map(|it| it.join(".env"));
         let named = named.into_iter().filter(|path| kinds::holds_secrets(path));
         let is_small = |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE);
-        let read = |path: PathBuf| Some(settings(&path, &String::from_utf8_lossy(&text::read_whole(&path).ok()?)));
+        let read =
+            |path: PathBuf| Some(settings(&path, &text::start(&path, crate::formats::limits::LARGEST_WHOLE).ok()?));
         let all = search.found.into_iter().chain(above).chain(named).filter(is_small).filter_map(read).flatten();
         // Paths must still open.
         let is_in_a_path = |it: &Setting| {

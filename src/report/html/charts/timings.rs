@@ -9,16 +9,29 @@ struct Series<'a> {
     name: &'a str,
     class: &'a str,
     values: &'a [f64],
+    /// Where its line is, and what that is called.
+    level: (f64, &'a str),
 }
 
 /// Wall times in seconds.
 pub fn runs(title: &str, values: &[f64]) -> Option<Chart> {
-    draw(title, Unit::Seconds, "run", &[Series { name: "wall time", class: "c0", values }])
+    draw(
+        title,
+        Unit::Seconds,
+        "run",
+        &[Series { name: "wall time", class: "c0", values, level: (median(values), "median") }],
+    )
 }
 
-pub fn pairs(title: &str, unit: Unit, pairs: &[(f64, f64)]) -> Option<Chart> {
+/// `typical` has the result's own figures, so that the page gives no others.
+pub fn pairs(title: &str, unit: Unit, pairs: &[(f64, f64)], typical: Option<[f64; 2]>) -> Option<Chart> {
     let (old, new): (Vec<f64>, Vec<f64>) = pairs.iter().copied().unzip();
-    let sides = [Series { name: "old", class: "c1", values: &old }, Series { name: "new", class: "c0", values: &new }];
+    let levels =
+        typical.map_or_else(|| [&old, &new].map(|it| (median(it), "median")), |both| both.map(|it| (it, "typical")));
+    let sides = [
+        Series { name: "old", class: "c1", values: &old, level: levels[0] },
+        Series { name: "new", class: "c0", values: &new, level: levels[1] },
+    ];
     draw(title, unit, "pair", &sides)
 }
 
@@ -35,10 +48,10 @@ fn draw(title: &str, unit: Unit, turn: &str, all: &[Series<'_>]) -> Option<Chart
         chart.shape("tie", (0..count).map(|index| format!("M{}L{}", point(old, index), point(new, index))).collect());
     }
     for series in all {
-        let (class, typical) = (series.class, median(series.values));
+        let (class, (typical, called)) = (series.class, series.level);
         chart.shape(&format!("median {class}"), format!("M0 {:.1}h{WIDTH}", axis.y(typical)));
         chart.shape(&format!("dots {class}"), (0..count).map(|index| format!("M{}h0", point(series, index))).collect());
-        let caption = format!("{}: median {} of {count} runs", series.name, unit.show(typical));
+        let caption = format!("{}: {called} {} of {count} runs", series.name, unit.show(typical));
         chart.description += &format!("{caption}. ");
         chart.legend.push((class.into(), prose(&caption)));
     }

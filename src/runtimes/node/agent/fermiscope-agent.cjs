@@ -6,9 +6,9 @@
 /** @typedef {(record: object) => void} Write */
 /** @typedef {{ watched: import("./fermiscope-counter.cjs").Frame[], burstMs: number }} Counting */
 
-/** @type {{ folder: string, periodUs: number, heapInterval: number, counting?: Counting } & Record<"countsAllAllocations" | "hasPlannedEnd" | "recordsOperations" | "recordsAwaits", boolean>} */
+/** @type {{ folder: string, periodUs: number, heapInterval: number, firstWalkBytes: number, counting?: Counting } & Record<"countsAllAllocations" | "hasPlannedEnd" | "recordsOperations" | "recordsAwaits", boolean>} */
 // @ts-expect-error: mod.rs puts the value here.
-const { folder, periodUs, heapInterval, counting, countsAllAllocations, hasPlannedEnd, recordsOperations, recordsAwaits } = SETTINGS;
+const { folder, periodUs, heapInterval, firstWalkBytes, counting, countsAllAllocations, hasPlannedEnd, recordsOperations, recordsAwaits } = SETTINGS;
 const loaded = Number(process.hrtime.bigint()) / 1e6;
 const fs = require("fs");
 const threads = require("worker_threads");
@@ -20,6 +20,7 @@ const clock = process.hrtime.bigint;
 const stringify = JSON.stringify;
 
 const SAVE = Symbol.for("fermiscope");
+const WALK = "fermiscope walk";
 const SWITCH_BURST = "fermiscope burst";
 /** The first burst of watching starts with the program. Each is followed by a rest as long. */
 const BURSTS = 3;
@@ -106,10 +107,13 @@ function profileHeap(session, write) {
     includeObjectsCollectedByMajorGC: countsAllAllocations,
     includeObjectsCollectedByMinorGC: countsAllAllocations,
   });
+  const walks = threads.isMainThread && !countsAllAllocations ? require("./fermiscope-walks.cjs").start(firstWalkBytes) : undefined;
+  Object.defineProperty(globalThis, Symbol.for(WALK), { value: walks?.walkIfDue });
   return () => {
     const { profile } = ask(session, "HeapProfiler.getSamplingProfile");
     const { arrayBuffers, heapUsed } = process.memoryUsage();
-    write({ ...snapshot(milliseconds(), profile), bufferBytes: arrayBuffers, usedBytes: heapUsed });
+    write({ ...snapshot(milliseconds() - (walks?.milliseconds() ?? 0), profile), bufferBytes: arrayBuffers, usedBytes: heapUsed });
+    walks?.walkIfDue(require("./fermiscope-walks.cjs").programsBytes(profile.head), true);
   };
 }
 
@@ -206,15 +210,21 @@ function help({ file, hasLeft }) {
   if (counting?.watched.length) return void setTimeout(switchBurst, counting.burstMs, 1, counting.burstMs);
   session.connectToMainThread();
   if (!heapInterval) appendFileSync(fileOfThisThread(), `${stringify({ isHelper: true })}\n`);
+  let walked = 0;
   // Each snapshot collects garbage, so they grow further apart and take at most a fifth of the time. In the first
   // second they take up to half, or a short program would end with too few to show growth.
   const takeSnapshot = untilLeft(() => {
     const before = milliseconds();
     session.post("HeapProfiler.getSamplingProfile", untilLeft((error, result) => {
       if (error) throw error;
-      appendFileSync(file, `${stringify(snapshot(before, result.profile))}\n`);
-      const elapsed = before - started;
-      setTimeout(takeSnapshot, Math.max((elapsed < 1000 ? 1 : 4) * (milliseconds() - before), elapsed / 16));
+      // The time of the walks is left out of the program's clock.
+      appendFileSync(file, `${stringify(snapshot(before - walked, result.profile))}\n`);
+      const [elapsed, cost] = [before - walked - started, milliseconds() - before];
+      const expression = `globalThis[Symbol.for("${WALK}")](${require("./fermiscope-walks.cjs").programsBytes(result.profile.head)})`;
+      session.post("Runtime.evaluate", { expression, silent: true }, (_, answer) => {
+        walked = answer?.result.value ?? walked;
+        setTimeout(takeSnapshot, Math.max((elapsed < 1000 ? 1 : 4) * cost, elapsed / 16));
+      });
     }));
   });
   if (heapInterval && !countsAllAllocations) takeSnapshot();

@@ -1,4 +1,4 @@
-//! The memory in which threads post their samples. `signal.c` is the other side.
+//! The memory in which threads post their samples. `runtimes/mailbox.h` is the other side.
 
 use std::fs::{File, Permissions};
 use std::io;
@@ -6,15 +6,14 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::mm::{MapFlags, ProtFlags, mmap};
 use rustix::thread::futex::{self, Flags};
 
-use crate::binary::unwind::Registers;
-
 /// So few that threads never queue for long, however many cores they have.
 const SLOTS: usize = 8;
+const WORDS: usize = 63;
 const FILLING: u32 = 1;
 
 #[derive(Clone, Copy)]
@@ -31,8 +30,8 @@ pub struct Mailbox {
     bell: AtomicU32,
     door: AtomicU32,
     pid_namespace: AtomicU64,
-    tick_ns: AtomicU64,
-    period_ns: AtomicU64,
+    /// Each library has its own.
+    pub settings: [AtomicU64; 4],
     slots: [Slot; SLOTS],
 }
 
@@ -40,9 +39,7 @@ pub struct Mailbox {
 struct Slot {
     ticket: AtomicU32,
     pid: AtomicU32,
-    cpu_ns: AtomicU64,
-    pc: AtomicU64,
-    registers: [AtomicU64; 32],
+    words: [AtomicU64; WORDS],
 }
 
 /// Its thread stands still until it is released.
@@ -50,13 +47,12 @@ pub struct Post {
     slot: &'static Slot,
     pub pid: u32,
     pub tid: u32,
-    pub cpu_ns: u64,
-    pub registers: Registers,
+    pub words: [u64; WORDS],
 }
 
 impl Mailbox {
     /// Beside the library that posts to it.
-    pub fn create(library: &Path, tick: Duration, period: Duration) -> io::Result<&'static Self> {
+    pub fn create(library: &Path, settings: [u64; 2]) -> io::Result<&'static Self> {
         let path = library.with_extension("so.mailbox");
         let _ = std::fs::remove_file(&path);
         let file = File::create_new(path)?;
@@ -68,14 +64,21 @@ impl Mailbox {
             &*mmap(std::ptr::null_mut(), size_of::<Self>(), access, MapFlags::SHARED, &file, 0)?.cast()
         };
         mailbox.pid_namespace.store(std::fs::metadata("/proc/self/ns/pid").map_or(0, |it| it.ino()), SeqCst);
-        mailbox.tick_ns.store(tick.as_nanos() as u64, SeqCst);
-        // A timer fires only at a tick, so one that is to fire at each must always be due.
-        mailbox.period_ns.store(if period > tick { period } else { tick / 8 }.as_nanos() as u64, SeqCst);
+        mailbox.settings.iter().zip(settings).for_each(|(place, value)| place.store(value, SeqCst));
         Ok(mailbox)
     }
 
     pub fn set(&self, door: Door) {
         self.door.store(door as u32, SeqCst);
+    }
+
+    /// As [`Self::posts`], without a sleep.
+    pub fn spin_for_posts(&'static self, patience: Duration) -> Vec<Post> {
+        let began = Instant::now();
+        while self.slots.iter().all(|slot| slot.ticket.load(SeqCst) <= FILLING) && began.elapsed() < patience {
+            std::hint::spin_loop();
+        }
+        self.slots.iter().filter_map(Slot::post).collect()
     }
 
     /// Waits for at most so long if there is none.
@@ -91,9 +94,12 @@ impl Mailbox {
 impl Slot {
     fn post(&'static self) -> Option<Post> {
         let tid = self.ticket.load(SeqCst).checked_sub(FILLING).filter(|&tid| tid > 0)?;
-        let registers =
-            Registers { pc: self.pc.load(SeqCst), general: self.registers.each_ref().map(|it| it.load(SeqCst)) };
-        Some(Post { slot: self, pid: self.pid.load(SeqCst), tid, cpu_ns: self.cpu_ns.load(SeqCst), registers })
+        Some(Post {
+            slot: self,
+            pid: self.pid.load(SeqCst),
+            tid,
+            words: self.words.each_ref().map(|it| it.load(SeqCst)),
+        })
     }
 }
 
