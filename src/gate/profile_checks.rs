@@ -243,7 +243,10 @@ fn check_binaries(observation: &mut Observation, costs: &Costs<'_>) {
 pub fn check_coverage(observation: &mut Observation, costs: &Costs<'_>, execution: &Execution, remedy: &str) {
     let window = &execution.window;
     let running = health::running_percent(Some(costs.series), window);
-    if running + percent(execution.wait_for_cores_s(), window.wall_s) < 50.0 && window.wall_s >= 0.05 {
+    // A wait for a core that is known is no part of the run. One that is only bounded counts as running.
+    let queued = percent(execution.wait_for_cores_s(), window.wall_s);
+    let least = if execution.knows_wait_for_cores() { (100.0 - queued) / 2.0 } else { 50.0 - queued };
+    if running < least && window.wall_s >= 0.05 {
         observation.warnings.push(Code::MostlyWaiting.says(format!(
             "The program was on a CPU for {}% of its {}. The rest is sleep, I/O or locks, which a \
              CPU profile cannot show: sample with `clock: \"wall\"`.",

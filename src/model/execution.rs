@@ -117,10 +117,14 @@ impl Execution {
     /// the others this is the most that it can have been.
     pub fn wait_for_cores_s(&self) -> f64 {
         const LONGEST_TURN_S: f64 = 0.025;
-        let Usage { first_thread_s, queued_s, involuntary_switches, .. } = self.window;
+        let Usage { queued_s, involuntary_switches, .. } = self.window;
         let at_most =
             self.others_cpu_s.min(involuntary_switches.max(self.usage.involuntary_switches) as f64 * LONGEST_TURN_S);
-        if first_thread_s >= 0.8 * self.window.cpu_s() { queued_s } else { at_most }
+        if self.knows_wait_for_cores() { queued_s } else { at_most }
+    }
+
+    pub fn knows_wait_for_cores(&self) -> bool {
+        self.window.first_thread_s >= 0.8 * self.window.cpu_s()
     }
 
     /// The one whose output is the run's answer.

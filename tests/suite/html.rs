@@ -139,7 +139,7 @@ fn timings_and_latencies_are_drawn() {
     assert_mentions(&browser.text("#timings li"), &["old: typical", "new:", &format!("of {} runs", compared["pairs"])]);
     for legend in browser.texts("#timings li") {
         let figure = legend.split("typical ").nth(1).unwrap().split(" of ").next().unwrap();
-        assert_mentions(&browser.text("#figures dd"), &[figure]);
+        assert_mentions(&browser.text("section:not(#timings)"), &[figure]);
     }
     let top = |side| format!("document.querySelector('#timings .median.{side}').getBoundingClientRect().y");
     let [before, after] = ["c1", "c0"].map(|side| number(&browser.eval(&top(side))));
@@ -404,7 +404,8 @@ fn a_long_path_fits_and_a_comparison_opens_only_the_lines_that_it_means() {
     assert_eq!(browser.eval("getComputedStyle(document.querySelector('#benchmarks')).maxHeight"), "none");
     browser.follow("#benchmarks a[href*='long']");
     let names = browser.texts("#history .start").into_iter().map(|it| it.split(':').next().unwrap().to_owned());
-    assert_eq!(Vec::from_iter(names), ["1. Baseline", "2. Old", "2. New", "3. Baseline, on a different workload"]);
+    assert_eq!(Vec::from_iter(names), ["1. Baseline", "2. Old", "2. New", "3. Baseline*"]);
+    assert_mentions(&browser.text("#history .legend"), &["* A different workload"]);
     assert_fits_and_stays_text(&mut browser);
 }
 

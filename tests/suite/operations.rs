@@ -176,7 +176,7 @@ fn compare_says_how_the_count_of_queries_changed() {
     let project = Project::new();
     let program = |queries: u32| {
         format!(
-            "import sqlite3\ndatabase = sqlite3.connect(':memory:')\nfor key in range({queries}):\n    database.execute('select ?', [key])\n{}",
+            "import sqlite3\ndatabase = sqlite3.connect(':memory:')\nfor key in range({queries}):\n    database.execute('select ?', [key])\n{}work()\n",
             versions::python_work(queries / 3)
         )
     };

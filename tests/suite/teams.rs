@@ -75,7 +75,9 @@ fn goroutines_that_are_parked_for_good_are_listed_and_drown_nothing() {
         let result =
             project.unprivileged_server().sample_with("./parked crowded", 0.8, json!({"clock": "wall", "top": 20}));
         project.assert_at(&result["lines"][0], "parked.go", "locking");
-        let idle = row(&result["threads"], "function", "main.main.func1");
+        // The thread that starts them may be seen in the same function.
+        let idle = rows(&result["threads"]).iter().max_by_key(|row| row["count"].as_u64()).unwrap();
+        assert_eq!(idle["function"], "main.main.func1");
         project.assert_at(idle, "parked.go", "idle");
         assert_eq!((text(&idle["reason"]), &idle["counted"]), ("condition", &json!(false)));
     }

@@ -65,8 +65,8 @@ fn timed(number: usize, run: &Released, first_command: &Option<String>) -> Optio
     let is_other = commands::given(run) != *first_command;
     let one = |name: &str, is_old: bool, seconds| {
         let differs = run.record.warns(Code::DifferentWorkload);
-        let mark = if (differs && !is_old) || (is_other && !differs) { ", on a different workload" } else { "" };
-        Timed { name: format!("{number}. {name}{mark}"), is_old, seconds }
+        let has_other_workload = if differs { !is_old } else { is_other };
+        Timed { name: format!("{number}. {name}"), is_old, has_other_workload, seconds }
     };
     match &run.spec.task {
         // A harness takes the same time, whatever it measures.

@@ -13,6 +13,7 @@ use super::sink::Sink;
 use super::waits::Blocked;
 use crate::formats::pause::{Disturbance, Look, Record};
 use crate::model::code::Arch;
+use crate::process::machine;
 use crate::process::mailbox::Post;
 use crate::process::ptrace::{self, Event, Request};
 use crate::process::threads::Counters;
@@ -87,6 +88,8 @@ pub struct Thread {
     /// Its CPU time since it last posted a sample, and whether it ever has.
     unposted: u64,
     has_posted: bool,
+    /// Whether it can post, once that has been asked.
+    is_hooked: Option<bool>,
 }
 
 impl Thread {
@@ -186,13 +189,16 @@ impl Thread {
 
     /// It has posted no sample for too long, and so is sampled from outside.
     pub fn is_silent(&self) -> bool {
-        self.unposted > if self.has_posted { SILENCE.1 } else { SILENCE.0 }
+        self.unposted > if self.has_posted || self.is_hooked == Some(true) { SILENCE.1 } else { SILENCE.0 }
     }
 
     fn expect_post(&mut self, time: u64, elapsed: u64, sink: &mut Sink) {
         let mut look = self.runnable(time, elapsed);
         self.unposted += look.running;
         let may_stop = sink.settings.signals.as_ref().is_some_and(|it| it.may_stop_go);
+        if self.is_silent() && self.is_hooked.is_none() {
+            self.is_hooked = Some(self.can_post(sink));
+        }
         if !self.is_silent() {
             return;
         }
@@ -201,12 +207,23 @@ impl Thread {
         } else if let Some(frames) = sink.python_stack(self.pid, self.tid).filter(|it| !it.is_empty()) {
             look.python = Some(sink.number(frames));
             sink.record(look);
-        } else if crate::process::machine::read(format!("/proc/{}/comm", self.tid)) == SAMPLER_THREAD {
+        } else if machine::read(format!("/proc/{}/comm", self.tid)) == SAMPLER_THREAD {
             // It runs for moments between the ticks, and its time is not the program's.
             self.unposted = 0;
         } else {
             sink.unseen(look, false);
         }
+    }
+
+    /// Then its silence comes from a long system call, or from running between the ticks. Go handles the signal itself.
+    fn can_post(&self, sink: &Sink) -> bool {
+        let read = |name: &str| machine::text(format!("/proc/{}/{name}", self.tid));
+        let blocked =
+            read("status").lines().find_map(|it| u64::from_str_radix(it.strip_prefix("SigBlk:")?.trim(), 16).ok());
+        let library = sink.settings.signals.as_ref().map(|it| it.library.to_string_lossy());
+        blocked.is_some_and(|mask| mask >> (libc::SIGURG - 1) & 1 == 0)
+            && library.is_some_and(|path| read("maps").contains(&*path))
+            && !sink.census.running_go().contains(&self.pid)
     }
 
     /// /proc shows where a stopped thread is, and Go's stacks unwind from that alone.
