@@ -24,7 +24,7 @@ const LONG_BLOCKED: u64 = 250_000_000;
 /// In a crowd, a blocked thread is looked at just often enough to time its wait to one part in this many.
 const PRECISION: u64 = 16;
 const NAME_LIFETIME: u64 = 50_000_000;
-/// The CPU time after which a thread should have posted its first sample, and its next. One system call can take long.
+/// The CPU time after which a thread should have posted a sample, and the same if it is known that it can. One system call can take long.
 const SILENCE: (u64, u64) = (30_000_000, 1_000_000_000);
 const STOPS_WITHIN: Duration = Duration::from_millis(50);
 
@@ -88,7 +88,7 @@ pub struct Thread {
     /// Its CPU time since it last posted a sample, and whether it ever has.
     unposted: u64,
     has_posted: bool,
-    /// Whether it can post, once that has been asked.
+    /// Whether it can post. That is asked once in each silence, as an exec may have changed it.
     is_hooked: Option<bool>,
 }
 
@@ -189,7 +189,7 @@ impl Thread {
 
     /// It has posted no sample for too long, and so is sampled from outside.
     pub fn is_silent(&self) -> bool {
-        self.unposted > if self.has_posted || self.is_hooked == Some(true) { SILENCE.1 } else { SILENCE.0 }
+        self.unposted > if self.is_hooked == Some(true) { SILENCE.1 } else { SILENCE.0 }
     }
 
     fn expect_post(&mut self, time: u64, elapsed: u64, sink: &mut Sink) {
@@ -221,7 +221,8 @@ impl Thread {
         let blocked =
             read("status").lines().find_map(|it| u64::from_str_radix(it.strip_prefix("SigBlk:")?.trim(), 16).ok());
         let library = sink.settings.signals.as_ref().map(|it| it.library.to_string_lossy());
-        blocked.is_some_and(|mask| mask >> (libc::SIGURG - 1) & 1 == 0)
+        // Our own handler blocks the signal too.
+        (self.has_posted || blocked.is_some_and(|mask| mask >> (libc::SIGURG - 1) & 1 == 0))
             && library.is_some_and(|path| read("maps").contains(&*path))
             && !sink.census.running_go().contains(&self.pid)
     }
@@ -261,7 +262,7 @@ impl Thread {
             let python = python.map(|frames| sink.number(frames));
             sink.record(Look { running, pc, registers, stack, python, ..self.blank(time, running) });
         }
-        self.unposted = 0;
+        (self.unposted, self.is_hooked) = (0, None);
     }
 
     fn blank(&self, time: u64, elapsed: u64) -> Look {
