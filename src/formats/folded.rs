@@ -112,6 +112,12 @@ fn frames_of(stack: &str) -> impl Iterator<Item = &str> {
     ends.chain([stack.len()]).map(move |end| stack[std::mem::replace(&mut start, end + 1)..end].trim())
 }
 
+/// Python's own sampler writes `app.py:parse:12`, in stacks that start with `tid:7`.
+fn locate_pythons(frames: &mut Frames, frame: &str) -> Option<LocationId> {
+    let (_, [file, name, line]) = regex::regex!(r"^(.+):([^:]+):(-?[0-9]+)$").captures(frame)?.extract();
+    Some(in_language(&mut frames.builder, Language::Python, name, file, line.parse().unwrap_or(0)))
+}
+
 fn locate(frames: &mut Frames, frame: &str) -> LocationId {
     // py-spy's `parse (app.py:12)`
     let placed =
@@ -121,12 +127,6 @@ fn locate(frames: &mut Frames, frame: &str) -> LocationId {
         placed.filter(|(_, (file, line))| file.ends_with(".py") || (*line > 0 && file.contains(['.', '<'])))
     {
         return frames.in_source(name, file, line);
-    }
-    // Python's own sampler and Austin write `app.py:parse:12`.
-    if let Some((_, [file, name, line])) =
-        regex::regex!(r"^(.+\.py|<[^>]+>):([^:]+):(-?[0-9]+)$").captures(frame).map(|it| it.extract())
-    {
-        return in_language(&mut frames.builder, Language::Python, name, file, line.parse().unwrap_or(0));
     }
     let marks = ["_[k]", "_[j]", "_[i]", "_[w]", "_[0]", "_[1]"];
     let name = marks.iter().find_map(|mark| frame.strip_suffix(mark)).unwrap_or(frame);
@@ -164,7 +164,9 @@ pub fn read(path: &Path) -> Result<Profile> {
             of_thread.and_then(|(tid, rest)| Some((tid.parse::<u64>().ok()?, rest))).unwrap_or((0, stack));
         let thread = frames.builder.thread(Thread { tid: tid as u32, ..Thread::default() });
         let leaf = frames_of(stack).filter(|frame| !frame.is_empty()).fold(None, |parent, frame| {
-            let location = frames.cached(frame, |frames| locate(frames, frame));
+            let location = frames.cached(frame, |frames| {
+                of_thread.and_then(|_| locate_pythons(frames, frame)).unwrap_or_else(|| locate(frames, frame))
+            });
             Some(frames.builder.node(parent, location))
         });
         let node = leaf.unwrap_or_else(|| frames.stack(&[]));
