@@ -15,9 +15,9 @@ use crate::store::files::children;
 use crate::store::git::Repository;
 use crate::store::{Store, kinds};
 
-/// Short, as it adds to every path, and that of a socket has a limit.
 /// In the flags of a mount. Only Linux tells it there.
 const NOEXEC: u64 = 8;
+/// Short, as it adds to every path, and that of a socket has a limit.
 const PREFIX: &str = "fermi.";
 /// Tells a sandbox from another folder of such a name.
 const MARK: &str = "fermiscope-sides";
