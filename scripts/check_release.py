@@ -63,7 +63,9 @@ async def main_job(user: User, server: list[str]) -> None:
             print(f"  {tool}: {result['summary']}")
             return result
 
-        profile = await call("cpu_sampler", command=command, estimate={"seconds": 0.7, "hot_functions": ["common"]})
+        estimate = {"seconds": 0.7, "hot_functions": ["common"]}
+        profile = await call("cpu_sampler", command=command, count_calls=True, estimate=estimate)
+        require(any(frame.get("calls") == 1 for frame in profile["hot_path"]), profile["hot_path"])
         require((profile["lines"][0]["file"], profile["lines"][0]["line"]) == ("app.py", 2), profile["lines"])
         # This loads a library of ours into the program.
         await call("massif", command=command, estimate={"peak_bytes": 1e6})

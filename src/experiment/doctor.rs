@@ -1,5 +1,8 @@
 //! Tries each profiler, and examines a binary.
 
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -11,7 +14,7 @@ use crate::binary::shipped::Binary;
 use crate::error::{Error, Result};
 use crate::model::style::Paragraph;
 use crate::process::control::Control;
-use crate::process::machine::Machine;
+use crate::process::machine::{self, Machine};
 use crate::profilers::{BACKENDS, Backend, OPTIONAL_BACKENDS};
 use crate::runtimes::expected::interpreter_line;
 
@@ -58,9 +61,9 @@ pub fn diagnose(call: &Call, binary: Option<String>) -> Result<Diagnosis> {
     impatient.cancel();
     let lock = call.store.lock_measurement(&impatient);
     let all = BACKENDS.iter().map(|it| (it, false)).chain(OPTIONAL_BACKENDS.iter().map(|it| (it, true)));
-    let profilers: Vec<ProfilerRow> = all
-        .map(|(backend, is_optional)| try_backend(call, backend, is_optional, lock.as_ref().err()))
-        .collect::<Result<_>>()?;
+    let profilers = try_all(&all.collect_vec(), |&(backend, is_optional)| {
+        try_backend(call, backend, is_optional, lock.as_ref().err())
+    })?;
     let sentence = |(title, works)| {
         let names = profilers.iter().filter(|row| row.works == works).map(|row| &row.name).join(", ");
         (!names.is_empty()).then(|| format!("{title}: {names}."))
@@ -73,6 +76,19 @@ pub fn diagnose(call: &Call, binary: Option<String>) -> Result<Diagnosis> {
     }));
     let outputs_problem = lock.err().filter(|error| !matches!(error, Error::Cancelled)).map(|error| error.to_string());
     Ok(Diagnosis { summary: sentences.join(" "), profilers, binary, outputs_problem, machine: Machine::describe() })
+}
+
+/// Side by side. As one test can disturb another, a profiler that fails there is tried once more, alone.
+fn try_all<B: Sync>(backends: &[B], try_one: impl Fn(&B) -> Result<ProfilerRow> + Sync) -> Result<Vec<ProfilerRow>> {
+    let (next, rows) = (AtomicUsize::new(0), Vec::from_iter(backends.iter().map(|_| OnceLock::new())));
+    let work = || {
+        while let Some((backend, row)) = backends.iter().zip(&rows).nth(next.fetch_add(1, Ordering::Relaxed)) {
+            row.get_or_init(|| try_one(backend).ok().filter(|row| row.works != Some(false)));
+        }
+    };
+    // Many tests wait for a part of their time.
+    std::thread::scope(|scope| (0..2 * machine::cores()).for_each(|_| _ = scope.spawn(work)));
+    backends.iter().zip(rows).map(|(it, row)| row.into_inner().flatten().map_or_else(|| try_one(it), Ok)).collect()
 }
 
 fn try_backend(call: &Call, backend: &Backend, is_optional: bool, lock_problem: Option<&Error>) -> Result<ProfilerRow> {
@@ -153,4 +169,23 @@ fn examine(call: &Call, name: &str) -> Result<BinaryRow> {
         format!("cpu_sampler needs no frame pointers. For `perf record -g`, build with {frame_pointer_flag}.")
     });
     Ok(BinaryRow { path: call.store.show(&path), facts, fixes, note })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_profiler_that_also_fails_alone_is_broken() {
+        // Each has the number of tries that it fails, and a count of them.
+        let backends = [0, 1, 9, 0, 1].map(|failures| (failures, AtomicUsize::new(0)));
+        let rows = try_all(&backends, |(failures, tries)| {
+            Ok(ProfilerRow {
+                works: Some(tries.fetch_add(1, Ordering::Relaxed) >= *failures),
+                ..ProfilerRow::default()
+            })
+        });
+        assert_eq!(rows.unwrap().iter().flat_map(|row| row.works).collect_vec(), [true, true, false, true, true]);
+        assert_eq!(backends.map(|(_, tries)| tries.into_inner()), [1, 2, 2, 1, 2]);
+    }
 }

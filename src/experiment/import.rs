@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::{IoContext, Result};
+use crate::formats::{Content, Format};
 use crate::spec::latency::Latency;
 use crate::spec::profiles::PerfAnalyzer;
 use crate::spec::{Spec, Task};
@@ -63,7 +64,9 @@ impl Import {
         let is_small = self.path.metadata().doing("read", &self.path)?.len() <= LARGEST_COPIED
             && !self.path.with_file_name("data.0").exists();
         run.record.imported = store.describe_file(&self.path, is_small);
-        if is_small {
+        // A heap snapshot has all of a program's strings, and so its secrets.
+        let has_values = || Format::detect(&self.path).is_ok_and(|it| matches!(it.content, Content::Objects(_)));
+        if is_small && !has_values() {
             let name = format!(
                 "raw-{}",
                 files::safe_name(&Path::new(&self.path).file_name().unwrap_or_default().to_string_lossy())

@@ -355,7 +355,7 @@ fn heap(saved: &SavedProfile<'_>, history: &History, overview: &Overview, is_bar
     });
     let buffers = (history.buffer_bytes > peak.heap / 4).then(|| {
         format!(
-            " Buffers outside the heap hold another {} at the end, and V8 cannot say whose they are.",
+            " Buffers outside the heap reach another {}, and V8 cannot say which lines allocate them.",
             bytes(history.buffer_bytes)
         )
     });

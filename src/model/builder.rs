@@ -4,6 +4,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
+use super::children::Children;
 use super::language::{Chore, Language};
 use super::profile::*;
 use super::units::clip;
@@ -41,7 +42,7 @@ pub struct ProfileBuilder {
     functions: FxHashMap<(ModuleId, FunctionKind, String), FunctionId>,
     managed: FxHashMap<(ModuleId, String, Option<u32>), FunctionId>,
     locations: FxHashMap<Location, LocationId>,
-    nodes: FxHashMap<Node, NodeId>,
+    nodes: Children<LocationId>,
     threads: FxHashMap<Thread, ThreadId>,
 }
 
@@ -49,7 +50,10 @@ impl ProfileBuilder {
     /// Goes on with a profile that was built before.
     pub fn extending(profile: Profile) -> Self {
         let files = profile.files.iter().cloned().zip((0..).map(FileId::at)).collect();
-        let nodes = profile.nodes.iter().copied().zip(profile.node_ids()).collect();
+        let mut nodes = Children::default();
+        for (index, node) in profile.nodes.iter().enumerate() {
+            nodes.of(node.parent.map(NodeId::index), node.location, || index);
+        }
         let managed = profile.functions.iter().zip(profile.function_ids()).filter(|(it, _)| it.language.is_some());
         let managed = managed.map(|(it, id)| ((it.module, it.bare_name().to_owned(), it.first_line), id)).collect();
         let modules = profile.modules.iter().map(|it| it.path.clone()).zip((0..).map(ModuleId::at)).collect();
@@ -148,7 +152,10 @@ impl ProfileBuilder {
     }
 
     pub fn node(&mut self, parent: Option<NodeId>, location: LocationId) -> NodeId {
-        intern(&mut self.nodes, &mut self.profile.nodes, Node { parent, location }, NodeId::at)
+        NodeId::at(self.nodes.of(parent.map(NodeId::index), location, || {
+            self.profile.nodes.push(Node { parent, location });
+            self.profile.nodes.len() - 1
+        }))
     }
 
     /// The leaf of the stack that has these frames, outermost first.

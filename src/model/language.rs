@@ -44,7 +44,7 @@ impl Language {
         match self {
             Self::Python => "CPython 3.9 to 3.15 are known to work.",
             Self::JavaScript => "Node 20 and 26 are known to work.",
-            Self::Java => "HotSpot 17 and 21 are known to work.",
+            Self::Java => "HotSpot 17, 21 and 25 are known to work.",
             Self::Go => "Go 1.19 and 1.26 on x86-64 are known to work.",
         }
     }

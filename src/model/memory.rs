@@ -191,8 +191,9 @@ pub struct Heap {
     pub allocated: Vec<(NodeId, u64, Option<u64>)>,
     /// How many of those blocks were freed soon after, if that is known.
     pub short_lived: Option<Vec<(NodeId, u64)>>,
-    /// Node's buffers, which are outside its heap.
+    /// Node's buffers, which are outside its heap: at their largest, and at the end.
     pub buffer_bytes: u64,
+    pub kept_buffer_bytes: u64,
     pub keepers: Vec<Keeper>,
 }
 

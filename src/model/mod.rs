@@ -2,6 +2,7 @@
 
 pub mod accesses;
 pub mod builder;
+pub mod children;
 pub mod code;
 pub mod execution;
 pub mod guest;
@@ -18,6 +19,7 @@ pub mod profile;
 pub mod repeats;
 pub mod rewrite;
 pub mod style;
+pub mod text;
 pub mod times;
 pub mod units;
 pub mod waiting;

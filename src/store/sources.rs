@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::model::language::Language;
 use crate::model::ownership::{is_foreign, is_in_package_cache};
 use crate::model::profile::{FileId, FunctionId, ModuleId, Profile, SourceLine};
+use crate::model::text::Text;
 use crate::model::units::clip;
 
 const LARGEST_SOURCE: u64 = 64 << 20;
@@ -179,8 +180,7 @@ pub struct Sources {
 struct SourceFile {
     shown: String,
     copy: Option<PathBuf>,
-    /// The bytes, and where each line starts.
-    text: OnceLock<(Vec<u8>, Vec<usize>)>,
+    text: OnceLock<Text>,
 }
 
 impl Sources {
@@ -221,33 +221,22 @@ impl Sources {
         format!("{}:{}", self.path(line.file), line.line)
     }
 
-    /// The file's bytes as they were when the run was made, and where each line starts.
-    fn load(&self, file: FileId) -> Option<&(Vec<u8>, Vec<usize>)> {
+    /// The file as it was when the run was made.
+    pub fn whole_of_any(&self, file: FileId) -> Option<&Text> {
         let file = &self.files[file.index()];
         let copy = file.copy.as_ref()?;
-        Some(file.text.get_or_init(|| {
-            let bytes = std::fs::read(copy).unwrap_or_default();
-            let first = if bytes.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
-            let starts = std::iter::once(first).chain(memchr::memchr_iter(b'\n', &bytes).map(|end| end + 1)).collect();
-            (bytes, starts)
-        }))
+        Some(file.text.get_or_init(|| Text::new(std::fs::read(copy).unwrap_or_default())))
     }
 
     /// Of one of the user's own files.
-    pub fn whole(&self, file: FileId) -> Option<&[u8]> {
-        self.whole_of_any(file).filter(|_| self.is_own[file.index()])
-    }
-
-    pub fn whole_of_any(&self, file: FileId) -> Option<&[u8]> {
-        self.load(file).map(|(bytes, _)| &bytes[..])
+    pub fn whole(&self, file: FileId) -> Option<&Text> {
+        self.is_own[file.index()].then(|| self.whole_of_any(file))?
     }
 
     /// With its indentation.
     pub fn bytes(&self, line: SourceLine) -> Option<&[u8]> {
-        let (bytes, starts) = self.load(line.file)?;
-        let index = (line.line as usize).checked_sub(1)?;
-        let end = starts.get(index + 1).copied().unwrap_or(bytes.len());
-        bytes.get(*starts.get(index)?..end).filter(|text| !text.is_empty())
+        let text = self.whole_of_any(line.file)?;
+        text.get(text.span_of(line.line)?).filter(|text| !text.is_empty())
     }
 
     pub fn indented_text(&self, line: SourceLine) -> Option<String> {

@@ -120,3 +120,19 @@ fn the_plugin_starts_the_installed_binary_and_has_its_version() {
     command.env_clear().env("HOME", project.path("")).env("PATH", "/usr/bin:/bin").current_dir(project.path(""));
     assert_eq!(Server::start(command).call("runs", json!({}))["runs"], json!([]));
 }
+
+#[test]
+fn the_registrys_entry_starts_the_server_and_has_its_version() {
+    let (project, root) = (Project::new(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")));
+    let entry = project.read_json(&root.join("server.json").to_str().into());
+    let package = &entry["packages"][0];
+    assert_eq!([&entry["version"], &package["version"]], [env!("CARGO_PKG_VERSION"); 2]);
+    // The registry refuses a longer description, and a package whose README does not claim the name.
+    assert!(text(&entry["description"]).len() <= 100);
+    assert!(include_str!("../../README.md").contains(&format!("mcp-name: {} ", text(&entry["name"]))));
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_fermiscope"));
+    command.args(column(&package["packageArguments"], "value")).current_dir(project.path(""));
+    command.env(text(&package["environmentVariables"][0]["name"]), project.path("elsewhere"));
+    Server::start(command).call("baseline", json!({"command": ["true"], "runs": 2, "estimate": {"seconds": 0.002}}));
+    assert!(project.path("elsewhere/runs").is_dir());
+}

@@ -85,6 +85,7 @@ fn two_snapshots_are_read_and_set_side_by_side() {
     assert_eq!(json!([first["count"], first["type"], first["path"]]), json!([800, "Report", ["cache: Object"]]));
     assert_near(&first["bytes"], 800.0 * 16e3, 2e5);
     assert!(!large.to_string().contains("secret"));
+    project.shell("grep -q secret large.heapsnapshot && ! grep -rq secret tool-outputs/runs");
     let diff = server.call("inspect", json!({"run": large["run"], "view": "diff", "against": small["run"]}));
     assert_eq!(diff["changes"][0]["function"], "cache");
     project.shell("head -c 100000 large.heapsnapshot >cut.heapsnapshot; sed '1s/\"node_count\":/&9999/' large.heapsnapshot >huge.heapsnapshot");

@@ -140,3 +140,17 @@ fn a_child_that_was_stopped_stays_so_under_gos_tracer_and_gogc_is_named() {
     project.assert_at(&result["sites"][0], "app.go", "leak");
     assert_mentions(text(&result["note"]), &["GOGC was 10"]);
 }
+
+#[test]
+fn nodes_buffers_count_though_they_are_gone_at_the_end() {
+    require!("node");
+    let project = Project::new();
+    // It lets go once the agent has taken some snapshots, however long a busy machine makes that.
+    let app = "let held = Buffer.alloc(80e6, 1);\nconst fs = require('fs'), hook = Object.keys(require.cache).find((it) => it.includes('fermiscope-agent'));\n\
+               const folder = require('path').dirname(hook), lines = (name) => fs.readFileSync(`${folder}/${name}`, 'utf8').split('\\n').length;\n\
+               const timer = setInterval(() => {\n  if (!fs.readdirSync(folder).some((it) => it.endsWith('.jsonl') && lines(it) > 5)) return;\n  \
+               held = null; gc(); gc(); clearInterval(timer);\n}, 20);\n";
+    project.write("app.js", app);
+    let result = heap(&mut project.server(), "node --expose-gc app.js", "heap");
+    assert_mentions(text(&result["summary"]), &["Buffers outside the heap reach another 76."]);
+}

@@ -106,3 +106,20 @@ fn a_secret_in_a_file_of_times_is_masked_wherever_it_is_shown() {
         assert!(shown.contains("access_token=***") && !shown.contains(KEY), "{shown}");
     }
 }
+
+#[test]
+fn a_secret_that_only_its_shape_gives_away_is_masked_in_the_saved_output() {
+    let project = Project::new();
+    project.write(
+        "settings",
+        [b"\xff\xfe ready\n", format!("connecting to postgres://app:{KEY}@db\n").as_bytes()].concat(),
+    );
+    let command = json!(["sh", "-c", "cat settings; cat settings >&2"]);
+    let result =
+        project.server().call("baseline", json!({"command": command, "runs": 2, "estimate": {"seconds": 0.005}}));
+    let saved = format!("tool-outputs/runs/{}", text(&result["run"]));
+    assert_eq!(
+        project.shell(&format!("grep -ahc '^connecting to postgres://app:[*]*@db$' {saved}/std*.txt")),
+        "1\n1\n"
+    );
+}

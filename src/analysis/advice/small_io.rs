@@ -66,9 +66,11 @@ fn questions(evidence: &Evidence<'_>) -> Option<Advice> {
     let is_asking = |(spot, all): &(Spot, f64)| asked.get(spot).is_some_and(|part| *part >= LEAST_NAMED_PART * all);
     let asking = Vec::from_iter(blame::spots(evidence, &entering, |it| it.spent).into_iter().filter(is_asking));
     for node in costs.profile.node_ids() {
-        let (spot, index) = (tree.spot_at(node).filter(|&it| tree.runs_repeatedly(it)), node.index());
+        let (spot, index) = (tree.spot_at(node), node.index());
         let is_on_the_way = entering[index] && asking.iter().any(|it| Some(it.0) == spot);
-        stacks[index] = spot.is_some() && !importing[index] && (stacks[index] || is_on_the_way);
+        // The source is read last, as it takes longest.
+        stacks[index] =
+            !importing[index] && (stacks[index] || is_on_the_way) && spot.is_some_and(|it| tree.runs_repeatedly(it));
     }
     let share = share_of(evidence, costs.sum_where(|node| stacks[node.index()]))?;
     let frames = |leaf| costs.profile.stack(leaf).map(|it| &tree.names[costs.profile.function_at(it).index()]);

@@ -21,6 +21,7 @@ use crate::binary::names::{plain, plain_of};
 use crate::model::ownership::is_language_runtime;
 use crate::model::profile::{FileId, FunctionId, FunctionKind, NodeId, Profile, Series, SourceLine};
 use crate::model::style::{FileName, FunctionName, LineNumber, Seconds};
+use crate::model::text::Text;
 use crate::model::units::{clip, significant};
 
 const MOST_ROWS: usize = 5;
@@ -40,7 +41,7 @@ pub struct Change {
 /// One of the user's own files, as it is in the version that was profiled.
 pub struct Source {
     pub shown: String,
-    pub text: Vec<u8>,
+    pub text: Text,
 }
 
 /// What the figure that is to be explained covers.
@@ -106,7 +107,7 @@ impl Shares {
         let has_own_code = costs.sum_where(|leaf| in_own_code[leaf.index()]) > 0.0;
         let (own, names) = (OwnCode::new(profile, &is_own), Name::of_all(profile));
         self.operations = Counts::of(&costs, &own);
-        let text = |file: FileId| Some(&sources[file.index()].as_ref()?.text[..]);
+        let text = |file: FileId| Some(&sources[file.index()].as_ref()?.text);
         let tree = OwnTree::new(&costs, &own, &names, &text);
         if costs.samples > self.targets.1 {
             let path_of = |file: FileId| Some(sources[file.index()].as_ref()?.shown.clone());
@@ -141,7 +142,7 @@ impl Shares {
             let place = |at: SourceLine| Some((sources[at.file.index()].as_ref()?.shown.clone(), at.line));
             self.stacks.add(&tree, |function| lasting_name(profile, function), place);
         }
-        self.texts.extend(sources.iter().flatten().map(|it| (it.shown.clone(), it.text.clone())));
+        self.texts.extend(sources.iter().flatten().map(|it| (it.shown.clone(), it.text.to_vec())));
         let folded = profile.functions.iter().filter(|it| !it.aliases.is_empty());
         self.folded.extend(folded.map(|it| it.aliases.iter().cloned().chain([plain_of(it)]).collect()));
         let total = if let Scope::Elapsed(seconds) = scope { costs.total.max(seconds * 1e9) } else { costs.total };
@@ -222,7 +223,8 @@ mod tests {
     fn a_library_counts_for_its_caller_and_an_untouched_function_is_not_listed() {
         let shares = |stacks: &[&str]| {
             let (mut profile, mut shares) = (profile_of(stacks), Shares::default());
-            let source = |file: &String| (file == "a.c").then(|| Source { shown: file.clone(), text: Vec::new() });
+            let source =
+                |file: &String| (file == "a.c").then(|| Source { shown: file.clone(), text: Text::new(Vec::new()) });
             let sources: Vec<_> = profile.files.iter().map(source).collect();
             shares.add(&mut profile, &sources, Scope::Whole);
             shares

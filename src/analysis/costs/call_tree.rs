@@ -1,7 +1,6 @@
 //! Stacks merged by function.
 
-use rustc_hash::FxHashMap;
-
+use crate::model::children::Children;
 use crate::model::profile::{FunctionId, NodeId, Profile, SourceLine};
 
 pub struct Branch {
@@ -31,11 +30,10 @@ impl CallTree {
         is_drawn: impl Fn(SourceLine) -> bool,
     ) -> (Self, Vec<usize>) {
         let mut branches: Vec<Branch> = Vec::with_capacity(profile.nodes.len());
-        // Small keys and no growth, as a profile may have millions of nodes.
-        let mut index = FxHashMap::with_capacity_and_hasher(profile.nodes.len(), Default::default());
+        let mut children = Children::default();
         let branch_of = profile.down_stacks(|node, parent| {
             let mut step = |parent: Option<usize>, function, line: Option<SourceLine>| {
-                *index.entry((parent.map_or(u32::MAX, |it| it as u32), function)).or_insert_with(|| {
+                children.of(parent, function, || {
                     branches.push(Branch {
                         function,
                         parent,
@@ -43,8 +41,8 @@ impl CallTree {
                         total: 0.0,
                         line: line.filter(|&it| is_drawn(it)),
                     });
-                    branches.len() as u32 - 1
-                }) as usize
+                    branches.len() - 1
+                })
             };
             let location = &profile[profile[node].location];
             let inlined = location.inlined.iter().rev().filter(|it| it.source.is_some_and(&is_drawn));
@@ -66,12 +64,12 @@ impl CallTree {
     /// All that runs under `root`, wherever that is called from.
     pub fn below(&self, root: FunctionId) -> Self {
         let mut branches: Vec<Branch> = Vec::new();
-        let mut index = FxHashMap::default();
+        let mut children = Children::default();
         let mut merged_into: Vec<Option<usize>> = Vec::with_capacity(self.branches.len());
         for &Branch { function, parent, own, total, .. } in &self.branches {
             let parent = parent.and_then(|parent| merged_into[parent]);
             merged_into.push((parent.is_some() || function == root).then(|| {
-                let at = *index.entry((parent, function)).or_insert(branches.len());
+                let at = children.of(parent, function, || branches.len());
                 if at == branches.len() {
                     branches.push(Branch { function, parent, own: 0.0, total: 0.0, line: None });
                 }

@@ -25,7 +25,7 @@ fn is_atomic(word: &str) -> bool {
 fn uses_atomics(line: SourceLine, source: &SourceCode<'_>) -> bool {
     let is_atomic_in = |code: &str| !code.starts_with('#') && identifiers(code).any(is_atomic);
     // Only the parts of a large file that may declare one are parsed.
-    let text = String::from_utf8_lossy((source.text)(line.file).unwrap_or_default());
+    let text = String::from_utf8_lossy((source.text)(line.file).map_or(&[], |it| it));
     let numbers = text.lines().zip(1..).filter(|(text, _)| is_atomic_in(text)).map(|(_, number)| number);
     let declarations =
         numbers.filter_map(|it| source.code(SourceLine { line: it, ..line })).filter(|it| is_atomic_in(it));

@@ -136,6 +136,7 @@ pub fn together(heaps: Vec<Heap>) -> Heap {
         is_cut_short: heaps.iter().any(|heap| heap.is_cut_short),
         interval: heaps.iter().map(|heap| heap.interval).max().unwrap_or(0),
         buffer_bytes: heaps.iter().map(|heap| heap.buffer_bytes).sum(),
+        kept_buffer_bytes: heaps.iter().map(|heap| heap.kept_buffer_bytes).sum(),
         allocated: heaps.into_iter().flat_map(|heap| heap.allocated).collect(),
         ..Heap::default()
     }

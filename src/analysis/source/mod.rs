@@ -12,11 +12,12 @@ use rustc_hash::FxHashMap;
 
 use crate::model::language::TOP_LEVEL;
 use crate::model::profile::{FileId, SourceLine};
+use crate::model::text::Text;
 use body::Body;
 use outline::{Outline, Scope, ScopeKind};
 
 /// The whole of one of the user's own files. `None` for any other.
-pub type SourceText<'a> = &'a dyn Fn(FileId) -> Option<&'a [u8]>;
+pub type SourceText<'a> = &'a dyn Fn(FileId) -> Option<&'a Text>;
 
 /// The files of a profile, each parsed when it is first asked about. One in a language without a grammar, or that
 /// cannot be parsed quickly, answers as if it were missing.

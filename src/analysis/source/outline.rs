@@ -3,10 +3,11 @@
 use std::ops::{ControlFlow, Range, RangeInclusive};
 use std::time::{Duration, Instant};
 
-use memchr::{memchr_iter, memmem};
+use memchr::memmem;
 use tree_sitter::{Language, Node, ParseOptions, ParseState, Parser};
 
 use super::grammar::{self, Role, name_in, role};
+use crate::model::text::Text;
 
 /// Of a larger file, only the definitions that are asked about are parsed.
 const LARGEST_WHOLE: usize = 64 << 10;
@@ -96,8 +97,8 @@ fn is_looping_call(before: &str, name: &str) -> bool {
 }
 
 /// From one brace that closes a definition at the start of a line to the end of the next one's line.
-fn part_around(text: &[u8], line: u32) -> Option<Range<usize>> {
-    let start = line.checked_sub(2).map_or(Some(0), |earlier| memchr_iter(b'\n', text).nth(earlier as usize))?;
+fn part_around(text: &Text, line: u32) -> Option<Range<usize>> {
+    let start = text.span_of(line.max(1))?.start.saturating_sub(1);
     let end_of_line = |at: usize| memchr::memchr(b'\n', &text[at + 1..]).map_or(text.len(), |end| at + end + 2);
     let before = memmem::rfind(&text[..start], b"\n}").map_or(0, end_of_line);
     Some(before..memmem::find(&text[start..], b"\n}").map_or(text.len(), |at| end_of_line(start + at)))
@@ -105,7 +106,7 @@ fn part_around(text: &[u8], line: u32) -> Option<Range<usize>> {
 
 impl Outline {
     /// Of as much of the file as it takes to know about `line`.
-    pub(super) fn around(path: &str, text: &[u8], line: u32) -> Option<Self> {
+    pub(super) fn around(path: &str, text: &Text, line: u32) -> Option<Self> {
         // A script without an extension names its interpreter.
         let script = text.strip_prefix(b"#!").and_then(|it| it.split(|&byte| byte == b'\n').next()).unwrap_or_default();
         let interpreters = [("python", ".py"), ("node", ".js")];
@@ -113,7 +114,7 @@ impl Outline {
             interpreters.iter().find(|it| memmem::find(script, it.0.as_bytes()).is_some()).map_or(path, |it| it.1);
         let is_whole = text.len() <= LARGEST_WHOLE || path.ends_with(".py");
         let part = if is_whole { 0..text.len() } else { part_around(text, line)? };
-        let skipped = memchr_iter(b'\n', &text[..part.start]).count() as u32;
+        let skipped = text.lines_before(part.start);
         Some(Self::parse(&grammar::of_file(path)?, &text[part], skipped))
     }
 
@@ -121,11 +122,11 @@ impl Outline {
         Self::parse(&tree_sitter_python::LANGUAGE.into(), text, 0)
     }
 
-    /// Empty if the text is too large, or takes too long.
+    /// Empty if the text is too large, is a large minified one, or takes too long.
     fn parse(grammar: &Language, text: &[u8], skipped: u32) -> Self {
         let line_count = text.split_inclusive(|&byte| byte == b'\n').count() as u32;
         let empty = || Self { skipped, line_count, ..Self::default() };
-        if text.len() > LARGEST_PART {
+        if text.len() > LARGEST_PART || text.len() > LARGEST_WHOLE.max(LONGEST_LINE * line_count as usize) {
             return empty();
         }
         let text = String::from_utf8_lossy(text);

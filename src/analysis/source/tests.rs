@@ -3,7 +3,8 @@ use super::*;
 /// Asks about the line that holds `HERE`.
 fn ask<T>(path: &str, text: &str, question: impl Fn(&SourceCode<'_>, SourceLine) -> T) -> T {
     let line = 1 + text.lines().position(|line| line.contains("HERE")).unwrap() as u32;
-    question(&SourceCode::new(&[path.into()], &|_| Some(text.as_bytes())), SourceLine { file: FileId::at(0), line })
+    let text = crate::model::text::Text::new(text.into());
+    question(&SourceCode::new(&[path.into()], &|_| Some(&text)), SourceLine { file: FileId::at(0), line })
 }
 
 /// Of `f`: its length, whether it may loop, and the loops around the line.

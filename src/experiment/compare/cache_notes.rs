@@ -78,7 +78,7 @@ impl Comparison {
                 && path.metadata().and_then(|it| it.created()).is_ok_and(|at| at > new.ended_at)
         };
         let left: Vec<PathBuf> =
-            self.reused(input).filter(|it| self.new.view.is_outside(it) && !is_removed(it)).cloned().collect();
+            self.reused_by(input).filter(|it| self.new.view.is_outside(it) && !is_removed(it)).cloned().collect();
         let server = new.accesses.peers.first().filter(|_| self.given.load.is_none() && extra > timed_s[1] + 0.05);
         match (left.is_empty(), server) {
             (false, _) => Some(Note {
@@ -93,19 +93,15 @@ impl Comparison {
         }
     }
 
-    /// What the new side's first run wrote, and its second read or had no need to write.
-    fn reused<'a>(&'a self, input: &'a Input) -> impl Iterator<Item = &'a PathBuf> {
-        let runs = input.first_runs.iter().zip(&input.second_run);
-        runs.flat_map(|([_, first], second)| {
-            self.new.leftovers(first).filter(|it| second.accesses.read.contains(*it) || !second.written.contains(*it))
-        })
+    fn reused_by<'a>(&'a self, input: &'a Input) -> impl Iterator<Item = &'a PathBuf> {
+        input.first_runs.iter().zip(&input.second_run).flat_map(|([_, first], second)| self.reused(first, second))
     }
 
-    /// Of what a run leaves in its view, which the timed runs do not find.
+    /// Of what a run leaves in its view, which the timed runs do not find. `timed_s` is the least of those.
     fn left_inside(&self, input: &Input, timed_s: f64) -> Option<Note> {
-        let later = seconds(input.second_run.as_ref()?);
-        (self.reused(input).next().is_some() && is_much_longer(timed_s, later)).then(|| {
-            let (names, [first, later]) = (self.names(self.reused(input).cloned()), [timed_s, later].map(|it| Unit::Seconds.show(it)));
+        let later = input.later_s?;
+        is_much_longer(timed_s, later).then(|| {
+            let (names, [first, later]) = (self.names(self.reused_by(input).cloned()), [timed_s, later].map(|it| Unit::Seconds.show(it)));
             let text = format!("The new side's first run takes {first}, and a later one {later}, as it finds {names}. First runs were timed. To time later ones, have `prepare` run the command.");
             Note { text, may_be_all: false }
         })
@@ -119,7 +115,7 @@ impl Comparison {
             let kept = input.cache_note.clone().map(|text| Note { text, may_be_all: false });
             let notes = [
                 kept,
-                self.left_inside(input, timed_s[1]),
+                self.left_inside(input, new.iter().copied().fold(f64::MAX, f64::min)),
                 self.found_beyond(input, edited_at),
                 self.left_beyond(input, timed_s),
             ];

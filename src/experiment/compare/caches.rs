@@ -18,6 +18,8 @@ use crate::store::{files, kinds};
 const MOST_GROUPS: usize = 6;
 /// A run without its cache may take this many times as long, or this many seconds if that is more.
 const PATIENCE: (f64, f64) = (20.0, 60.0);
+/// A side that uses what its first run left is run this many times more, within this many seconds.
+const LATER_RUNS: (usize, f64) = (5, 1.0);
 
 pub fn is_much_longer(seconds: f64, than: f64) -> bool {
     seconds > 1.5 * than + 0.01
@@ -43,15 +45,36 @@ impl Comparison {
         Ok(Plan { output_folder: Some(self.side(which).folder("other-output")?), ..plan.clone() })
     }
 
-    /// The new side again, with what its first run left. `None` if that left nothing.
-    pub fn run_as_left(&mut self, input: &Input, first: &Watched) -> Result<Option<Watched>> {
+    /// Runs the new side again with what its first run left, if that left anything.
+    pub fn run_as_left(&mut self, input: &mut Input, first: &Watched) -> Result<()> {
+        (input.second_run, input.later_s) = (None, None);
         if self.new.leftovers(first).next().is_none() {
-            return Ok(None);
+            return Ok(());
         }
-        match self.watch(Which::New, &self.elsewhere(Which::New, input)?, Begin::AsLeft) {
-            Err(Error::Cancelled) => Err(Error::Cancelled),
-            outcome => Ok(outcome.ok().map(|it| it.0).filter(|run| went_well(&run.execution, &self.new.workload))),
+        let plan = self.elsewhere(Which::New, input)?;
+        input.second_run = match self.watch(Which::New, &plan, Begin::AsLeft) {
+            Err(Error::Cancelled) => return Err(Error::Cancelled),
+            outcome => outcome.ok().map(|it| it.0).filter(|run| went_well(&run.execution, &self.new.workload)),
+        };
+        let Some(second) = input.second_run.as_ref().filter(|it| self.reused(first, it).next().is_some()) else {
+            return Ok(());
+        };
+        // The watch and a busy machine can stretch one short run by more than a cache spares it.
+        let mut times = vec![seconds(second)];
+        while times.len() <= LATER_RUNS.0 && times.iter().sum::<f64>() < LATER_RUNS.1 {
+            match self.new.run_as_left(&plan, &self.control) {
+                Ok(execution) if went_well(&execution, &self.new.workload) => times.push(execution.usage.wall_s),
+                Err(Error::Cancelled) => return Err(Error::Cancelled),
+                _ => break,
+            }
         }
+        input.later_s = times.into_iter().reduce(f64::min);
+        Ok(())
+    }
+
+    /// What the new side's first run wrote, and its second read or had no need to write.
+    pub fn reused<'a>(&'a self, first: &'a Watched, second: &'a Watched) -> impl Iterator<Item = &'a PathBuf> {
+        self.new.leftovers(first).filter(|it| second.accesses.read.contains(*it) || !second.written.contains(*it))
     }
 
     /// `None` if it fails, or does not write any of them.

@@ -69,6 +69,8 @@ pub struct Input {
     pub first_runs: Option<[Watched; 2]>,
     /// Of the new side, right after its first.
     pub second_run: Option<Watched>,
+    /// The least time of the new side's runs that used what its first run left.
+    pub later_s: Option<f64>,
     /// Of a cache that both sides are timed with.
     pub cache_note: Option<String>,
     /// If a load tool counts them.

@@ -10,30 +10,37 @@ use crate::spec::timing::Metric;
 
 /// The load has waited for this many times more answers on one side.
 const MORE_WORK: f64 = 1.5;
-const TRIAL_PAIRS: usize = 3;
+/// The later ones are run only while the work differs and the times do too, which other work on the machine can cause.
+const TRIAL_PAIRS: std::ops::Range<usize> = 3..10;
 const FEWEST_WAITS: f64 = 8.0;
-
-/// The typical ratio of the larger to the smaller, over the pairs.
-fn ratio(loads: &[(Usage, Usage)], figure: fn(&Usage) -> f64) -> f64 {
-    median(&loads.iter().map(|(old, new)| (figure(old) / figure(new)).ln()).collect::<Vec<_>>()).abs().exp()
-}
 
 /// A load waits once for each answer, so this tells its amount of work, whatever it prints.
 fn waits(load: &Usage) -> f64 {
     (load.voluntary_switches as f64).max(FEWEST_WAITS)
 }
 
+/// The typical ratio of the larger amount to the smaller.
+fn work_ratio(loads: &[(Usage, Usage)]) -> f64 {
+    median(&loads.iter().map(|(old, new)| (waits(old) / waits(new)).ln()).collect::<Vec<_>>()).abs().exp()
+}
+
 /// Whether it does much more work on one side, in much the same time.
 fn runs_for_a_fixed_time(loads: &[(Usage, Usage)]) -> bool {
-    let work = ratio(loads, waits);
-    work > MORE_WORK && ratio(loads, |it| it.wall_s) < work.powf(0.15).min(1.25)
+    // Other work on the machine only ever adds to a set time.
+    let (old, new) =
+        loads.iter().fold((f64::MAX, f64::MAX), |it, (old, new)| (it.0.min(old.wall_s), it.1.min(new.wall_s)));
+    let work = work_ratio(loads);
+    work > MORE_WORK && (old / new).max(new / old) < work.powf(0.15).min(1.25)
 }
 
 impl Comparison {
     /// By a few plain pairs, as a watched load also waits for each of its own calls.
     pub fn shows_a_fixed_time(&mut self, input: &Input) -> Result<bool> {
         let mut loads = Vec::new();
-        for _ in (0..TRIAL_PAIRS).filter(|_| input.old.load.is_some()) {
+        for pair in (0..TRIAL_PAIRS.end).filter(|_| input.old.load.is_some()) {
+            if pair >= TRIAL_PAIRS.start && (work_ratio(&loads) <= MORE_WORK || runs_for_a_fixed_time(&loads)) {
+                break;
+            }
             let mut usage = |which, plan: &Plan| {
                 let (control, side) = (self.control.clone(), self.side_mut(which));
                 let plan = Plan { output_folder: None, ..plan.clone() };
@@ -70,5 +77,23 @@ impl Comparison {
         {
             self.give_up_on_load();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each pair has the seconds and the waits of the old side's load, and then of the new side's.
+    fn is_fixed(pairs: &[[(f64, u64); 2]]) -> bool {
+        let usage = |(wall_s, voluntary_switches)| Usage { wall_s, voluntary_switches, ..Usage::default() };
+        runs_for_a_fixed_time(&pairs.iter().map(|it| (usage(it[0]), usage(it[1]))).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn runs_that_other_work_stretched_hide_no_fixed_time() {
+        assert!(is_fixed(&[[(0.52, 14), (0.33, 120)], [(0.34, 13), (0.47, 95)], [(0.49, 14), (0.35, 118)]]));
+        assert!(!is_fixed(&[[(0.52, 14), (0.33, 120)], [(0.50, 13), (0.47, 95)], [(0.49, 14), (0.35, 118)]]));
+        assert!(!is_fixed(&[[(0.33, 100), (0.33, 120)]; 3]));
     }
 }

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::experiment::cpu_sampler::choice::{AUTO, Choice};
 use crate::experiment::smoke;
 use crate::model::execution::Execution;
+use crate::model::text::Text;
 use crate::model::waiting::Clock;
 use crate::process::control::Control;
 use crate::process::plan::Plan;
@@ -68,7 +69,9 @@ impl Recording {
         profile.files.iter_mut().for_each(|file| *file = paths.in_copy(file.as_ref()).to_string_lossy().into());
         let source = |(path, _): (PathBuf, _)| Source {
             shown: store.show(paths.in_project(&path)),
-            text: std::fs::read(Some(path).filter(|it| it.is_file()).unwrap_or_default()).unwrap_or_default(),
+            text: Text::new(
+                std::fs::read(Some(path).filter(|it| it.is_file()).unwrap_or_default()).unwrap_or_default(),
+            ),
         };
         let sources: Vec<_> = policy.own_files(&as_project, &profile).into_iter().map(|own| own.map(source)).collect();
         let scope = match iteration {

@@ -156,6 +156,12 @@ impl Side {
         execute_whole(&self.ready(plan, control)?, control)
     }
 
+    /// With the files that the run before it left.
+    pub fn run_as_left(&self, plan: &Plan, control: &Control) -> Result<Execution> {
+        self.prepare(Watch::Nothing, control)?;
+        execute_whole(&self.view.guarded(plan, Watch::Nothing), control)
+    }
+
     /// The view must be as `begin` says. `named` are files that it may write, wherever they lie.
     pub fn watch(&mut self, plan: &Plan, begin: Begin<'_>, named: &[PathBuf], control: &Control) -> Result<Watched> {
         self.prepare(Watch::Accesses, control)?;

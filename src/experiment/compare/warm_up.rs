@@ -197,7 +197,7 @@ impl Comparison {
         if !self.tell_names_apart(&stdout_of(&input.new))? {
             return Ok(Next::Again);
         }
-        input.second_run = self.run_as_left(input, &new)?;
+        self.run_as_left(input, &new)?;
         if self.drop_caches(input, &mut warmed.probed, [(&old, &old_answer), (&new, &answer)])? {
             return Ok(Next::Again);
         }

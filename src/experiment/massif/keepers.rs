@@ -34,7 +34,7 @@ pub fn of_growth(store: &Store, folder: &Path, heap: &Heap, profile: &Profile, i
     let tracks = history.tracks(profile);
     let largest = |stack| tracks[&site_key(profile, stack)].bytes.iter().copied().max().unwrap_or(0);
     let grown: u64 = history.growth(profile).into_iter().map(|(stack, _)| largest(stack)).sum();
-    let grown = if grown > 0 { grown + heap.buffer_bytes } else { 0 };
+    let grown = if grown > 0 { grown + heap.kept_buffer_bytes } else { 0 };
     let of_process = |(held, path): (u64, std::path::PathBuf)| {
         snapshot::read(&path).map(|graph| keepers::find(&graph, held.min(grown) / OF_GROWTH).0).unwrap_or_default()
     };

@@ -125,6 +125,7 @@ struct Part {
     time: f64,
     scripts: FxHashMap<String, String>,
     buffer_bytes: u64,
+    kept_buffer_bytes: u64,
     used_bytes: u64,
     /// When the agent began and ended its start and its saving, in milliseconds.
     busy: Vec<(f64, f64)>,
@@ -260,6 +261,7 @@ pub fn heaps(builder: &mut ProfileBuilder, folder: &Path, files: &[String], sett
         let empty = || Heap { time_unit: "ns".into(), interval: settings.heap_interval, ..Heap::default() };
         let (heap, time) = (heaps.entry(thread).or_insert_with(empty), (part.time * 1e6) as u64);
         heap.buffer_bytes = heap.buffer_bytes.max(part.buffer_bytes);
+        heap.kept_buffer_bytes = heap.kept_buffer_bytes.max(part.kept_buffer_bytes);
         if settings.counts_all_allocations {
             heap.allocated = holders.iter().map(|&(stack, bytes)| (stack, bytes, None)).collect();
             let unattributed = builder.chore(Language::JavaScript, Chore::Other);

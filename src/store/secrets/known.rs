@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::shapes::{self, MASK};
-use crate::process::plan::own_variables;
+use crate::process::plan::{OUTPUT_FILES, own_variables};
 
 pub fn looks_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
@@ -63,6 +63,18 @@ impl FromIterator<Known> for Secrets {
 /// As the shapes expect a command.
 pub(super) fn joined(words: &[String]) -> String {
     words.iter().flat_map(|word| ["\0", word]).collect()
+}
+
+/// For what a program has printed, of which only a few MiB are kept.
+fn mask_shapes_in(path: &Path) -> io::Result<()> {
+    let (printed, file, mut start) = (std::fs::read(path)?, File::options().write(true).open(path)?, 0);
+    for part in printed.utf8_chunks() {
+        for range in shapes::find(part.valid()) {
+            file.write_all_at(&vec![b'*'; range.len()], (start + range.start) as u64)?;
+        }
+        start += part.valid().len() + part.invalid().len();
+    }
+    Ok(())
 }
 
 impl Secrets {
@@ -164,6 +176,9 @@ impl Secrets {
     /// Overwrites the known values in place. A sampled stack holds the whole environment, which lies at its top.
     pub fn mask_file(&self, path: &Path) -> io::Result<()> {
         const CHUNK: usize = 256 << 10;
+        if OUTPUT_FILES.iter().any(|(_, name)| path.ends_with(name)) {
+            mask_shapes_in(path)?;
+        }
         let Some(overlap) = self.known.iter().map(|it| it.lead.len() + it.value.len()).max() else { return Ok(()) };
         let file = File::options().read(true).write(true).open(path)?;
         let (length, modified) = (file.metadata()?.len(), file.metadata()?.modified()?);

@@ -2,6 +2,7 @@
 
 use super::OwnTree;
 use super::parts::Spot;
+use crate::analysis::source::body::Body;
 use crate::model::language::Language;
 use crate::model::units::Unit;
 
@@ -23,12 +24,11 @@ impl OwnTree<'_> {
     fn beyond_helpers(&self, spent: Spot) -> Spot {
         let is_helper = |spot: &Spot| {
             let (branch, is_inlined) = (&self.branches[spot.branch], self.routine(spot.branch).is_inlined);
-            let is_bounded = self.body(spot.branch).is_some_and(|body| {
-                !body.may_loop() && (is_inlined || spot.branch != spent.branch || !body.makes_calls())
-            });
+            let is_bounded =
+                |body: &Body| !body.may_loop() && (is_inlined || spot.branch != spent.branch || !body.makes_calls());
             // What the start of the program asks for is its job.
             let has_a_caller = branch.caller.is_some_and(|it| is_inlined || !self.starts_the_program(it.branch));
-            branch.is_repeated && has_a_caller && is_bounded
+            branch.is_repeated && has_a_caller && self.body(spot.branch).is_some_and(is_bounded)
         };
         self.outwards(spent).find(|spot| !is_helper(spot)).unwrap_or(spent)
     }

@@ -8,6 +8,7 @@ use crate::analysis::costs::call_tree::CallTree;
 use crate::analysis::names::matching::is_entry_point;
 use crate::analysis::names::vocabulary::Name;
 use crate::analysis::source::body::Body;
+use crate::model::children::Children;
 use crate::model::language::Language;
 use crate::model::ownership::{is_foreign, is_interpreter, is_language_runtime};
 use crate::model::profile::*;
@@ -85,7 +86,8 @@ pub(super) struct Builder<'a> {
     pub branches: Vec<Branch>,
     pub by_frame: FxHashMap<(FunctionId, Option<FileId>), Option<usize>>,
     by_name: FxHashMap<(&'a str, Option<FileId>, Option<u32>), usize>,
-    steps: FxHashMap<(Option<Spot>, usize), usize>,
+    /// By the caller's line and the routine that it calls.
+    steps: Children<(Option<SourceLine>, u32)>,
 }
 
 impl<'a> Builder<'a> {
@@ -177,7 +179,7 @@ impl<'a> Builder<'a> {
     /// A recursive call, or a closure, goes back to the branch that its function already has on the stack. But a walk
     /// that a function outside its cycle starts, as a visitor's handler may, is a walk of its own.
     fn step(&mut self, caller: Option<Spot>, routine: usize, is_recursive: bool) -> usize {
-        *self.steps.entry((caller, routine)).or_insert_with(|| {
+        self.steps.of(caller.map(|it| it.branch), (caller.and_then(|it| it.line), routine as u32), || {
             let Routine { function, file, .. } = self.routines[routine];
             // Some compilers give a lambda no other name.
             let is_lambda = self.names[function.index()].path == "operator()";

@@ -108,11 +108,17 @@ function profileHeap(session, write) {
     includeObjectsCollectedByMinorGC: countsAllAllocations,
   });
   const walks = threads.isMainThread && !countsAllAllocations ? require("./fermiscope-walks.cjs").start(firstWalkBytes) : undefined;
-  Object.defineProperty(globalThis, Symbol.for(WALK), { value: walks?.walkIfDue });
+  let bufferBytes = 0;
+  const afterSnapshot = (/** @type {number} */ sampled) => {
+    bufferBytes = Math.max(bufferBytes, process.memoryUsage().arrayBuffers);
+    return walks?.walkIfDue(sampled);
+  };
+  Object.defineProperty(globalThis, Symbol.for(WALK), { value: afterSnapshot });
   return () => {
     const { profile } = ask(session, "HeapProfiler.getSamplingProfile");
     const { arrayBuffers, heapUsed } = process.memoryUsage();
-    write({ ...snapshot(milliseconds() - (walks?.milliseconds() ?? 0), profile), bufferBytes: arrayBuffers, usedBytes: heapUsed });
+    const totals = { bufferBytes: Math.max(bufferBytes, arrayBuffers), keptBufferBytes: arrayBuffers, usedBytes: heapUsed };
+    write({ ...snapshot(milliseconds() - (walks?.milliseconds() ?? 0), profile), ...totals });
     walks?.walkIfDue(require("./fermiscope-walks.cjs").programsBytes(profile.head), true);
   };
 }
