@@ -5,6 +5,7 @@ import sys
 
 from accuracy import accuracy, shares
 from counting import counting
+from every_tool import every_tool
 from fixes import fixes, large_fixes, script_fixes
 from harness import OUT_OF_BOUNDS, project
 from keepers import heap_snapshot, python_heap
@@ -27,6 +28,7 @@ BENCHMARKS = {
     for benchmark in [
         startup,
         overhead,
+        every_tool,
         pausing,
         recording,
         long_run,

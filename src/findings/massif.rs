@@ -233,7 +233,11 @@ fn total(saved: &SavedProfile<'_>, metric: &str) -> Option<u64> {
     saved.profile.series_named(metric).map(|series| series.total() as u64)
 }
 
-fn churn_rows(saved: &SavedProfile<'_>) -> Vec<SiteRow> {
+/// One sampled block of 100 bytes can stand for thousands of allocations, so a count needs this many samples.
+const FEWEST_SAMPLES: u64 = 4;
+
+/// The sites that allocate most often, and the count of all allocations if that is known.
+fn churn_rows(saved: &SavedProfile<'_>, overview: &Overview) -> (Vec<SiteRow>, Option<u64>) {
     let (bytes, brief) = (by_site(saved, "allocated_bytes"), by_site(saved, "short_lived"));
     let (counts, has) = (by_site(saved, "allocations"), |metric: &str| saved.profile.series_named(metric).is_some());
     let row = |(key, (stack, bytes)): (SiteKey, (NodeId, u64))| {
@@ -247,32 +251,36 @@ fn churn_rows(saved: &SavedProfile<'_>) -> Vec<SiteRow> {
     let mut all = counts.iter().map(|(&key, &(stack, _))| (key, (stack, 0))).collect::<BTreeMap<_, _>>();
     all.extend(bytes);
     let mut sites: Vec<SiteRow> = all.into_iter().map(row).collect();
+    for row in sites.iter_mut().filter(|row| *row.bytes < FEWEST_SAMPLES.saturating_mul(overview.interval)) {
+        row.allocations = None;
+    }
     sites.sort_by_key(|row| std::cmp::Reverse((row.allocations, *row.bytes)));
-    sites
+    let counted = sites.iter().filter_map(|row| row.allocations).fold(0, u64::saturating_add);
+    (sites, total(saved, "allocations").filter(|&all| counted >= all / 2))
 }
 
 fn churn(saved: &SavedProfile<'_>, overview: &Overview) -> (String, Fields) {
-    let (sites, has) = (churn_rows(saved), |metric: &str| total(saved, metric).is_some());
+    let (sites, allocations) = churn_rows(saved, overview);
+    let peak = if total(saved, "allocations").is_some() { "" } else { "`peak_bytes` is the heap in use at the end. " };
     let total = |metric: &str| total(saved, metric).unwrap_or(0);
     let count = |count: u64| Unit::Count.show(count as f64);
     let size = |bytes: u64| Unit::Bytes.show(bytes as f64);
-    let most = sites.first().map(|row| match row.allocations {
+    let most = sites.first().map(|row| match row.allocations.filter(|_| allocations.is_some()) {
         Some(allocations) => format!(" {} makes {} of them.", row.site.label(), count(allocations)),
         None => format!(" {} allocates {} of that.", row.site.label(), size(*row.bytes)),
     });
     let (most, all) = (most.unwrap_or_default(), size(total("allocated_bytes")));
     let sampled = sampled_language(saved);
-    let summary = match (has("allocations"), sampled.is_some() || overview.is_sampled) {
-        (true, false) => format!("{} allocations, of {all} in all.{most}", count(total("allocations"))),
-        (true, true) => format!("About {} allocations, of {all} in all.{most}", count(total("allocations"))),
-        (false, _) => format!("About {all} is allocated in all.{most}"),
+    let summary = match (allocations, sampled.is_some() || overview.is_sampled) {
+        (Some(calls), false) => format!("{} allocations, of {all} in all.{most}", count(calls)),
+        (Some(calls), true) => format!("About {} allocations, of {all} in all.{most}", count(calls)),
+        (None, _) => format!("About {all} is allocated in all.{most}"),
     };
-    let peak = if has("allocations") { "" } else { "`peak_bytes` is the heap in use at the end. " };
     let fields = Fields {
         quantity: "In `sites`, bytes allocated over the whole run, freed or not. Elsewhere, live heap bytes. Neither is resident memory.".into(),
         peak_bytes: Bytes(total("peak_bytes")),
         end_bytes: Bytes(total("end_bytes")),
-        allocations: has("allocations").then(|| total("allocations")),
+        allocations,
         allocated_bytes: Some(Bytes(total("allocated_bytes"))),
         sites,
         live_at_end: rows(saved, "end_bytes"),
@@ -309,6 +317,7 @@ fn heap(saved: &SavedProfile<'_>, history: &History, overview: &Overview, is_bar
         true => "Mapped bytes, touched or not: code, stacks and heap. Not resident memory.",
         false => "Live heap bytes, as the program asked for them. Not the total allocated, and not resident memory.",
     };
+    let (churn, allocations) = churn_rows(saved, overview);
     let stacks = history.snapshots.iter().map(|snapshot| snapshot.stacks).max();
     let fields = Fields {
         quantity: quantity.into(),
@@ -319,8 +328,8 @@ fn heap(saved: &SavedProfile<'_>, history: &History, overview: &Overview, is_bar
         retained: retained::rows(&history.keepers),
         sites: rows(saved, "peak_bytes"),
         growth: rows(saved, "growth_bytes"),
-        churn: churn_rows(saved),
-        allocations: total(saved, "allocations"),
+        churn,
+        allocations,
         allocated_bytes: total(saved, "allocated_bytes").map(Bytes),
         live_at_end: rows(saved, "end_bytes"),
         timeline: slices

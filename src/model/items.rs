@@ -78,6 +78,7 @@ impl Items {
 }
 
 /// The next field, whose `last` whole value it updates.
+#[inline(always)]
 fn read(bytes: &mut &[u8], last: &mut i64) -> Option<f64> {
     let code = decode_varint(bytes).ok()?;
     if code == VERBATIM {

@@ -99,3 +99,25 @@ fn gperftools_records_and_the_files_of_three_profilers_are_read() {
     let supplied = server.call("massif", json!({"file": "sampled.heap", "binaries": ["elsewhere"]}));
     project.assert_at(&supplied["sites"][0], "workers.c", "grow");
 }
+
+#[test]
+fn one_sample_of_a_small_block_is_no_count_of_allocations() {
+    let project = Project::new();
+    let site = |blocks: u64, bytes: u64, name: &str| {
+        format!(
+            "{blocks}: {bytes} [{blocks}: {bytes}] @ 0x{bytes:x}\n#\t0x{bytes:x}\tmain.{name}+0x2b\tapp/main.go:12\n\n"
+        )
+    };
+    let counted = |small_blocks: u64| {
+        let sites = site(102, 102 << 16, "load") + &site(small_blocks, 96 * small_blocks, "label");
+        project.write("go.heap", format!("heap profile: 0: 0 [0: 0] @ heap/1048576\n{sites}"));
+        project.server().call("massif", json!({"file": "go.heap"}))
+    };
+    let (one, many) = (counted(1), counted(20));
+    assert!(one["allocations"].is_null() && !text(&one["summary"]).contains("allocations"), "{one}");
+    assert_eq!(column(&one["churn"], "function"), ["main.load", "main.label"]);
+    // Each of the 20 had a chance of 96 in 512 KiB.
+    assert_eq!(many["churn"][0]["function"], "main.label");
+    assert_near(&many["churn"][0]["allocations"], 109_237.0, 2.0);
+    assert_mentions(text(&many["summary"]), &["`main.label`", "allocations"]);
+}

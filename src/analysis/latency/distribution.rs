@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use statrs::distribution::{Binomial, DiscreteCDF};
 
 use crate::model::items::{Item, TextId};
@@ -196,10 +198,10 @@ pub struct Group {
 
 pub fn by_label(items: impl Iterator<Item = Item> + Clone) -> BTreeMap<TextId, Group> {
     let labelled = items.filter_map(|item| Some((item.label?, item)));
-    let mut sizes = BTreeMap::new();
+    let mut sizes = FxHashMap::default();
     labelled.clone().for_each(|(label, _)| *sizes.entry(label).or_insert(0) += 1);
     let sized = |(label, size)| (label, Group { times: Distribution::with_room(size), ..Group::default() });
-    let mut groups: BTreeMap<_, _> = sizes.into_iter().map(sized).collect();
+    let mut groups: FxHashMap<_, _> = sizes.into_iter().map(sized).collect();
     for (label, item) in labelled {
         let group = groups.entry(label).or_default();
         item.mean_ns().into_iter().for_each(|ns| group.times.add(ns, item.count.into()));
@@ -208,7 +210,7 @@ pub fn by_label(items: impl Iterator<Item = Item> + Clone) -> BTreeMap<TextId, G
         group.total_ns += item.ns.unwrap_or(0.0);
     }
     groups.values_mut().for_each(|group| group.times.order());
-    groups
+    groups.into_iter().collect()
 }
 
 #[cfg(test)]

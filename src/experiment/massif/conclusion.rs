@@ -54,6 +54,8 @@ impl From<Heap> for Process {
 pub struct Overview {
     pub source: HeapSource,
     pub is_sampled: bool,
+    /// The bytes that one sample stands for.
+    pub interval: u64,
     /// The largest first.
     pub processes: Vec<ProcessSummary>,
 }
@@ -103,7 +105,8 @@ impl Asked {
                 .chain(profile.caveats.iter().filter(|_| !profile.has_managed_frames()).cloned()),
         );
         run.record.captures.sort_by_key(|other| other != capture);
-        let mut overview = Overview { source: heap.source, is_sampled: heap.interval > 0, processes: Vec::new() };
+        let Heap { source, interval, .. } = *heap;
+        let mut overview = Overview { source, is_sampled: interval > 0, interval, processes: Vec::new() };
         let (blame, mut main) = (Blame::new(&profile, is_own), None);
         for Process { pid, capture, heap } in processes.into_iter().take(MOST_PROCESSES) {
             let (program, peak_bytes) = (heap.program.clone(), heap.peak_bytes());

@@ -71,16 +71,17 @@ impl<'a> Clock<'a> {
         let items = &mut series.items;
         let first = items.iter().filter_map(|item| item.at_ns).fold(f64::INFINITY, f64::min);
         items.start_at(if first.is_finite() { first } else { 0.0 });
-        if items.len() < 2 || items.iter().any(|item| item.at_ns.is_none()) {
-            return;
+        let (mut last, mut last_end, mut total_ns, mut ticks) = (0.0_f64, 0.0_f64, 0.0, &[60e9, 1e9, 1e6][..]);
+        for Item { at_ns, ns, .. } in items.iter() {
+            let (Some(at), ns) = (at_ns.filter(|_| items.len() >= 2), ns.unwrap_or(0.0)) else { return };
+            (last, last_end, total_ns) = (last.max(at), last_end.max(at + ns), total_ns + ns);
+            // Each tick is a multiple of the next.
+            ticks = &ticks[ticks.iter().take_while(|&tick| (at + 1e3) % tick >= 2e3).count()..];
         }
-        let most = |of: fn(Item) -> Option<f64>| items.iter().filter_map(of).fold(0.0, f64::max);
-        let (last, count) = (most(|item| item.at_ns), items.len() as f64);
-        let is_whole = |tick: f64| items.iter().filter_map(|item| item.at_ns).all(|at| ((at + 1e3) % tick) < 2e3);
-        let tick = [60e9, 1e9, 1e6].into_iter().find(|&tick| is_whole(tick)).unwrap_or(0.0);
-        let mean_ns = items.iter().filter_map(|item| item.ns).sum::<f64>() / count;
+        let (tick, count) = (ticks.first().copied().unwrap_or(0.0), items.len() as f64);
+        let mean_ns = total_ns / count;
         series.span_ns = if self.marks_starts && tick <= 1e6 {
-            Some(most(|item| Some(item.at_ns? + item.ns.unwrap_or(0.0)))).filter(|&span| span > 9.0 * tick)
+            Some(last_end).filter(|&span| span > 9.0 * tick)
         } else {
             // Over a short stretch, the clock's tick and whether it marks starts or ends would decide the answer.
             (last > 0.0 && last + 1e3 >= 9.0 * tick.max(mean_ns)).then(|| last + tick.max(last / (count - 1.0)))
