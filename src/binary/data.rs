@@ -29,7 +29,7 @@ impl<'a> Data<'a> {
             it.kind() == SymbolKind::Data && address.wrapping_sub(it.address()) < it.size()
         };
         let symbol = self.object.as_ref()?.symbols().find(holds)?;
-        Some((symbol.name().ok()?, address - symbol.address()))
+        Some((symbol.name().ok()?, address.wrapping_sub(symbol.address())))
     }
 
     /// `None` unless all of it is in the file.

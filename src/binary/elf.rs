@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use object::{Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol};
 
@@ -18,6 +19,7 @@ pub struct Elf {
     /// Read and not mapped: a file that is cut short under a mapping kills the process.
     bytes: Vec<u8>,
     segments: Vec<Segment>,
+    is_musl: OnceLock<bool>,
 }
 
 struct Segment {
@@ -70,7 +72,7 @@ impl Elf {
         };
         let segments = object.segments().map(segment).collect();
         let (build_id, entry) = (object.build_id().ok().flatten().map(<[u8]>::to_vec), object.entry());
-        Ok(Self { path: path.into(), arch, build_id, entry, bytes, segments })
+        Ok(Self { path: path.into(), arch, build_id, entry, bytes, segments, is_musl: OnceLock::new() })
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -97,6 +99,11 @@ impl Elf {
             let mut symbols = object.symbols().chain(object.dynamic_symbols());
             symbols.any(|symbol| symbol.name().is_ok_and(|found| found.split('@').next() == Some(name)))
         })
+    }
+
+    /// Whether it holds that C library. The unwinder asks for many addresses, and Node has 100,000 symbols to search.
+    pub fn is_musl(&self) -> bool {
+        *self.is_musl.get_or_init(|| ["__init_ssp", "_dlstart", "__dls3"].iter().any(|name| self.has_symbol(name)))
     }
 
     /// Whether it takes a function of this C name, or a C++ one that contains it, from a shared library.

@@ -57,8 +57,7 @@ pub fn rule(elf: &Elf, address: u64, is_exact: bool) -> Option<Rule> {
         }
     }
     // musl calls `main` and each thread's function from code that never returns.
-    let is_musl = || elf.has_symbol("__init_ssp") || elf.has_symbol("_dlstart") || elf.has_symbol("__dls3");
-    (is_certain && !is_exact && is_musl())
+    (is_certain && !is_exact && elf.is_musl())
         .then(|| Rule { return_address: Recover::Undefined, ..rule_at_entry(Arch::X86_64) })
 }
 

@@ -91,7 +91,7 @@ pub fn stub_around(elf: &Elf, address: u64) -> Option<Range<u64>> {
         ".plt" | ".plt.sec" | ".iplt" => 16,
         _ => return None,
     };
-    let start = address - (address - section.address()) % size;
+    let start = address.checked_sub(address.wrapping_sub(section.address()) % size)?;
     Some(start..start.checked_add(size)?)
 }
 

@@ -221,9 +221,10 @@ fn note(language: Option<Language>, overview: &Overview) -> String {
         }
         Some(Language::Python) => "They include what C extensions take from malloc, but not mapped memory.",
         Some(Language::JavaScript) => {
-            "V8 tells functions and no lines, so a line is where its function starts, or makes a call."
+            "V8 tells functions and no lines, so a line is where its function starts, or makes a call. It can count an array twice if its elements were moved."
         }
         Some(Language::Java) => "Direct buffers and native memory are not included.",
+        Some(Language::Go) if overview.source == HeapSource::Moment => "They are those of the last garbage collection.",
         Some(Language::Go) => "They include garbage until it is collected, at most about a tenth of the heap.",
     };
     format!("The figures are estimates from sampled allocations, so a small site is imprecise or missing. {limits}")

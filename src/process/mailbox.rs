@@ -73,12 +73,11 @@ impl Mailbox {
     }
 
     /// As [`Self::posts`], without a sleep.
-    pub fn spin_for_posts(&'static self, patience: Duration) -> Vec<Post> {
+    pub fn spin_until_posted(&self, patience: Duration) {
         let began = Instant::now();
         while self.slots.iter().all(|slot| slot.ticket.load(SeqCst) <= FILLING) && began.elapsed() < patience {
             std::hint::spin_loop();
         }
-        self.slots.iter().filter_map(Slot::post).collect()
     }
 
     /// Waits for at most so long if there is none.

@@ -105,12 +105,12 @@ fn one_sample_of_a_small_block_is_no_count_of_allocations() {
     let project = Project::new();
     let site = |blocks: u64, bytes: u64, name: &str| {
         format!(
-            "{blocks}: {bytes} [{blocks}: {bytes}] @ 0x{bytes:x}\n#\t0x{bytes:x}\tmain.{name}+0x2b\tapp/main.go:12\n\n"
+            "{blocks}: {bytes} [{blocks}: {bytes}] @ 0x{bytes:x}\n#\t0x{bytes:x}\tmain.{name}+0x2b\tapp/{name}.go:12\n\n"
         )
     };
     let counted = |small_blocks: u64| {
         let sites = site(102, 102 << 16, "load") + &site(small_blocks, 96 * small_blocks, "label");
-        project.write("go.heap", format!("heap profile: 0: 0 [0: 0] @ heap/1048576\n{sites}"));
+        project.write("go.heap", format!("heap profile: 0: 0 [0: 0] @ heap/1048576\n{sites}\n# runtime.MemStats\n"));
         project.server().call("massif", json!({"file": "go.heap"}))
     };
     let (one, many) = (counted(1), counted(20));

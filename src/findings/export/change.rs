@@ -142,6 +142,7 @@ impl Change {
         let note = "Callers are above their callees. A function is as wide as its time on the side where it takes longer. \
              That time is its share of the samples, times the side's typical time.";
         page.add("flame", "Differential flame graph", note, self.flame.map(Block::Flame));
+        page.field(name!(Fields, targets));
         page.listings("source", "Source", "The lines of the new version.", self.source);
     }
 }

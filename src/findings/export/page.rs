@@ -111,10 +111,9 @@ fn add_sections(page: &mut RunPage<'_>, tool: Option<&ToolFields>, details: Deta
     // What answers the question comes before the figures and charts that explain it.
     let advice = names!(ProfileFields: focus, pytest, own.targets, dependency, own.hot_path, recommendations);
     let evidence = [names!(ProfileFields: own.repeats, own.operations), names!(massif::Fields: retained)].concat();
-    [advice, evidence, names!(memcheck::Fields: crash, errors, leak_sites)]
-        .concat()
-        .into_iter()
-        .for_each(|it| page.field(it));
+    let answers = [advice, evidence, names!(memcheck::Fields: crash, errors, leak_sites)].concat();
+    // A comparison's targets are only its next step.
+    answers.into_iter().filter(|_| details.change.is_none()).for_each(|it| page.field(it));
     match (tool, details.change) {
         (Some(ToolFields::Compare(fields)), Some(change)) => change.add_to(page, fields),
         (Some(ToolFields::Profile(fields)), _) => {

@@ -291,7 +291,8 @@ fn summary(costs: &Costs<'_>, functions: &[FunctionCost], fields: &ProfileFields
         return lead + &fields.hotspots.first().map(|first| first.tiers.sentence()).unwrap_or_default();
     }
     let hottest = |row: &LineRow| format!(" Your hottest line is {}:{} ({:.1}%).", row.file, row.line, row.percent);
-    format!("No function of yours stands out. {lead}{}", fields.lines.first().map(hottest).unwrap_or_default())
+    let hottest = fields.lines.first().filter(|row| *row.percent >= 1.0).map(hottest).unwrap_or_default();
+    format!("No function of yours stands out. {lead}{hottest}")
 }
 
 fn without_advice(fields: &ProfileFields) -> String {

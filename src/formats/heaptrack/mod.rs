@@ -113,7 +113,7 @@ impl Parser {
         let module = self.modules.iter().find(|it| place.wrapping_sub(it.bias) < it.end);
         let place = match module {
             _ if !self.is_raw => (place as usize).wrapping_sub(1),
-            Some(module) => self.addresses.add(&module.image, Address::Stated(place - module.bias)),
+            Some(module) => self.addresses.add(&module.image, Address::Stated(place.wrapping_sub(module.bias))),
             None => usize::MAX,
         };
         self.traces.push((place, self.known_trace(caller)));

@@ -73,8 +73,8 @@ pub fn record(folder: &Path, interval: u64) -> io::Result<()> {
     let mut spin = Duration::ZERO;
     loop {
         let idle_since = Instant::now();
-        let posts = Some(mailbox.spin_for_posts(spin)).filter(|it| !it.is_empty());
-        let posts = posts.unwrap_or_else(|| mailbox.posts(ROLL_CALL));
+        mailbox.spin_until_posted(spin);
+        let posts = mailbox.posts(ROLL_CALL);
         // On a busy machine a spin would take the program's core, and then the next post is late.
         spin = if idle_since.elapsed() < SPIN { SPIN } else { Duration::ZERO };
         for post in posts {
