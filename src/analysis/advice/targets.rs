@@ -35,6 +35,8 @@ const CHEAP_HELPER: f64 = 0.2;
 
 pub struct Target {
     pub frame: Frame,
+    /// The part of the frame's cost that it answers for itself.
+    pub spent: f64,
     pub why: String,
 }
 
@@ -82,6 +84,7 @@ pub fn targets<'a>(tree: &'a OwnTree<'a>, advice: &'a [Advice]) -> Vec<Target> {
     }
     let target = |routine: usize| Target {
         frame: Frame { routine, line: tree.routines[routine].line, cost: tree.cost_under(&[routine]) },
+        spent: ranking.spent[routine],
         why: ranking.why(routine),
     };
     ranking.best().into_iter().map(target).collect()
