@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::{java, node};
 use crate::error::{IoContext, Result};
 use crate::model::notice::{Code, Notice};
+use crate::store::scratch::Scratch;
 
 /// The files that agents write.
 pub const PREFIXES: [&str; 3] = [node::PREFIX, java::PREFIX, crate::formats::heap_log::PREFIX];
@@ -21,21 +22,21 @@ pub fn is_companion(name: &str) -> bool {
 
 /// A temporary folder, as the path of a run's own may have characters that the runtimes' options cannot hold.
 pub struct Hooks {
-    _outer: tempfile::TempDir,
+    _outer: Scratch,
     pub folder: PathBuf,
 }
 
 impl Hooks {
     pub fn new() -> Result<Self> {
-        let temporary = std::env::temp_dir();
-        let outer = tempfile::Builder::new().prefix("fermiscope").tempdir().doing("create a folder in", &temporary)?;
+        // `ownership` knows our agents by the form of these names.
+        let outer = Scratch::new(&std::env::temp_dir(), "scope", 6)?;
         // A process that changes its user must still load the agent. Nobody else can learn the inner folder's name.
         let inner = tempfile::Builder::new()
             .rand_bytes(24)
-            .tempdir_in(&outer)
-            .doing("create a folder in", outer.path())?
+            .tempdir_in(&outer.path)
+            .doing("create a folder in", &outer.path)?
             .keep();
-        for (folder, mode) in [(outer.path(), 0o711), (&inner, 0o1777)] {
+        for (folder, mode) in [(&outer.path, 0o711), (&inner, 0o1777)] {
             fs::set_permissions(folder, Permissions::from_mode(mode)).doing("share", folder)?;
         }
         Ok(Self { _outer: outer, folder: inner })

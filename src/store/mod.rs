@@ -10,6 +10,7 @@ mod published;
 pub mod record;
 pub mod replay;
 pub mod run;
+pub mod scratch;
 pub mod secrets;
 mod source_index;
 pub mod sources;

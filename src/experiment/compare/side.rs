@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::views::View;
 use super::views::versions::{Version, Versions};
-use super::views::{View, sandbox};
 use crate::error::{Error, IoContext, Result};
 use crate::experiment::building::{self, Site};
 use crate::experiment::trials::run_preparation;
@@ -19,7 +19,7 @@ use crate::process::guard::accesses::Accesses;
 use crate::process::guard::settings::Watch;
 use crate::process::plan::{Launch, Plan};
 use crate::store::run::Run;
-use crate::store::{BUILDS, Store, kinds};
+use crate::store::{BUILDS, Store, kinds, scratch};
 
 pub struct Side {
     /// `old` or `new`.
@@ -94,7 +94,7 @@ impl SideMaker<'_> {
                 view.start.expect_changes();
                 if building::uses_cargo(&moved) {
                     // Without it the build only takes longer.
-                    let _ = sandbox::remove(&site.folder);
+                    let _ = scratch::remove(&site.folder);
                     crate::process::output_of(Command::new("cp").arg("-a").arg(&seed).arg(&place));
                 }
                 let outcome = building::build(store, run, &view.with_python_path(&moved), &site, control);
@@ -137,7 +137,7 @@ impl Side {
     /// A folder for what a run prints, or a profiler writes. The guard would refuse one among the saved runs.
     pub fn folder(&self, name: &str) -> Result<PathBuf> {
         let folder = self.view.paths.place.join(name);
-        sandbox::remove(&folder).and_then(|()| std::fs::create_dir(&folder)).doing("create", &folder).map(|()| folder)
+        scratch::remove(&folder).and_then(|()| std::fs::create_dir(&folder)).doing("create", &folder).map(|()| folder)
     }
 
     fn prepare(&self, watch: Watch, control: &Control) -> Result<()> {
@@ -171,7 +171,7 @@ impl Side {
             self.view.start.expect_changes();
             let is_own =
                 |path: &&PathBuf| path.parent().is_some_and(|it| it.canonicalize().is_ok_and(|real| real == it));
-            files.iter().filter(is_own).try_for_each(|path| sandbox::remove(path).doing("remove", path))?;
+            files.iter().filter(is_own).try_for_each(|path| scratch::remove(path).doing("remove", path))?;
             watch = Watch::Confined(Accesses {
                 written: known.written.clone(),
                 peers: known.peers.clone(),

@@ -1,10 +1,9 @@
 //! The temporary folder that holds a comparison's views, and the barrier that this system can put around them.
 
 use std::cell::Cell;
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use crate::error::{Error, IoContext, Result};
 use crate::process::control::Control;
@@ -13,14 +12,11 @@ use crate::process::own::own_command;
 use crate::process::plan::{Launch, Plan};
 use crate::store::files::children;
 use crate::store::git::Repository;
+use crate::store::scratch::Scratch;
 use crate::store::{Store, kinds};
 
 /// In the flags of a mount. Only Linux tells it there.
 const NOEXEC: u64 = 8;
-/// Short, as it adds to every path, and that of a socket has a limit.
-const PREFIX: &str = "fermi.";
-/// Tells a sandbox from another folder of such a name.
-const MARK: &str = "fermiscope-sides";
 
 pub struct Sandbox {
     pub path: PathBuf,
@@ -35,24 +31,7 @@ pub struct Sandbox {
     pub links_dependencies: Cell<bool>,
     /// How many have been made.
     pub places: Cell<u64>,
-    /// The kernel lets go when we die, and the next comparison then removes the folder.
-    _lock: File,
-}
-
-/// Also what a run has made unwritable.
-pub fn remove(path: &Path) -> std::io::Result<()> {
-    fn open_up(folder: &Path) {
-        let _ = fs::set_permissions(folder, Permissions::from_mode(0o700));
-        children(folder).filter(|it| it.file_type().is_ok_and(|it| it.is_dir())).for_each(|it| open_up(&it.path()));
-    }
-    match path.symlink_metadata() {
-        Ok(it) if it.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            open_up(path);
-            fs::remove_dir_all(path)
-        }),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
-    }
+    _scratch: Scratch,
 }
 
 /// On the project's own disk if that can be, where copies are quickest and files behave as they do in the project.
@@ -86,41 +65,20 @@ fn parts_to_protect(root: &Path) -> Vec<PathBuf> {
     children(root).map(|it| it.path()).filter(|it| !it.is_symlink() && !is_shared(it)).collect()
 }
 
-fn remove_abandoned(parent: &Path) {
-    for entry in children(parent).filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)) {
-        // A very new one may be about to be locked.
-        let is_ours_and_old = entry.metadata().is_ok_and(|folder| {
-            let age = folder.modified().ok().and_then(|time| time.elapsed().ok());
-            folder.is_dir() && folder.uid() == rustix::process::geteuid().as_raw() && age > Some(Duration::from_secs(5))
-        });
-        if is_ours_and_old
-            && entry.path().join(MARK).exists()
-            && File::open(entry.path()).is_ok_and(|lock| lock.try_lock().is_ok())
-        {
-            let _ = remove(&entry.path());
-        }
-    }
-}
-
 impl Sandbox {
     /// `roots` are those of the versions. An error if this system cannot guard them.
     pub fn new(store: &Store, roots: &[&Path], control: &Control) -> Result<Self> {
-        let parent = choose_parent(roots)?;
-        remove_abandoned(&parent);
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(PREFIX).rand_bytes(4).permissions(Permissions::from_mode(0o700));
-        let path = builder.tempdir_in(&parent).doing("create a folder in", &parent)?.keep();
-        let lock = File::open(&path).and_then(|it| it.lock().map(|()| it)).doing("lock", &path)?;
-        File::create(path.join(MARK)).doing("write", &path)?;
+        // A short name, as it adds to every path, and that of a socket has a limit.
+        let scratch = Scratch::new(&choose_parent(roots)?, ".", 4)?;
         let mut sandbox = Self {
-            path,
+            path: scratch.path.clone(),
             barrier: Barrier::Mounts,
             can_watch: true,
             protected: roots.iter().flat_map(|root| parts_to_protect(root)).collect(),
             history: roots.iter().filter_map(|root| Repository { root: root.into() }.own_folder()).collect(),
             links_dependencies: Cell::new(true),
             places: Cell::new(0),
-            _lock: lock,
+            _scratch: scratch,
         };
         let beside = [store.project.clone(), store.root.clone()].into_iter().chain(sandbox.history.clone());
         sandbox.protected.extend(beside.filter_map(|it| sandbox.protectable(&it)).collect::<Vec<_>>());
@@ -185,11 +143,5 @@ impl Sandbox {
     pub fn new_place(&self) -> Result<PathBuf> {
         let place = self.path.join(format!("{:02x}", self.places.replace(self.places.get() + 1)));
         fs::create_dir(&place).doing("create", &place).map(|()| place)
-    }
-}
-
-impl Drop for Sandbox {
-    fn drop(&mut self) {
-        let _ = remove(&self.path);
     }
 }

@@ -12,9 +12,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use walkdir::WalkDir;
 
 use super::layout::{Origins, copy_file};
-use super::sandbox::remove;
 use crate::error::{IoContext, Result};
 use crate::store::kinds;
+use crate::store::scratch::remove;
 
 #[derive(Clone, PartialEq)]
 enum Node {

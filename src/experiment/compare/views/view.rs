@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::layout::{Layout, Linked, copy_whole};
 use super::paths::Paths;
-use super::sandbox::{self, Sandbox};
+use super::sandbox::Sandbox;
 use super::start::Start;
 use super::versions::{Version, Versions};
 use crate::error::{IoContext, Result};
@@ -14,8 +14,8 @@ use crate::experiment::workload::Workload;
 use crate::process::guard::accesses::Accesses;
 use crate::process::guard::settings::{Guard, Watch};
 use crate::process::plan::Plan;
-use crate::store::files;
 use crate::store::tree::files::Role;
+use crate::store::{files, scratch};
 
 /// Each costs a mount for every run. Past this, their folders are protected instead.
 const MOST_PROTECTED_FILES: usize = 100;
@@ -164,6 +164,6 @@ impl View {
 
 impl Drop for View {
     fn drop(&mut self) {
-        let _ = sandbox::remove(&self.paths.place).and(sandbox::remove(&self.saved));
+        let _ = scratch::remove(&self.paths.place).and(scratch::remove(&self.saved));
     }
 }
