@@ -265,6 +265,19 @@ pub fn check_coverage(observation: &mut Observation, costs: &Costs<'_>, executio
     }
 }
 
+/// On the wall clock. The time in which a sampler is held up goes to its next look, unless the program ends first.
+pub fn check_last_look(observation: &mut Observation, costs: &Costs<'_>, wall_s: f64) {
+    let samples = costs.profile.series.iter().flat_map(|series| &series.samples);
+    let seen_s = samples.map(|sample| sample.time).max().unwrap_or(0) as f64 / 1e9;
+    if seen_s < 0.75 * wall_s && wall_s - seen_s > 0.25 {
+        let [seen, all] = [seen_s, wall_s].map(|it| Unit::Seconds.show(it));
+        observation.warnings.push(Code::LowCoverage.says(format!(
+            "The sampler saw only the first {seen} of {all}, and the percentages are of that part. A busy disk or machine \
+             can hold it up, so run it again."
+        )));
+    }
+}
+
 /// For a recording of our own that ended before the program did.
 pub fn explain_early_end(observation: &mut Observation, costs: &Costs<'_>, execution: &Execution) {
     let recorded_s = costs.series.samples.iter().map(|sample| sample.time).max().unwrap_or(0) as f64 / 1e9;
@@ -310,6 +323,18 @@ mod tests {
         check_claim(&mut observation, &costs, &[hot.into()]);
         check_capture(&mut observation, &costs);
         observation.stops.iter().chain(&observation.warnings).map(|notice| notice.code).collect()
+    }
+
+    #[test]
+    fn a_sampler_that_missed_the_end_of_a_run_says_so() {
+        // A sample for each millisecond.
+        let profile = profile_of(&["main;a 880"]);
+        let warnings = [0.9, 1.1, 1.8].map(|wall_s| {
+            let mut observation = Observation::default();
+            check_last_look(&mut observation, &Costs::new(&profile, &profile.series[0]), wall_s);
+            Vec::from_iter(observation.warnings.iter().map(|it| it.code))
+        });
+        assert_eq!(warnings, [vec![], vec![], vec![Code::LowCoverage]]);
     }
 
     #[test]

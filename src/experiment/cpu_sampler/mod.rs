@@ -203,6 +203,11 @@ impl Experiment for SampledRun {
         if profile.wall.is_none() && profile.guest.is_none() && !profile.partial {
             profile_checks::check_coverage(observation, &costs, &execution, &sampler.why_uncovered(&execution.window));
         }
+        let is_whole_run =
+            execution.ending == Ending::Exited && self.workload.load.is_none() && self.workload.pid.is_none();
+        if profile.wall.is_some() && is_whole_run && !profile.partial {
+            profile_checks::check_last_look(observation, &costs, execution.window.wall_s);
+        }
         let wrapper = self.workload.wrapper().filter(|_| profile.guest.is_none());
         profile_checks::check_wrapper(observation, &costs, wrapper.as_deref());
         recording::check_noise(observation, &execution);

@@ -17,6 +17,7 @@ const { ask, guarded, idsOfThisThread, noteFault } = require("./fermiscope-inspe
 const { appendFileSync, existsSync, rmSync } = fs;
 const { setInterval, setTimeout } = require("timers");
 const clock = process.hrtime.bigint;
+const { cpuUsage } = process;
 const stringify = JSON.stringify;
 
 const SAVE = Symbol.for("fermiscope");
@@ -75,12 +76,15 @@ function profileTime(session, write) {
   const savePart = guarded(() => {
     const before = milliseconds();
     if (before < due) return;
+    const used = cpuUsage();
     profile(`fermiscope ${part + 1}`);
     profileEnd(`fermiscope ${part++}`);
+    // A wait for a core is no cost of ours, and would put the next part off until a killed worker has lost it.
+    const { user, system } = cpuUsage(used);
+    due = before + Math.max(20, 50 * Math.min(milliseconds() - before, (user + system) / 1e3));
     // A test runner kills its workers, which then have no other chance.
     if ((threads.parentPort || process.send) && urls.size > explainedUrls) write({ scripts: compiledScripts(session) });
     explainedUrls = urls.size;
-    due = before + Math.max(20, 50 * (milliseconds() - before));
   });
   // A thread that is killed saves nothing more, and a worker often is as soon as it has answered.
   setInterval(savePart, 250).unref();
