@@ -6,11 +6,9 @@ import statistics
 import subprocess
 import time
 from pathlib import Path
-from typing import Any
 
-from harness import ROOT, Session, output, session
+from harness import ROOT, Fields, Session, output, session
 
-Fields = dict[str, Any]
 TURNS = 3
 # Their result is the program's time, over many runs.
 REPEATERS = ["baseline", "compare", "microbench"]

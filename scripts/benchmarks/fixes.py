@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from harness import ROOT, Session, output, session
+from harness import ROOT, Fields, Session, output, session
 
 PROGRAMS = ROOT / "scripts/programs/fixes"
 HARDWARE = ["memory_bound", "branch_mispredict", "vectorize", "misaligned"]
@@ -20,8 +20,6 @@ AS_GOOD = {
     "compute": ["vectorize", "interpreter_bound"],
     "regex": ["superlinear"],
 }
-
-Fields = dict[str, Any]
 
 
 def build_crate(name: str, case: Fields, folder: Path) -> None:

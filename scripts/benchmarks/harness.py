@@ -14,6 +14,7 @@ from typing import Any
 from mcp import Client, StdioServerParameters
 
 ROOT = Path(__file__).resolve().parents[2]
+Fields = dict[str, Any]
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 

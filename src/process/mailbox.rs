@@ -72,7 +72,7 @@ impl Mailbox {
         self.door.store(door as u32, SeqCst);
     }
 
-    /// As [`Self::posts`], without a sleep.
+    /// For at most so long. It spares [`Self::posts`] a sleep.
     pub fn spin_until_posted(&self, patience: Duration) {
         let began = Instant::now();
         while self.slots.iter().all(|slot| slot.ticket.load(SeqCst) <= FILLING) && began.elapsed() < patience {

@@ -7,9 +7,7 @@ use crate::support::*;
 const PROGRAMS: [(&str, &str); 2] = [("/usr/bin/python3", "awaits.py"), ("node", "awaits.js")];
 
 fn on_the_wall(server: &mut Server, command: &str) -> Value {
-    // A sampler that was held up says so, and asks for another run.
-    let mut tries = (0..3).map(|_| server.sample_with(command, 0.6, json!({"clock": "wall"})));
-    let result = tries.find(|it| !warns(it, "low_coverage")).expect("one of three runs is covered");
+    let result = server.sample_with(command, 0.6, json!({"clock": "wall"}));
     server.released(result)
 }
 

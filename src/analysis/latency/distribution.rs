@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-
 use statrs::distribution::{Binomial, DiscreteCDF};
 
 use crate::model::items::{Item, TextId};

@@ -71,9 +71,12 @@ impl<'a> Clock<'a> {
         let items = &mut series.items;
         let first = items.iter().filter_map(|item| item.at_ns).fold(f64::INFINITY, f64::min);
         items.start_at(if first.is_finite() { first } else { 0.0 });
+        if items.len() < 2 {
+            return;
+        }
         let (mut last, mut last_end, mut total_ns, mut ticks) = (0.0_f64, 0.0_f64, 0.0, &[60e9, 1e9, 1e6][..]);
         for Item { at_ns, ns, .. } in items.iter() {
-            let (Some(at), ns) = (at_ns.filter(|_| items.len() >= 2), ns.unwrap_or(0.0)) else { return };
+            let (Some(at), ns) = (at_ns, ns.unwrap_or(0.0)) else { return };
             (last, last_end, total_ns) = (last.max(at), last_end.max(at + ns), total_ns + ns);
             // Each tick is a multiple of the next.
             ticks = &ticks[ticks.iter().take_while(|&tick| (at + 1e3) % tick >= 2e3).count()..];

@@ -67,14 +67,16 @@ pub(super) fn joined(words: &[String]) -> String {
 
 /// For what a program has printed, of which only a few MiB are kept.
 fn mask_shapes_in(path: &Path) -> io::Result<()> {
-    let (printed, file, mut start) = (std::fs::read(path)?, File::options().write(true).open(path)?, 0);
+    let (printed, file) = (std::fs::read(path)?, File::options().write(true).open(path)?);
+    // One search, however many bytes are no text. Each of those ends a line, so that all others keep their places.
+    let mut text = String::with_capacity(printed.len());
     for part in printed.utf8_chunks() {
-        for range in shapes::find(part.valid()) {
-            file.write_all_at(&vec![b'*'; range.len()], (start + range.start) as u64)?;
-        }
-        start += part.valid().len() + part.invalid().len();
+        text.push_str(part.valid());
+        text.extend(part.invalid().iter().map(|_| '\n'));
     }
-    Ok(())
+    shapes::find(&text)
+        .into_iter()
+        .try_for_each(|range| file.write_all_at(&vec![b'*'; range.len()], range.start as u64))
 }
 
 impl Secrets {

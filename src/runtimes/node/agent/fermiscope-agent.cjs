@@ -12,12 +12,11 @@ const { folder, periodUs, heapInterval, firstWalkBytes, counting, countsAllAlloc
 const loaded = Number(process.hrtime.bigint()) / 1e6;
 const fs = require("fs");
 const threads = require("worker_threads");
-const { ask, guarded, idsOfThisThread, noteFault } = require("./fermiscope-inspector.cjs");
+const { ask, costOf, guarded, idsOfThisThread, noteFault } = require("./fermiscope-inspector.cjs");
 // The program's tests may replace these.
 const { appendFileSync, existsSync, rmSync } = fs;
 const { setInterval, setTimeout } = require("timers");
 const clock = process.hrtime.bigint;
-const { cpuUsage } = process;
 const stringify = JSON.stringify;
 
 const SAVE = Symbol.for("fermiscope");
@@ -76,12 +75,11 @@ function profileTime(session, write) {
   const savePart = guarded(() => {
     const before = milliseconds();
     if (before < due) return;
-    const used = cpuUsage();
-    profile(`fermiscope ${part + 1}`);
-    profileEnd(`fermiscope ${part++}`);
-    // A wait for a core is no cost of ours, and would put the next part off until a killed worker has lost it.
-    const { user, system } = cpuUsage(used);
-    due = before + Math.max(20, 50 * Math.min(milliseconds() - before, (user + system) / 1e3));
+    const cost = costOf(() => {
+      profile(`fermiscope ${part + 1}`);
+      profileEnd(`fermiscope ${part++}`);
+    });
+    due = before + Math.max(20, 50 * cost);
     // A test runner kills its workers, which then have no other chance.
     if ((threads.parentPort || process.send) && urls.size > explainedUrls) write({ scripts: compiledScripts(session) });
     explainedUrls = urls.size;
@@ -112,16 +110,11 @@ function profileHeap(session, write) {
     includeObjectsCollectedByMinorGC: countsAllAllocations,
   });
   const walks = threads.isMainThread && !countsAllAllocations ? require("./fermiscope-walks.cjs").start(firstWalkBytes) : undefined;
-  let bufferBytes = 0;
-  const afterSnapshot = (/** @type {number} */ sampled) => {
-    bufferBytes = Math.max(bufferBytes, process.memoryUsage().arrayBuffers);
-    return walks?.walkIfDue(sampled);
-  };
-  Object.defineProperty(globalThis, Symbol.for(WALK), { value: afterSnapshot });
+  Object.defineProperty(globalThis, Symbol.for(WALK), { value: walks?.walkIfDue });
   return () => {
     const { profile } = ask(session, "HeapProfiler.getSamplingProfile");
     const { arrayBuffers, heapUsed } = process.memoryUsage();
-    const totals = { bufferBytes: Math.max(bufferBytes, arrayBuffers), keptBufferBytes: arrayBuffers, usedBytes: heapUsed };
+    const totals = { bufferBytes: Math.max(walks?.mostBufferBytes() ?? 0, arrayBuffers), keptBufferBytes: arrayBuffers, usedBytes: heapUsed };
     write({ ...snapshot(milliseconds() - (walks?.milliseconds() ?? 0), profile), ...totals });
     walks?.walkIfDue(require("./fermiscope-walks.cjs").programsBytes(profile.head), true);
   };

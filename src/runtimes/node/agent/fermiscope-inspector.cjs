@@ -1,10 +1,11 @@
-// What the agent's parts share: the way to V8, and the way to report a fault without harming the program.
+// What the agent's parts share: the way to V8, the cost of their work, and the way to report a fault without harming the program.
 "use strict";
 
 /** @import { Session } from "inspector" */
 
 // The program's tests may replace these.
 const { readlinkSync, symlinkSync } = require("fs");
+const [clock, cpuUsage] = [process.hrtime.bigint, process.cpuUsage];
 
 /** As the system knows them, where it tells. */
 function idsOfThisThread() {
@@ -30,6 +31,18 @@ const guarded = (action) => (...values) => {
   }
 };
 
+/**
+ * Runs some work of ours, and returns its cost in milliseconds. A wait for a core is left out, or a busy machine would
+ * put the next such work off until the program has ended.
+ * @param {() => void} work
+ */
+function costOf(work) {
+  const [began, used] = [clock(), cpuUsage()];
+  work();
+  const { user, system } = cpuUsage(used);
+  return Math.min(Number(clock() - began) / 1e6, (user + system) / 1e3);
+}
+
 /** A thread's own session answers at once. @type {(session: Session, method: string, parameters?: object) => any} */
 function ask(session, method, parameters) {
   let answer;
@@ -37,4 +50,4 @@ function ask(session, method, parameters) {
   return answer;
 }
 
-module.exports = { ask, guarded, idsOfThisThread, noteFault };
+module.exports = { ask, costOf, guarded, idsOfThisThread, noteFault };

@@ -2,8 +2,8 @@
 "use strict";
 
 const { renameSync } = require("fs");
-const { noteFault } = require("./fermiscope-inspector.cjs");
-const [clock, memoryUsage, cpuUsage] = [process.hrtime.bigint, process.memoryUsage, process.cpuUsage];
+const { costOf, guarded } = require("./fermiscope-inspector.cjs");
+const [clock, memoryUsage] = [process.hrtime.bigint, process.memoryUsage];
 
 const [YOUNGEST_MS, REST_FACTOR] = [100, 4];
 /** To take a snapshot, V8 needs as much memory again, and about a minute for each GiB. */
@@ -23,29 +23,23 @@ function programsBytes({ callFrame: { url }, selfSize, children }, isOwn = false
 /** @param {number} fewestBytes */
 function start(fewestBytes) {
   const born = now();
-  let [heldAtLast, walked, cost, hasEnded] = [fewestBytes / 2, 0, 0, false];
+  let [heldAtLast, walked, cost, mostBufferBytes, hasEnded] = [fewestBytes / 2, 0, 0, 0, false];
   /** Returns the milliseconds of all walks so far. @type {(sampled: number, isLeaving?: boolean) => number} */
   const walkIfDue = (sampled, isLeaving) => {
     const [began, { arrayBuffers, heapUsed }] = [now(), memoryUsage()];
+    mostBufferBytes = Math.max(mostBufferBytes, arrayBuffers);
     const held = Math.round(sampled + (sampled > 0 && arrayBuffers >= 4 * fewestBytes ? arrayBuffers : 0));
     const isRested = began - born - walked >= YOUNGEST_MS + (REST_FACTOR - 1) * cost;
     const isDue = isLeaving ? held >= Math.max(1.25 * heldAtLast, fewestBytes) : held >= 2 * heldAtLast && isRested;
     if (isDue && !hasEnded && heapUsed <= LARGEST_HEAP) {
       const path = `${__filename}.graph-${process.pid}-${(heldAtLast = held)}`;
-      const used = cpuUsage();
-      try {
-        renameSync(require("v8").writeHeapSnapshot(`${path}.part`), path);
-      } catch (error) {
-        noteFault(error);
-      }
-      // A wait for a core is no cost of ours, and would leave a short run with only its first, small walk.
-      const [took, { user, system }] = [now() - began, cpuUsage(used)];
-      [walked, cost] = [walked + took, cost + Math.min(took, (user + system) / 1e3)];
+      cost += costOf(guarded(() => renameSync(require("v8").writeHeapSnapshot(`${path}.part`), path)));
+      walked += now() - began;
     }
     hasEnded ||= Boolean(isLeaving);
     return walked;
   };
-  return { walkIfDue, milliseconds: () => walked };
+  return { walkIfDue, milliseconds: () => walked, mostBufferBytes: () => mostBufferBytes };
 }
 
 module.exports = { programsBytes, start };
