@@ -1,9 +1,12 @@
 //! Threads as /proc shows them, for the observers that poll it.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
+
+use super::machine;
 
 /// `/proc/TID/schedstat`. They stand still while the thread is blocked.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -13,6 +16,10 @@ pub struct Counters {
     pub delay_ns: u64,
     pub timeslices: u64,
 }
+
+/// Some kernels lack the file, and some give only zeros.
+pub static HAS_COUNTERS: LazyLock<bool> =
+    LazyLock::new(|| Counters::parse(&machine::read("/proc/self/schedstat")).is_some_and(|it| it.timeslices > 0));
 
 impl Counters {
     pub fn parse(text: &str) -> Option<Self> {

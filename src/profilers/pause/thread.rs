@@ -16,7 +16,7 @@ use crate::model::code::Arch;
 use crate::process::machine;
 use crate::process::mailbox::Post;
 use crate::process::ptrace::{self, Event, Request};
-use crate::process::threads::Counters;
+use crate::process::threads::{Counters, HAS_COUNTERS};
 use crate::runtimes::node::SAMPLER_THREAD;
 
 /// A thread blocked for longer is checked only for having run, so its wait for a CPU on waking counts as blocked.
@@ -88,6 +88,8 @@ pub struct Thread {
     /// Its CPU time since it last posted a sample, and whether it ever has.
     unposted: u64,
     has_posted: bool,
+    /// Its count of CPU time when `unposted` last grew.
+    counted_ns: Option<u64>,
     /// Whether it can post. That is asked once in each silence, as an exec may have changed it.
     is_hooked: Option<bool>,
 }
@@ -112,7 +114,7 @@ impl Thread {
 
     /// `None` on a kernel that does not keep them.
     fn read_counters(&self) -> Option<Counters> {
-        self.schedstat.read(Counters::parse).ok().flatten().filter(|counters| counters.timeslices > 0)
+        self.schedstat.read(Counters::parse).ok().flatten().filter(|_| *HAS_COUNTERS)
     }
 
     /// The letter of its state, or `None` if it has ended. Also records a change of name.
@@ -193,13 +195,18 @@ impl Thread {
     }
 
     fn expect_post(&mut self, time: u64, elapsed: u64, sink: &mut Sink) {
-        let mut look = self.runnable(time, elapsed);
-        self.unposted += look.running;
+        // Not `elapsed`, of which it may have spent all waiting for a CPU.
+        let running = match self.read_counters() {
+            Some(Counters { running_ns: now, .. }) => now.saturating_sub(self.counted_ns.replace(now).unwrap_or(now)),
+            None => elapsed,
+        };
+        let mut look = Look { running, ..self.blank(time, running) };
+        self.unposted += running;
         let may_stop = sink.settings.signals.as_ref().is_some_and(|it| it.may_stop_go);
         if self.is_silent() && self.is_hooked.is_none() {
             self.is_hooked = Some(self.can_post(sink));
         }
-        if !self.is_silent() {
+        if !self.is_silent() || running == 0 {
             return;
         }
         if may_stop && sink.census.running_go().contains(&self.pid) && self.stop_and_copy(&mut look, sink) {
@@ -217,14 +224,16 @@ impl Thread {
 
     /// Then its silence comes from a long system call, or from running between the ticks. Go handles the signal itself.
     fn can_post(&self, sink: &Sink) -> bool {
-        let read = |name: &str| machine::text(format!("/proc/{}/{name}", self.tid));
-        let blocked =
-            read("status").lines().find_map(|it| u64::from_str_radix(it.strip_prefix("SigBlk:")?.trim(), 16).ok());
-        let library = sink.settings.signals.as_ref().map(|it| it.library.to_string_lossy());
+        let [maps, status] = ["maps", "status"].map(|name| machine::text(format!("/proc/{}/{name}", self.tid)));
+        let field = |name: &str| machine::value_of(&status, name, ':');
+        let blocked = field("SigBlk").and_then(|mask| u64::from_str_radix(&mask, 16).ok());
         // Our own handler blocks the signal too.
-        (self.has_posted || blocked.is_some_and(|mask| mask >> (libc::SIGURG - 1) & 1 == 0))
-            && library.is_some_and(|path| read("maps").contains(&*path))
-            && !sink.census.running_go().contains(&self.pid)
+        let takes_signal = self.has_posted || blocked.is_some_and(|mask| mask >> (libc::SIGURG - 1) & 1 == 0);
+        let has_library =
+            sink.settings.signals.as_ref().is_some_and(|it| maps.contains(&*it.library.to_string_lossy()));
+        // A process has no mappings left while the kernel frees its memory.
+        let is_exiting = maps.is_empty() && field("VmSize").is_none();
+        is_exiting || (takes_signal && has_library && !sink.census.running_go().contains(&self.pid))
     }
 
     /// /proc shows where a stopped thread is, and Go's stacks unwind from that alone.
@@ -262,7 +271,7 @@ impl Thread {
             let python = python.map(|frames| sink.number(frames));
             sink.record(Look { running, pc, registers, stack, python, ..self.blank(time, running) });
         }
-        (self.unposted, self.is_hooked) = (0, None);
+        (self.unposted, self.counted_ns, self.is_hooked) = (0, None, None);
     }
 
     fn blank(&self, time: u64, elapsed: u64) -> Look {
