@@ -7,7 +7,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use object::{Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol};
+use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
+use object::{Architecture, Endianness, Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadCache};
 
 use crate::model::code::Arch;
 
@@ -41,19 +43,21 @@ impl Elf {
         Self::from_bytes(path, bytes)
     }
 
-    /// Reads no more of the file than that takes.
+    /// Reads only what the loader has just read. The sections' table is at the file's end, and a sampler cannot wait for a disk.
     pub fn build_id_of(path: &Path) -> Option<Vec<u8>> {
-        let note = Self::peek_section(&File::open(path).ok()?, ".note.gnu.build-id")?;
-        // After the sizes, the type and `GNU`.
-        let size = u32::from_ne_bytes(*note.get(4..)?.first_chunk()?) as usize;
-        Some(note.get(16..)?.get(..size)?.to_vec())
+        let cache = ReadCache::new(File::open(path).ok()?);
+        let header = FileHeader64::<Endianness>::parse(&cache).ok()?;
+        let endian = header.endian().ok()?;
+        let segments = header.program_headers(endian, &cache).ok()?;
+        let mut notes = segments.iter().filter_map(|it| it.notes(endian, &cache).ok()?).flatten().flatten();
+        let note = notes.find(|it| it.name() == ELF_NOTE_GNU && it.n_type(endian) == NT_GNU_BUILD_ID)?;
+        Some(note.desc().to_vec())
     }
 
     /// One small section of a 64-bit file, without the cost of reading its symbols.
     pub fn peek_section(file: &File, name: &str) -> Option<Vec<u8>> {
-        use object::read::elf::{FileHeader, SectionHeader};
-        let cache = object::ReadCache::new(file);
-        let header = object::elf::FileHeader64::<object::Endianness>::parse(&cache).ok()?;
+        let cache = ReadCache::new(file);
+        let header = FileHeader64::<Endianness>::parse(&cache).ok()?;
         let endian = header.endian().ok()?;
         let (_, section) = header.sections(endian, &cache).ok()?.section_by_name(endian, name.as_bytes())?;
         section.data(endian, &cache).ok().map(<[u8]>::to_vec)
@@ -162,6 +166,14 @@ impl Elf {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_build_id_is_found_in_the_first_page() {
+        let whole = super::Elf::open(&std::env::current_exe().unwrap()).unwrap();
+        let start = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&start, &whole.bytes()[..4096]).unwrap();
+        assert_eq!(super::Elf::build_id_of(start.path()).unwrap(), whole.build_id.unwrap());
+    }
+
     #[test]
     fn a_large_file_that_is_cut_short_while_open_still_reads() {
         let copy = tempfile::NamedTempFile::new().unwrap();

@@ -6,6 +6,7 @@
 
 mod family;
 mod goroutines;
+mod pace;
 mod recorder;
 mod repair;
 mod short_threads;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use super::family::Family;
+use super::pace::Pace;
 use super::short_threads::ShortThreads;
 use super::sink::{Settings, Signals, Sink};
 use super::thread::{self, Thread};
@@ -17,8 +18,6 @@ use crate::process::ptrace::{self, Alarm, Event, Request};
 use crate::process::threads::{self, own_cpu_time};
 use crate::process::{self, machine};
 
-/// With many threads the rate drops, so that looking takes at most one part in this many of a CPU.
-const REST_FACTOR: u32 = 8;
 /// A thread on a CPU stops within this, and waking us from a sleep would hold it up for longer.
 const SPIN: Duration = Duration::from_micros(100);
 const CROWD: usize = 16;
@@ -116,7 +115,8 @@ impl Recorder {
         self.serve_until(Instant::now() + Duration::from_secs_f64(delay_s));
         self.origin = Instant::now();
         self.sink.write(Record::Zero { monotonic: machine::monotonic_ns() });
-        let (period, mut last, mut cost) = (Duration::from_secs(1) / frequency.max(1), self.origin, Duration::ZERO);
+        let (period, mut last) = (Duration::from_secs(1) / frequency.max(1), self.origin);
+        let mut pace = Pace::default();
         self.door = Door::Open;
         while !self.is_over && !self.sink.has_failed {
             let period = match self.mailbox {
@@ -125,7 +125,7 @@ impl Recorder {
                 _ => period,
             };
             // At random moments, so that we cannot fall into step with the program.
-            let due = last + period.max(cost * REST_FACTOR).mul_f64(0.5 + fastrand::f64());
+            let due = last + period.max(pace.rest()).mul_f64(0.5 + fastrand::f64());
             self.serve_until(due);
             if self.is_over || !is_loaded() || end.is_some_and(|end| Instant::now() > end) {
                 break;
@@ -135,7 +135,7 @@ impl Recorder {
             self.take_census();
             let (now, spent) = (Instant::now(), own_cpu_time());
             self.tick((now - std::mem::replace(&mut last, now)).as_nanos() as u64);
-            cost = (cost * 7 + (own_cpu_time() - spent)) / 8;
+            pace.note(own_cpu_time() - spent);
         }
         self.finish();
     }
