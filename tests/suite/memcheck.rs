@@ -74,6 +74,23 @@ fn c_faults_have_exact_counts_bytes_and_lines_directly_and_behind_a_shell() {
 }
 
 #[test]
+fn a_report_that_an_exec_overwrote_is_not_taken_for_the_next_programs_and_is_not_clean() {
+    require!("valgrind");
+    let project = faults();
+    project.shell("cp /bin/sh own");
+    let mut server = project.server();
+    // As if we had been too slow to move it aside.
+    let mut losing = |shell: &str, what: &str| {
+        let script = format!("until rm tool-outputs/runs/*/memcheck.$$.1.xml; do :; done; exec ./faults {what}");
+        check_with(&mut server, json!([shell, "-c", script]), json!({}))
+    };
+    assert_eq!(losing("sh", "leak")["leaks"]["definite_bytes"], 500);
+    let result = losing("./own", "clean");
+    assert_eq!(result["verdict"], "incomplete");
+    assert_mentions(text(&result["incomplete"][0]), &["`own`", "lost"]);
+}
+
+#[test]
 fn cpp_and_rust_faults_are_at_the_users_line_and_a_static_is_labelled() {
     require!("valgrind");
     let project = Project::new();

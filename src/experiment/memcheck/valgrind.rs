@@ -94,6 +94,9 @@ pub fn gather(store: &Store, run: &mut Run, workload: &Workload, observation: &m
         saw_no_heap: !logs.images.iter().any(|image| !image.is_ignored && image.has_allocated && uses_malloc(image)),
         ..Gathered::default()
     };
+    gathered.gaps.extend(logs.overwritten(&run.record.captures).map(|image| {
+        format!("The report of `{}` was lost at its `exec`, as the machine held us up. Run it again.", image.name())
+    }));
     // A forked child starts with a copy of its parent's heap, and reports the parent's leaks again.
     let mut inherited: FxHashMap<u32, LeakSums> = FxHashMap::default();
     let last_image: FxHashMap<u32, usize> =

@@ -22,6 +22,7 @@ pub const FRESH: &str = ".new";
 /// their XML. So Memcheck's log is this one pipe, whose lines we sort by process.
 pub const SHARED_LOG: &str = "shared-log.pipe";
 const LARGEST_SHARED_LOG: usize = 256 << 20;
+const TURN: Duration = Duration::from_millis(10);
 
 /// Runs `work`, which runs Valgrind with its files in `folder`. Tells `on_load` of each program and library that a tool
 /// which writes XML loads.
@@ -32,7 +33,6 @@ pub fn watching<T>(folder: &Path, mut on_load: impl FnMut(&str) + Send, work: im
     let mut pipe = File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(&shared).ok();
     let (mut log, mut told) = (Vec::new(), 0);
     let keep_up = || {
-        move_fresh_files_aside(folder);
         // This ends with "would block", and keeps what it read.
         let _ = pipe.as_mut().map(|pipe| pipe.read_to_end(&mut log));
         log.truncate(LARGEST_SHARED_LOG);
@@ -40,7 +40,8 @@ pub fn watching<T>(folder: &Path, mut on_load: impl FnMut(&str) + Send, work: im
         loaded_in(&String::from_utf8_lossy(&log[told..whole_lines])).for_each(&mut on_load);
         told = whole_lines;
     };
-    let outcome = meanwhile(Duration::from_millis(10), keep_up, work);
+    // Each has a thread of its own, as `on_load` may wait for a disk.
+    let outcome = meanwhile(TURN, || move_fresh_files_aside(folder), || meanwhile(TURN, keep_up, work));
     let log = if is_pipe { String::from_utf8_lossy(&log).into() } else { machine::text(&shared) };
     let _ = fs::remove_file(&shared);
     split_shared_log(folder, &log);
@@ -79,15 +80,22 @@ fn split_shared_log(folder: &Path, log: &str) {
             _ => programs.push(line.into()),
         }
     }
-    let mut reports: BTreeMap<u32, usize> = BTreeMap::new();
-    let names = XML_TOOLS.iter().flat_map(|tool| outputs(folder, &format!("{tool}."), 0));
-    for (pid, _) in names.filter_map(|name| pid_and_number(&name)) {
-        *reports.entry(pid).or_default() += 1;
-        by_process.entry(pid).or_default();
+    let mut reports: BTreeMap<u32, (usize, &str)> = BTreeMap::new();
+    for tool in XML_TOOLS {
+        for (pid, _) in outputs(folder, &format!("{tool}."), 0).iter().filter_map(|name| pid_and_number(name)) {
+            reports.entry(pid).or_insert((0, tool)).0 += 1;
+            by_process.entry(pid).or_default();
+        }
     }
     for (pid, programs) in by_process {
-        // A forked process has a report, and no start of its own in the log.
-        let silent = reports.get(&pid).map_or(0, |count| count.saturating_sub(programs.len()));
+        let (count, tool) = reports.get(&pid).copied().unwrap_or_default();
+        if count < programs.len() {
+            // We were held up, and a report was overwritten. The last program's never is.
+            let [moved, last] = [count, programs.len()].map(|number| folder.join(format!("{tool}.{pid}.{number}.xml")));
+            let _ = fs::rename(moved, last);
+        }
+        // A forked process has a report, and may have no start of its own in the log.
+        let silent = count.saturating_sub(programs.len());
         for (text, number) in std::iter::repeat_n(String::new(), silent).chain(programs).zip(1..) {
             let _ = fs::write(folder.join(format!("{LOG_PREFIX}{pid}.{number}.log")), text);
         }

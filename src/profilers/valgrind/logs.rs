@@ -57,6 +57,14 @@ impl Logs {
         self.images.iter().rfind(|image| image.pid == pid && number.is_none_or(|number| number == image.number))
     }
 
+    /// A program that started another, whose report then took the place of its own.
+    pub fn overwritten(&self, captures: &[String]) -> Option<&Image> {
+        let is_kept =
+            |it: &Image| captures.iter().any(|name| images::pid_and_number(name) == Some((it.pid, Some(it.number))));
+        let has_next = |it: &Image| self.images.iter().any(|next| next.pid == it.pid && next.number > it.number);
+        self.images.iter().find(|it| !it.is_ignored && !it.is_fork && has_next(it) && !is_kept(it))
+    }
+
     pub fn ignored_programs(&self) -> Vec<String> {
         let ignored = self.images.iter().filter(|image| image.is_ignored).map(|image| image.name().to_owned());
         ignored.collect::<std::collections::BTreeSet<_>>().into_iter().take(10).collect()
