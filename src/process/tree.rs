@@ -46,10 +46,16 @@ impl Member {
 }
 
 pub fn descendants(root: u32) -> Vec<Member> {
+    descendants_except(root, None)
+}
+
+/// Without the child `branch` and all below it.
+pub fn descendants_except(root: u32, branch: Option<u32>) -> Vec<Member> {
     #[cfg(target_os = "linux")]
     let mut others: Vec<Member> = numbered_entries("/proc").into_iter().filter_map(member).collect();
     #[cfg(not(target_os = "linux"))]
     let mut others = listed(sysinfo::ProcessesToUpdate::All);
+    others.retain(|member| Some(member.pid) != branch);
     let mut found: Vec<Member> = others.extract_if(.., |member| member.parent == root).collect();
     let mut next = 0;
     while let Some(parent) = found.get(next).map(|member| member.pid) {

@@ -17,6 +17,7 @@ use super::observer::Attached;
 use super::plan::{Load, Plan};
 use super::readiness::Start;
 use super::reaper::{self, Reaped};
+use super::threads::own_cpu_time;
 use super::{machine, tree};
 use crate::model::execution::{Ending, Execution, Usage};
 
@@ -24,6 +25,8 @@ use crate::model::execution::{Ending, Execution, Usage};
 const ABORT_GRACE: Duration = Duration::from_millis(1600);
 /// How long profilers inside the program have to notice a planned end, and to save.
 const FAREWELL: Range<Duration> = Duration::from_millis(100)..Duration::from_secs(5);
+/// To list the machine's sockets takes milliseconds, and a server that is starting needs the cores.
+const REST_FACTOR: u32 = 6;
 
 #[derive(Default)]
 pub struct State {
@@ -109,11 +112,7 @@ impl<'a> Watch<'a> {
 
     /// The workload's processes. A perf that is a wrapper script has descendants of its own.
     fn members(&self) -> Vec<tree::Member> {
-        let observers = self.observer.iter().flat_map(|observer| tree::descendants(observer.pid));
-        let observers: Vec<u32> = observers.map(|member| member.pid).collect();
-        let mut members = tree::descendants(std::process::id());
-        members.retain(|member| !self.is_observer(member.pid) && !observers.contains(&member.pid));
-        members
+        tree::descendants_except(std::process::id(), self.observer.as_ref().map(|observer| observer.pid))
     }
 
     /// Lets a held workload go once the observer records. False if it must not start.
@@ -174,11 +173,11 @@ impl<'a> Watch<'a> {
             if is_gone || self.state.cancelled || self.state.observer_succeeded == Some(false) {
                 return false;
             }
-            let is_done = done(&self.state);
+            let (spent, is_done) = (own_cpu_time(), done(&self.state));
             if is_done || deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 return is_done;
             }
-            self.wait_until(Instant::now() + step, |state| {
+            self.wait_until(Instant::now() + step.max((own_cpu_time() - spent) * REST_FACTOR), |state| {
                 state.cancelled || state.load_end.is_some() || state.workload_ended.is_some() != has_left
             });
         }
