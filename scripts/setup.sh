@@ -207,8 +207,8 @@ need_test_tools() {
     need_python_tools
 }
 
-# run_suite ARGUMENT...: the black-box tests. They keep our binary busy, so for them it is optimised a little.
+# run_suite ARGUMENT...: the black-box tests. They keep our binary busy, so for them it is optimised.
 run_suite() {
     local ours=profile.dev.package.fermiscope
-    cargo test --locked --test suite --config "$ours.opt-level=1" --config "$ours.debug-assertions=false" -- "$@"
+    cargo test --locked --test suite --config "$ours.opt-level=2" --config "$ours.debug-assertions=false" -- "$@"
 }

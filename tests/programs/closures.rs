@@ -5,7 +5,7 @@ use std::task::{Context, Waker};
 
 async fn awaited() -> u64 {
     let mut state = 1u64;
-    for step in 0..150_000_000 {
+    for step in 0..300_000_000 {
         state = black_box(state.wrapping_mul(31).wrapping_add(step));
     }
     state
@@ -14,7 +14,7 @@ async fn awaited() -> u64 {
 fn boxed() -> Box<dyn Fn() -> u64> {
     Box::new(|| {
         let mut state = 1u64;
-        for step in 0..150_000_000 {
+        for step in 0..300_000_000 {
             state = black_box(state.wrapping_mul(33).wrapping_add(step));
         }
         state

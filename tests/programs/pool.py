@@ -2,13 +2,19 @@
 
 import multiprocessing
 import sys
+import time
 from functools import partial
 
 TABLE = {key: key * 3 for key in range(30_000)}
 
 
 def score(table: dict[int, int] | None, key: int) -> int:
-    return sum((table or TABLE).values()) * key if table else sum(value * value for value in TABLE.values())
+    if table:
+        return sum(table.values()) * key
+    end = time.process_time() + 0.002
+    while time.process_time() < end:
+        sum(TABLE.values())
+    return key
 
 
 def crunch(steps: int) -> int:

@@ -16,7 +16,7 @@ SECRET = "swordfish-" + "7" * 6
 
 def resolve(name: str) -> int:
     total = 0
-    for number in range(6000):
+    for number in range(9000):
         total += number * len(name)  # resolves
     return total
 
@@ -25,7 +25,7 @@ def pure(calls: int) -> int:
     total = 0
     for call in range(calls):
         total += resolve(SECRET + "x" * (call % 5))  # asks again
-        for number in range(3000):
+        for number in range(4500):
             total ^= number
     return total
 
@@ -38,7 +38,7 @@ def library(calls: int) -> int:
 
 
 def describe(options: list[int]) -> int:
-    return sum(range(20_000)) + len(options)
+    return sum(range(60_000)) + len(options)
 
 
 def key_of(number: int) -> int:

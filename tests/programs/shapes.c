@@ -89,6 +89,6 @@ int main(int argc, char **argv) {
         if (!fork()) for (setsid();;) pause();
         in_main();
         close(creat("started", 0644));
-        serve();
+        for (;;) pause();
     }
 }

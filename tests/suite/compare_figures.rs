@@ -198,6 +198,8 @@ fn pytest_benchmarks_are_compared_by_their_own_figures_and_its_start_gets_none_o
         project.write(&format!("test_{file}.py"), test);
     };
     version("same", 10_000);
+    // To describe the machine takes longer than all else.
+    project.write("conftest.py", "def pytest_benchmark_generate_machine_info():\n    return {}\n");
     assert_harness(&project, "pytest-benchmark", &command, quick.clone(), |steps| version("edited", steps));
 
     let mut server = project.server();

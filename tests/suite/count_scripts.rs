@@ -89,7 +89,7 @@ fn state_effects_changing_results_and_a_cache_of_its_own_each_rule_a_function_ou
 fn a_librarys_repeats_are_put_at_the_users_call() {
     require!(PYTHON, "node");
     let project = with_programs(Project::new());
-    for (runtime, function, calls) in [(PYTHON, "literal_eval", 3000), ("node", "Intl.DateTimeFormat", 4000)] {
+    for (runtime, function, calls) in [(PYTHON, "literal_eval", 4000), ("node", "Intl.DateTimeFormat", 4000)] {
         let file = file_for(runtime);
         let result = count(&mut project.server(), &format!("{runtime} {file} library {calls}"));
         let repeat = row(&result["repeats"], "function", function);

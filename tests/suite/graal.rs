@@ -27,7 +27,9 @@ fn sample(server: &mut Server, call: Value) -> Value {
 }
 
 fn interpreted(rounds: &str) -> Value {
-    json!([jvm("bin/lli"), "--experimental-options", "--engine.Compilation=false", "guest.bc", rounds])
+    // The JVM's own optimiser would take longer than the guest does.
+    let options = ["--vm.XX:TieredStopAtLevel=1", "--experimental-options", "--engine.Compilation=false"];
+    json!([&[jvm("bin/lli").to_str().unwrap()], &options[..], &["guest.bc", rounds]].concat())
 }
 
 #[test]

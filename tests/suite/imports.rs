@@ -110,15 +110,19 @@ fn so_does_the_output_of_valgrind_and_gprof() {
     project.write(
         "leak.c",
         "#include <stdlib.h>
+         #include <time.h>
          void *volatile kept;
-         void groesse(long n) { for (volatile long i = 0; i < n; i++); kept = malloc(5000); kept = 0; }
+         void groesse(long us) {
+             do for (volatile int i = 0; i < 100000; i++); while (clock() < us);
+             kept = malloc(5000); kept = 0;
+         }
          int main(int count, char **words) { groesse(atol(words[1])); free(malloc(1)); }\n",
     );
     project.build("leak.c", "-g -pg");
-    project.shell("./leak 100000000 && gprof leak >gprof.txt");
+    project.shell("./leak 200000 && gprof leak >gprof.txt");
     project.build("leak.c", "-g");
     project.shell(
-        "for tool in callgrind cachegrind massif; do valgrind -q --tool=$tool --$tool-out-file=$tool.txt ./leak 100000; done
+        "for tool in callgrind cachegrind massif; do valgrind -q --tool=$tool --$tool-out-file=$tool.txt ./leak 1; done
          valgrind --leak-check=full --xml=yes --xml-file=memcheck.txt ./leak 1",
     );
     let captures = ["gprof", "callgrind", "cachegrind", "massif", "memcheck"].map(|name| {

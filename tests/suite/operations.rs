@@ -177,14 +177,14 @@ fn compare_says_how_the_count_of_queries_changed() {
     let program = |queries: u32| {
         format!(
             "import sqlite3\ndatabase = sqlite3.connect(':memory:')\nfor key in range({queries}):\n    database.execute('select ?', [key])\n{}work()\n",
-            versions::python_work(queries / 3)
+            versions::python_work(queries / 8)
         )
     };
     project.write("app.py", program(901));
     let mut server = project.server();
     server.keep(json!(["python3", "app.py"]), json!({}));
     project.write("app.py", program(2));
-    let result = server.compare(versions::spent_time(json!({"estimate": {"speedup": 6}})));
+    let result = server.compare(versions::spent_time(json!({"estimate": {"speedup": 4}})));
     assert_eq!(result["operations"], json!([{"kind": "sql", "old_count": 901.0, "new_count": 2.0}]), "{result:#}");
     assert_mentions(text(&result["summary"]), &["901 queries, now 2"]);
 }

@@ -7,8 +7,7 @@ use crate::support::*;
 #[test]
 fn each_runtimes_own_capture_names_the_planted_place() {
     require!("python3", "node", "javac");
-    let project = Project::new().and_scripts();
-    project.shell(JAVAC);
+    let project = Project::new().and_classes();
     project.shell(
         "python3 -m cProfile -o stats app.py backtrack
         node --cpu-prof --cpu-prof-name=time app.js && node --heap-prof --heap-prof-name=heap app.js serve

@@ -26,8 +26,7 @@ fn assert_leak(project: &Project, server: &mut Server, command: &str, source: &s
 #[test]
 fn a_leak_is_found_in_each_language_for_an_ordinary_user() {
     require!("python3", "node", "javac", "go");
-    let project = Project::new().and_scripts();
-    project.shell(JAVAC);
+    let project = Project::new().and_classes();
     let mut server = project.unprivileged_server();
     assert_leak(&project, &mut server, "python3 app.py", "app.py");
     assert_leak(&project, &mut server, "node app.js", "app.js");
@@ -39,8 +38,7 @@ fn a_leak_is_found_in_each_language_for_an_ordinary_user() {
 #[test]
 fn a_sampled_leak_has_its_size_a_steady_heap_does_not_grow_and_churn_names_who_allocates() {
     require!("/usr/bin/python3", "node", "javac", "go");
-    let project = Project::recorded("runtime-heaps").and_scripts();
-    project.set_up(JAVAC);
+    let project = Project::recorded("runtime-heaps").and_classes();
     let mut server = project.unprivileged_server();
     for command in ["/usr/bin/python3 app.py", "node app.js", "java -cp out shop.App", "go run ."] {
         assert_near(&heap(&mut server, &format!("{command} serve"), "heap")["sites"][0]["bytes"], 22e6, 5e6);
@@ -64,10 +62,10 @@ fn a_leak_is_found_in_other_versions_and_behind_launchers() {
     let [oldest, newest] = ["3.9", "3.13"].map(|version| cached(&format!("python{version}/bin/python")));
     let [node, java, go] = ["node", "java", "go"].map(|name| cached(&format!("newest/bin/{name}")));
     require!("npm", "javac", &oldest, &newest, &node, &java, &go);
-    let project = Project::new().and_scripts();
+    let project = Project::new().and_classes();
     project.write("package.json", r#"{"scripts": {"start": "node app.js"}}"#);
     project.write_script("run", &format!("{newest} -I app.py \"$@\""));
-    project.shell(&format!("{JAVAC} && {go} build -ldflags='-s -w' -o stripped ."));
+    project.shell(&format!("{go} build -ldflags='-s -w' -o stripped ."));
     let mut server = project.server();
     assert_leak(&project, &mut server, &format!("{oldest} app.py"), "app.py");
     assert_leak(&project, &mut server, "./run", "app.py");
@@ -116,8 +114,7 @@ fn pythons_small_objects_are_seen_in_its_development_mode_and_a_freed_buffer_is_
 #[test]
 fn a_jvm_with_a_concurrent_collector_ends_and_has_no_counts() {
     require!("javac");
-    let project = Project::new().and_scripts();
-    project.shell(JAVAC);
+    let project = Project::new().and_classes();
     let mut server = project.server();
     let result = heap(&mut server, "java -XX:+UseZGC -Xmx256m -cp out shop.App serve", "heap");
     project.assert_at(&result["live_at_end"][0], "App.java", "leak");

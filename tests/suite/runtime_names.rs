@@ -118,8 +118,7 @@ fn a_worker_of_vitest_has_the_lines_of_the_source() {
 #[test]
 fn a_start_script_reads_javas_version_and_nodes_permission_model_is_named() {
     require!("javac", "node");
-    let project = Project::new().and_scripts();
-    project.shell(JAVAC);
+    let project = Project::new().and_classes();
     project.write_script("start", "java -version 2>version.txt\nexec java -cp out shop.App");
     let mut server = project.server();
     for users in [json!({}), json!({"JAVA_TOOL_OPTIONS": "-Xss2m"})] {

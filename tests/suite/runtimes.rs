@@ -6,16 +6,6 @@ use crate::support::*;
 
 const JAVA: &str = "java -cp out shop.App";
 
-fn project() -> Project {
-    with_classes(Project::new())
-}
-
-fn with_classes(project: Project) -> Project {
-    let project = project.and_scripts();
-    project.set_up(JAVAC);
-    project
-}
-
 /// The gate must accept the function by its plain name, and the first line must be the planted one.
 #[track_caller]
 fn assert_finds(project: &Project, server: &mut Server, command: &str, (function, source): (&str, &str)) -> Value {
@@ -34,7 +24,7 @@ fn assert_finds(project: &Project, server: &mut Server, command: &str, (function
 #[test]
 fn the_hot_line_is_found_for_an_ordinary_user_and_nothing_is_left_or_printed() {
     require!("perf", "python3", "node", "javac", "go");
-    let project = project();
+    let project = Project::new().and_classes();
     let files = || project.shell("ls");
     let mut server = project.unprivileged_server();
     let before = files();
@@ -58,7 +48,7 @@ fn every_supported_version_gives_the_same_line() {
     let pythons = ["3.9", "3.10", "3.12", "3.13", "3.15"].map(|version| cached(&format!("python{version}/bin/python")));
     let [node, java, go] = ["node", "java", "go"].map(|name| cached(&format!("newest/bin/{name}")));
     require!("perf", "javac", &pythons[0], &pythons[4], &node, &java, &go);
-    let project = project();
+    let project = Project::new().and_classes();
     let mut server = project.server();
     for python in pythons {
         assert_finds(&project, &mut server, &format!("{python} app.py"), ("Summer.hot", "app.py"));
@@ -73,7 +63,7 @@ fn every_supported_version_gives_the_same_line() {
 fn the_runtime_is_found_behind_whatever_starts_it() {
     let pytest = cached("venv/bin/pytest");
     require!("perf", "npm", "javac", "go", &pytest);
-    let project = project();
+    let project = Project::new().and_classes();
     let mut server = project.server();
     project.write("package.json", r#"{"scripts": {"test": "node app.js"}}"#);
     project.write_script("run", "python3 -m app && true");
@@ -91,7 +81,7 @@ fn the_runtime_is_found_behind_whatever_starts_it() {
 #[test]
 fn threads_workers_children_and_built_ins_go_to_their_lines() {
     require!("perf", "python3", "node", "javac");
-    let project = project();
+    let project = Project::new().and_classes();
     let mut server = project.server();
     for (command, source) in [("python3 app.py family", "app.py"), ("node app.js family", "app.js")] {
         let result = server.sample(command, 1.0, &[]);
@@ -108,7 +98,7 @@ fn threads_workers_children_and_built_ins_go_to_their_lines() {
 #[test]
 fn the_users_native_code_shows_under_the_line_that_calls_it() {
     require!("perf", "python3", "node", "javac");
-    let project = project();
+    let project = Project::new().and_classes();
     project.build("native.c", "-O2 -g -shared -fPIC");
     project.shell("cp native native.node");
     let mut server = project.server();
@@ -140,7 +130,7 @@ fn typescript_and_bundles_go_through_their_source_maps() {
 #[test]
 fn each_cause_is_named_in_its_languages_terms_and_a_plain_loop_has_none_of_them() {
     require!("perf", "python3", "node", "javac", "go");
-    let project = with_classes(Project::recorded("languages"));
+    let project = Project::recorded("languages").and_classes();
     let mut server = project.unprivileged_server();
     let mut advised = |command: &str| server.sample_with(command, 1.0, json!({"wait_s": 300}));
     for (command, kind, remedy, place) in [
@@ -173,7 +163,7 @@ fn each_cause_is_named_in_its_languages_terms_and_a_plain_loop_has_none_of_them(
 #[test]
 fn waits_and_endless_programs_show_their_lines() {
     require!("perf", "python3", "node", "javac");
-    let project = project();
+    let project = Project::new().and_classes();
     let mut server = project.server();
     for (command, source) in [("python3 app.py", "app.py"), ("node app.js", "app.js"), (JAVA, "App.java")] {
         let asleep = server.sample_with(&format!("{command} nap"), 1.5, json!({"clock": "wall"}));

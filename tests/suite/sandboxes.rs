@@ -9,8 +9,8 @@ const NEITHER: &str = "perf,ptrace";
 #[test]
 fn each_language_has_its_line_without_perf_and_without_ptrace() {
     require!("perf", "/usr/bin/python3", "node", "javac", "go");
-    let project = Project::with("urgent.c").and_scripts();
-    project.shell(&format!("{JAVAC} && sed -i s/1000/3000/ app.go && CGO_ENABLED=0 go build -o gone app.go"));
+    let project = Project::with("urgent.c").and_classes();
+    project.shell("sed -i s/1000/4000/ app.go && CGO_ENABLED=0 go build -o gone app.go");
     assert_eq!(project.unprivileged_server().sample("./urgent", 0.7, &["work"])["profiler"], "perf");
     let main_job = [("./urgent", "urgent.c"), ("/usr/bin/python3 app.py", "app.py"), ("node app.js", "app.js")];
     let others = [("java -cp out shop.App", "App.java"), ("./gone", "app.go")];
@@ -82,6 +82,14 @@ fn a_process_that_takes_no_signal_is_read_from_outside_or_named_as_unseen() {
     project.write("starter.py", "import subprocess\nsubprocess.run('./urgent', check=True)\n");
     let blind = server.sample("/usr/bin/python3 starter.py", 0.7, &[]);
     assert_mentions(warning(&blind, "blind_spot"), &["linked statically", "pause"]);
+}
+
+#[test]
+fn a_thread_that_only_waits_for_a_core_is_not_called_unseen() {
+    let project = Project::with("starved.c");
+    let result = project.server().sample_with("./starved", 0.4, json!({"profiler": "signal"}));
+    assert!(!warns(&result, "blind_spot") && number(&result["total"]) < 450e6, "{result:#}");
+    project.assert_at(&result["lines"][0], "starved.c", "hot");
 }
 
 #[test]

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::{is_root, text};
 
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-    --disable-component-update --disable-sync --disable-features=BackForwardCache --window-size=1280,900 --remote-debugging-pipe";
+    --disable-component-update --disable-sync --disable-extensions \
+    --disable-features=BackForwardCache,WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess --window-size=1280,900 --remote-debugging-pipe";
 
 pub fn program() -> &'static str {
     if which::which("google-chrome").is_ok() { "google-chrome" } else { "chromium" }

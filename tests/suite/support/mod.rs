@@ -53,9 +53,6 @@ pub fn assert_most(percent: &Value, accurate_percent: f64) {
     assert!(number(percent) > quick_or_accurate(50.0, accurate_percent), "{percent}% is too little");
 }
 
-/// The JVM's optimising compiler would only slow so short a run down.
-pub const JAVAC: &str = "javac -J-XX:TieredStopAtLevel=1 -d out App.java";
-
 /// A program that `scripts/test` has installed under `.cache`.
 pub fn cached(path: &str) -> String {
     format!("{}/.cache/{path}", env!("CARGO_MANIFEST_DIR"))

@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 
 use serde_json::Value;
 
@@ -152,6 +152,17 @@ impl Project {
         self.set_up(&format!("cp '{}'/tests/programs/managed/* .", env!("CARGO_MANIFEST_DIR")));
         self.write("go.mod", "module example.com/app\n\ngo 1.18\n");
         self
+    }
+
+    /// With those programs, and Java's compiled into `out`. It is compiled once for all tests.
+    pub fn and_classes(self) -> Self {
+        static COMPILED: Once = Once::new();
+        let (project, classes) = (self.and_scripts(), shared_folder().join("classes").display().to_string());
+        if !project.is_replayed() {
+            COMPILED.call_once(|| drop(project.shell(&format!("javac -d '{classes}' App.java"))));
+            project.shell(&format!("cp -r '{classes}' out"));
+        }
+        project
     }
 
     /// The line that ends in `// MARKER` or `# MARKER`.
