@@ -210,5 +210,7 @@ need_test_tools() {
 # run_suite ARGUMENT...: the black-box tests. They keep our binary busy, so for them it is optimised.
 run_suite() {
     local ours=profile.dev.package.fermiscope
-    cargo test --locked --test suite --config "$ours.opt-level=2" --config "$ours.debug-assertions=false" -- "$@"
+    # Each of the 30,000 programs that they start would search the folders that cargo adds to this path.
+    local runner="target.'cfg(unix)'.runner=['env', 'LD_LIBRARY_PATH=${LD_LIBRARY_PATH:-}']"
+    cargo test --locked --test suite --config "$ours.opt-level=2" --config "$ours.debug-assertions=false" --config "$runner" -- "$@"
 }
