@@ -113,7 +113,9 @@ impl Caller<'_> {
             .filter(|&(at, word, is_called)| is_called && !is_known(word) && !GLOBALS.iter().any(|it| is_on(at, it)));
         let (on_module, others): (Vec<usize>, Vec<usize>) =
             calls.map(|(at, ..)| at).partition(|&at| !module.is_empty() && is_on(at, module));
-        if on_module.is_empty() { others } else { on_module }
+        // As in `require("a")(1)` and `table[key](1)`.
+        let nameless = self.offsets().filter(|&at| matches!(self.text[at..], [b')' | b']', b'(', ..]));
+        if on_module.is_empty() { itertools::merge(others, nameless).collect() } else { on_module }
     }
 }
 
@@ -133,5 +135,12 @@ mod tests {
         assert_eq!(lines(caller.calls_of("Walker.step")), [7]);
         assert_eq!(lines(caller.calls_of("RegExp: ['x]+$")), [6]);
         assert_eq!(lines(caller.other_calls(&["step", "map", "test", "replace"], "")), [6]);
+    }
+
+    #[test]
+    fn a_call_without_a_name_may_be_any_functions() {
+        let text = b"load(1)(2); stop(); table[0](3)";
+        let caller = Caller { text, extent: 0..text.len(), inner: Vec::new() };
+        assert_eq!(caller.other_calls(&["load"], ""), [6, 12, 27]);
     }
 }

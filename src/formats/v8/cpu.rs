@@ -102,7 +102,7 @@ impl CpuProfile {
         }
         let is_marked = tree::under(&calls, marks);
         let (mut stacker, mut seen, mut stacks) =
-            (Stacker::new(builder, scripts, &calls), vec![0; calls.len()], FxHashMap::default());
+            (Stacker::new(builder, scripts, &calls, None), vec![0; calls.len()], FxHashMap::default());
         for (time, index) in samples {
             // A native function has no frame, so its time seems to be that of our wrapper around it.
             if let Some(caller) = calls[index].parent.filter(|_| is_agents_wrapper(&calls[index].frame.url)) {

@@ -9,7 +9,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::scripts::Scripts;
-use super::tree::{self, Node, Stacker};
+use super::tree::{self, Node, SettledSites, Stacker};
 use crate::error::Result;
 use crate::formats::json;
 use crate::model::builder::ProfileBuilder;
@@ -34,10 +34,12 @@ impl HeapProfile {
         self,
         builder: &mut ProfileBuilder,
         scripts: &mut Scripts,
+        settled: &mut SettledSites,
         is_ignored: impl Fn(&str) -> bool,
     ) -> Vec<(NodeId, u64)> {
         let calls = tree::flatten(vec![self.head]);
-        let (mut stacker, ignored) = (Stacker::new(builder, scripts, &calls), tree::under(&calls, is_ignored));
+        let (mut stacker, ignored) =
+            (Stacker::new(builder, scripts, &calls, Some(settled)), tree::under(&calls, is_ignored));
         let holding = calls.iter().enumerate().filter(|(index, call)| call.bytes > 0 && !ignored[*index]);
         holding.map(|(index, call)| (stacker.leaf(index, None), call.bytes.min(1 << 46))).collect()
     }
@@ -45,6 +47,28 @@ impl HeapProfile {
 
 pub fn read(path: &Path, builder: &mut ProfileBuilder) -> Result<Heap> {
     let profile: HeapProfile = json::read(path, "heap profile of V8")?;
-    let snapshots = vec![HeapSnapshot::of(0, profile.holders(builder, &mut Scripts::default(), |_| false))];
-    Ok(Heap { snapshots, interval: INTERVAL, ..Heap::default() })
+    let holders = profile.holders(builder, &mut Scripts::default(), &mut SettledSites::default(), |_| false);
+    Ok(Heap { snapshots: vec![HeapSnapshot::of(0, holders)], interval: INTERVAL, ..Heap::default() })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_call_keeps_its_line_whatever_else_a_snapshot_holds() {
+        let (mut builder, mut scripts, mut settled) = Default::default();
+        let Scripts { compiled, .. } = &mut scripts;
+        compiled.insert("file:///app.js".into(), "close();\nopen();\n".into());
+        let mut stack_of_first = |callees: &[&str]| {
+            let leaf = |name| json!({"callFrame": {"functionName": name, "url": "file:///library.js"}, "selfSize": 1});
+            let top =
+                json!({"callFrame": {"url": "file:///app.js"}, "children": Vec::from_iter(callees.iter().map(leaf))});
+            let profile = HeapProfile::deserialize(json!({"head": {"children": [top]}})).unwrap();
+            profile.holders(&mut builder, &mut scripts, &mut settled, |_| false)[0].0
+        };
+        assert_eq!(stack_of_first(&["renamed"]), stack_of_first(&["renamed", "close"]));
+    }
 }

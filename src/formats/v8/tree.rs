@@ -183,6 +183,9 @@ fn cut_trees(calls: &[Call]) -> Vec<usize> {
     cut.into_iter().collect()
 }
 
+/// By caller and callee. A place depends on what else a tree holds, and must not move between the snapshots of a heap.
+pub type SettledSites = FxHashMap<(CallFrame, CallFrame), Option<Position>>;
+
 /// Turns the calls of one tree into stacks.
 pub struct Stacker<'a> {
     builder: &'a mut ProfileBuilder,
@@ -197,7 +200,12 @@ pub struct Stacker<'a> {
 }
 
 impl<'a> Stacker<'a> {
-    pub fn new(builder: &'a mut ProfileBuilder, scripts: &'a mut Scripts, calls: &'a [Call]) -> Self {
+    pub fn new(
+        builder: &'a mut ProfileBuilder,
+        scripts: &'a mut Scripts,
+        calls: &'a [Call],
+        mut settled: Option<&mut SettledSites>,
+    ) -> Self {
         let mut starts: Vec<(&str, Position)> = calls
             .iter()
             .filter(|it| !it.frame.is_top_level())
@@ -218,19 +226,23 @@ impl<'a> Stacker<'a> {
             let marker = stacker.builder.lost_callers();
             stacker.callers[outermost] = Some(stacker.builder.node(None, marker));
         }
-        (1..calls.len()).for_each(|index| stacker.place_children(index));
+        (1..calls.len()).for_each(|index| stacker.place_children(index, settled.as_deref_mut()));
         stacker
     }
 
-    fn place_children(&mut self, index: usize) {
+    fn place_children(&mut self, index: usize, mut settled: Option<&mut SettledSites>) {
         let call = &self.calls[index];
         let script = self.scripts.get(&call.frame.url);
         let caller = Some(&*script).filter(|_| !call.children.is_empty()).and_then(|it| self.caller(it, &call.frame));
         for &child in &call.children {
             // What runs the program's first file imports nothing.
             let is_launch = call.frame.is_loader() && self.callers[index].is_none();
-            let site =
-                caller.as_ref().and_then(|caller| self.call_site(&script, caller, call, &self.calls[child].frame));
+            let callee = &self.calls[child].frame;
+            let find = || self.call_site(&script, caller.as_ref()?, call, callee);
+            let site = match settled.as_deref_mut().filter(|_| caller.is_some()) {
+                Some(sites) => *sites.entry((call.frame.clone(), callee.clone())).or_insert_with(find),
+                None => find(),
+            };
             self.callers[child] = (!is_launch).then(|| self.stack(index, site));
         }
     }

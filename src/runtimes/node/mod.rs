@@ -255,9 +255,11 @@ pub fn calls(folder: &Path, files: &[String]) -> Result<(Profile, usize)> {
 
 /// One for each thread.
 pub fn heaps(builder: &mut ProfileBuilder, folder: &Path, files: &[String], settings: &Settings) -> Result<Vec<Heap>> {
-    let mut heaps = std::collections::BTreeMap::new();
+    let (mut heaps, mut settled) = (std::collections::BTreeMap::new(), tree::SettledSites::default());
     each_part(folder, files, |thread, part, scripts| {
-        let Some(holders) = part.heap.map(|heap| heap.holders(builder, scripts, is_agents)) else { return };
+        let Some(holders) = part.heap.map(|heap| heap.holders(builder, scripts, &mut settled, is_agents)) else {
+            return;
+        };
         let empty = || Heap { time_unit: "ns".into(), interval: settings.heap_interval, ..Heap::default() };
         let (heap, time) = (heaps.entry(thread).or_insert_with(empty), (part.time * 1e6) as u64);
         heap.buffer_bytes = heap.buffer_bytes.max(part.buffer_bytes);
