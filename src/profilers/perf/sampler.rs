@@ -112,7 +112,8 @@ impl Sampler for Recorder {
         };
         read.profile.join_kinds_of_core();
         read.profile.partial |= execution.capture_is_full;
-        short_lived::add_their_time(&mut read.profile, &execution.window, 1e9 / self.frequency());
+        let is_delayed = self.sampling.delay_s.is_some() || execution.load.is_some();
+        short_lived::add_their_time(&mut read.profile, &execution.window, 1e9 / self.frequency(), is_delayed);
         let timer = read.profile.default_series().map(|it| &it.metric).filter(|it| it.unit == Unit::Nanoseconds);
         if let Some((timer, event)) = timer.zip(self.sampling.event.as_ref().filter(|it| !it.contains("-clock"))) {
             let message = format!(

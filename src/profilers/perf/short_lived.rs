@@ -14,10 +14,10 @@ const LEAST_SHARE: f64 = 0.1;
 const MOST_STRETCH: f64 = 3.0;
 
 /// Gives each process one more sample, for its part of the CPU time that the kernel accounted and no sample has.
-pub fn add_their_time(profile: &mut Profile, used: &Usage, period_ns: f64) {
+pub fn add_their_time(profile: &mut Profile, used: &Usage, period_ns: f64, is_delayed: bool) {
     let mut lives = std::mem::take(&mut profile.lives);
-    // These ended before the sampling began.
-    lives.retain(|life| life.ended > 0);
+    // Only the first sample tells when a delay was over. Without one, dozens of processes can end before that.
+    lives.retain(|life| !is_delayed || life.ended > 0);
     let [series] = &profile.series[..] else { return };
     if lives.len() < FEWEST_PROCESSES || series.metric.unit != Unit::Nanoseconds || profile.partial {
         return;
@@ -46,4 +46,24 @@ pub fn add_their_time(profile: &mut Profile, used: &Usage, period_ns: f64) {
         builder.profile.series[0].samples.push(Sample { node, thread, time: ended, weight: (rest * stretch).round() });
     }
     *profile = builder.profile;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_that_ended_before_the_first_sample_counts_unless_sampling_was_delayed() {
+        let counted = [false, true].map(|is_delayed| {
+            let mut profile = crate::model::builder::profile_of(&["main 1"]);
+            let life = |pid: u32| {
+                let thread = Thread { pid, tid: pid, name: "true".into() };
+                Life { thread, ended: pid.saturating_sub(10).into(), length: 500_000 }
+            };
+            (profile.lives, profile.series[0].metric.unit) = ((1..=40).map(life).collect(), Unit::Nanoseconds);
+            add_their_time(&mut profile, &Usage { user_s: 0.02, ..Usage::default() }, 1e6, is_delayed);
+            profile.series[0].samples.len() - 1
+        });
+        assert_eq!(counted, [40, 30]);
+    }
 }
