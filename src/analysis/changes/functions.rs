@@ -81,6 +81,8 @@ pub struct Shares {
     folded: BTreeSet<BTreeSet<String>>,
     stacks: Stacks,
     total: f64,
+    /// The seconds of each run that was profiled on the wall clock.
+    elapsed: Vec<f64>,
     pub samples: u64,
     /// Of the profile with the most samples, and those.
     pub targets: (Vec<NextTarget>, u64),
@@ -145,7 +147,9 @@ impl Shares {
         self.texts.extend(sources.iter().flatten().map(|it| (it.shown.clone(), it.text.to_vec())));
         let folded = profile.functions.iter().filter(|it| !it.aliases.is_empty());
         self.folded.extend(folded.map(|it| it.aliases.iter().cloned().chain([plain_of(it)]).collect()));
-        let total = if let Scope::Elapsed(seconds) = scope { costs.total.max(seconds * 1e9) } else { costs.total };
+        let elapsed = if let Scope::Elapsed(seconds) = scope { Some(seconds) } else { None };
+        let total = costs.total.max(elapsed.unwrap_or(0.0) * 1e9);
+        self.elapsed.extend(elapsed);
         self.stacks.total += total - costs.total;
         (self.total, self.samples) = (self.total + total, self.samples + costs.samples);
     }
@@ -153,6 +157,12 @@ impl Shares {
     fn time_of(&self, keys: &[&Key], whole: f64) -> (f64, f64) {
         let costs = keys.iter().filter_map(|&key| self.functions.get(key));
         stacks::time_of(costs.fold(0.0, |sum, it| sum + it.cost / self.total), whole, self.samples)
+    }
+
+    /// The part of a typical run that stands for what the profiled ones took longer. It may all have gone to one function.
+    fn delay_s(&self, typical_s: f64) -> f64 {
+        let (profiled_s, expected_s) = (self.elapsed.iter().sum::<f64>(), self.elapsed.len() as f64 * typical_s);
+        if profiled_s > expected_s { typical_s * (1.0 - expected_s / profiled_s) } else { 0.0 }
     }
 
     /// The costliest of `keys` here, with its costliest line.
@@ -210,8 +220,11 @@ pub fn changes([old, new]: [&Shares; 2], seconds: [f64; 2]) -> Vec<Change> {
         })
     };
     let size = |it: &Change| (*it.old_s - *it.new_s).abs();
-    let rows = comparable([old, new]).into_iter().filter_map(row);
-    rows.sorted_by(|a, b| size(b).total_cmp(&size(a))).take(MOST_ROWS).collect()
+    let is_beyond_delay =
+        |it: &Change| size(it) > if *it.old_s > *it.new_s { old.delay_s(seconds[0]) } else { new.delay_s(seconds[1]) };
+    let mut rows = comparable([old, new]).into_iter().filter_map(row).sorted_by(|a, b| size(b).total_cmp(&size(a)));
+    // The timed runs have shown that something moved, so the largest needs no more proof.
+    rows.next().into_iter().chain(rows.filter(is_beyond_delay)).take(MOST_ROWS).collect()
 }
 
 #[cfg(test)]
@@ -219,16 +232,27 @@ mod tests {
     use super::*;
     use crate::model::builder::profile_of;
 
+    fn shares(stacks: &[&str]) -> Shares {
+        let (mut profile, mut shares) = (profile_of(stacks), Shares::default());
+        let source =
+            |file: &String| (file == "a.c").then(|| Source { shown: file.clone(), text: Text::new(Vec::new()) });
+        let sources: Vec<_> = profile.files.iter().map(source).collect();
+        shares.add(&mut profile, &sources, Scope::Whole);
+        shares
+    }
+
+    #[test]
+    fn a_function_that_may_only_have_met_a_slow_moment_is_not_listed() {
+        let listed = [0.7, 0.85].map(|profiled_s| {
+            let old = shares(&["fetch@a.c:3 6000", "start@a.c:6 1000"]);
+            let new = shares(&["fetch@a.c:3 900", "start@a.c:6 100"]);
+            changes([&Shares { elapsed: vec![profiled_s], ..old }, &new], [0.7, 0.1]).len()
+        });
+        assert_eq!(listed, [2, 1]);
+    }
+
     #[test]
     fn a_library_counts_for_its_caller_and_an_untouched_function_is_not_listed() {
-        let shares = |stacks: &[&str]| {
-            let (mut profile, mut shares) = (profile_of(stacks), Shares::default());
-            let source =
-                |file: &String| (file == "a.c").then(|| Source { shown: file.clone(), text: Text::new(Vec::new()) });
-            let sources: Vec<_> = profile.files.iter().map(source).collect();
-            shares.add(&mut profile, &sources, Scope::Whole);
-            shares
-        };
         let old = shares(&["main@a.c:9;find@a.c:3;strcmp@lib.c:1 600", "main@a.c:10;print@a.c:6 200"]);
         let new = shares(&["main@a.c:9;find@a.c:4 50", "main@a.c:10;print@a.c:6 200"]);
         let rows: Vec<_> = changes([&old, &new], [0.8, 0.25])
