@@ -1,11 +1,13 @@
 //! The scripts that a profile names: their text, and the way through a source map to what the user wrote.
 
+use std::cell::OnceCell;
 use std::path::Path;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use sourcemap::DecodedMap;
 
+use super::call_sites::code_of;
 use crate::binary::names::tidy_path;
 use crate::model::ownership::is_foreign;
 
@@ -31,6 +33,7 @@ pub struct Script {
     pub path: String,
     /// Empty if it is gone, or a library's.
     pub text: String,
+    code: OnceCell<Vec<u8>>,
     line_starts: Vec<usize>,
     /// After each character beyond ASCII: the offset in bytes, and in UTF-16 units.
     wide: Vec<(usize, usize)>,
@@ -86,7 +89,11 @@ impl Script {
             Some((at + c.len_utf8(), at + c.len_utf8() - *spare))
         };
         let wide = text.char_indices().filter(|(_, c)| !c.is_ascii()).scan(0, after).collect();
-        Self { map: load_map(&path, &text), path, text, line_starts, wide }
+        Self { map: load_map(&path, &text), path, text, code: OnceCell::new(), line_starts, wide }
+    }
+
+    pub fn code(&self) -> &[u8] {
+        self.code.get_or_init(|| code_of(self.text.as_bytes()))
     }
 
     fn units_before(&self, offset: usize) -> usize {

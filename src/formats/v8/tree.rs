@@ -217,7 +217,7 @@ impl<'a> Stacker<'a> {
         let mut lines = FxHashMap::default();
         for (url, start) in starts {
             let script = scripts.get(url);
-            let Some(text) = script.offset(start).map(|at| extent(script.text.as_bytes(), at)) else { continue };
+            let Some(text) = script.offset(start).map(|at| extent(script.code(), at)) else { continue };
             lines.insert((url, start), start.line..=script.position(text.end).line);
             extents.entry(url).or_default().push(text);
         }
@@ -254,7 +254,7 @@ impl<'a> Stacker<'a> {
         let mut inner: Vec<Range<usize>> =
             known.iter().filter(|it| it.start > own.start && it.end <= own.end).cloned().collect();
         inner.dedup_by(|later, earlier| later.start < earlier.end);
-        Some(Caller { text, extent: own, inner })
+        Some(Caller { text, code: script.code(), extent: own, inner })
     }
 
     /// `None` if several lines could be it, and the caller's own time does not tell which.
