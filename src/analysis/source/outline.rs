@@ -8,12 +8,13 @@ use tree_sitter::{Language, Node, ParseOptions, ParseState, Parser};
 
 use super::grammar::{self, Role, name_in, role};
 use crate::model::text::Text;
+use crate::process::threads::own_cpu_time;
 
 /// Of a larger file, only the definitions that are asked about are parsed.
 const LARGEST_WHOLE: usize = 64 << 10;
 /// A tree takes many times the memory of its text.
 const LARGEST_PART: usize = 1 << 20;
-/// Recovering from errors can take time that is quadratic in the text.
+/// In CPU time, so that a busy machine gives the same advice. Recovering from errors can be quadratic in the text.
 const LONGEST_PARSE: Duration = Duration::from_secs(2);
 /// Generated and minified code has no shape to read.
 const LONGEST_LINE: usize = 400;
@@ -98,7 +99,7 @@ fn is_looping_call(before: &str, name: &str) -> bool {
 
 /// From one brace that closes a definition at the start of a line to the end of the next one's line.
 fn part_around(text: &Text, line: u32) -> Option<Range<usize>> {
-    let start = text.span_of(line.max(1))?.start.saturating_sub(1);
+    let start = text.span_of(line)?.start.saturating_sub(1);
     let end_of_line = |at: usize| memchr::memchr(b'\n', &text[at + 1..]).map_or(text.len(), |end| at + end + 2);
     let before = memmem::rfind(&text[..start], b"\n}").map_or(0, end_of_line);
     Some(before..memmem::find(&text[start..], b"\n}").map_or(text.len(), |at| end_of_line(start + at)))
@@ -107,6 +108,7 @@ fn part_around(text: &Text, line: u32) -> Option<Range<usize>> {
 impl Outline {
     /// Of as much of the file as it takes to know about `line`.
     pub(super) fn around(path: &str, text: &Text, line: u32) -> Option<Self> {
+        text.span_of(line).filter(|it| !it.is_empty())?;
         // A script without an extension names its interpreter.
         let script = text.strip_prefix(b"#!").and_then(|it| it.split(|&byte| byte == b'\n').next()).unwrap_or_default();
         let interpreters = [("python", ".py"), ("node", ".js")];
@@ -171,7 +173,9 @@ impl<'a> Reader<'a> {
     fn read(mut self, grammar: &Language) -> Option<Outline> {
         let (mut parser, deadline) = (Parser::new(), Instant::now() + LONGEST_PARSE);
         parser.set_language(grammar).ok()?;
-        let is_late = || Instant::now() > deadline;
+        let cpu_deadline = own_cpu_time() + LONGEST_PARSE;
+        // The first clock is the cheaper one to read.
+        let is_late = || Instant::now() > deadline && own_cpu_time() > cpu_deadline;
         let mut progress = |_: &ParseState| if is_late() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         let options = ParseOptions::new().progress_callback(&mut progress);
         let mut from = |offset: usize, _| self.text.as_bytes().get(offset..).unwrap_or_default();
