@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::answer::Findings;
 use super::compare::Interval;
-use crate::analysis::statistics::{self, Verdict};
+use crate::analysis::statistics::{self, Verdict, typical_at};
 use crate::error::{Error, Result};
 use crate::experiment::microbench::batches::{BATCHES, Batches, Cost};
 use crate::experiment::microbench::scripted::FirstCalls;
@@ -56,7 +56,7 @@ pub fn analyse(run: &Released, task: &Microbench) -> Result<Findings> {
         batches.rounds.iter().map(|round| (round[1].0 - round[0].0, round[2].0 - round[0].0)).collect();
     let are_real = !code.optimized_away && variant.as_ref().is_some_and(|variant| !variant.optimized_away);
     let comparison = statistics::speedup(&pairs, 0.05).filter(|_| are_real).map(|found| {
-        let (before, after) = found.typical(&pairs);
+        let [before, after] = typical_at(found.estimate, &pairs);
         code.set(before);
         if let Some(variant) = &mut variant {
             variant.set(after);

@@ -107,8 +107,11 @@ pub fn speedup(pairs: &[(f64, f64)], error_rate: f64) -> Option<Speedup> {
     })
 }
 
+/// Stands for a figure of 0, which has no ratio.
+const TINY: f64 = 1e-12;
+
 fn logs(pairs: &[(f64, f64)]) -> Vec<f64> {
-    pairs.iter().map(|(before, after)| (before.max(1e-12) / after.max(1e-12)).ln()).collect()
+    pairs.iter().map(|(before, after)| (before.max(TINY) / after.max(TINY)).ln()).collect()
 }
 
 fn by_few(logs: &[f64], error_rate: f64) -> Option<Speedup> {
@@ -150,14 +153,20 @@ pub enum Verdict {
     Mixed,
 }
 
-impl Speedup {
-    /// Typical times before and after, in the ratio of the estimate. On a machine whose speed varies, each side's own
-    /// median could come from another moment, and their ratio would contradict it.
-    pub fn typical(&self, pairs: &[(f64, f64)]) -> (f64, f64) {
-        let level = median(&pairs.iter().map(|(before, after)| (before * after).max(0.0).sqrt()).collect::<Vec<_>>());
-        (level * self.estimate.sqrt(), level / self.estimate.sqrt())
-    }
+/// Typical figures before and after, in this ratio. On a machine whose speed varies, each side's own median could come
+/// from another moment, and their ratio would contradict the pairs'.
+pub fn typical_at(ratio: f64, pairs: &[(f64, f64)]) -> [f64; 2] {
+    let levels = pairs.iter().map(|(before, after)| (before.max(TINY) * after.max(TINY)).sqrt());
+    let level = median(&levels.collect_vec());
+    [level * ratio.sqrt(), level / ratio.sqrt()]
+}
 
+/// The same, in the median ratio of the pairs.
+pub fn typical(pairs: &[(f64, f64)]) -> [f64; 2] {
+    typical_at(median(&logs(pairs)).exp(), pairs)
+}
+
+impl Speedup {
     /// `threshold` is the smallest change that matters, as a fraction.
     pub fn verdict(&self, threshold: f64) -> Verdict {
         let limit = 1.0 + threshold;
@@ -238,7 +247,7 @@ mod tests {
         // The machine halves its speed in the middle of the middle pair.
         let pairs = [vec![(60.0, 10.0); 7], vec![(60.0, 20.0)], vec![(120.0, 20.0); 7]].concat();
         let found = speedup(&pairs, 0.05).unwrap();
-        let (before, after) = found.typical(&pairs);
+        let [before, after] = typical_at(found.estimate, &pairs);
         assert!(
             (found.estimate - 6.0).abs() < 1e-9
                 && (before / after - 6.0).abs() < 1e-9

@@ -11,7 +11,7 @@ use super::profiling::Recorder;
 use super::reader::Reader;
 use crate::analysis::changes::functions::{Change, Shares, changes, stacks};
 use crate::analysis::changes::operations;
-use crate::analysis::statistics::{median, speedup};
+use crate::analysis::statistics::{speedup, typical};
 use crate::error::{Error, Result};
 use crate::model::execution::Usage;
 use crate::model::waiting::Clock;
@@ -32,15 +32,6 @@ const MOST_TIME: Duration = Duration::from_secs(5);
 const AFFORDABLE_S: f64 = 0.5;
 /// A first run that took more CPU time than this, as a factor and in seconds, did work that later ones are spared.
 const AS_TYPICAL: (f64, f64) = (1.3, 0.1);
-
-/// Each side's typical figure, in the ratio of their pairs.
-fn typical(pairs: &[(f64, f64)]) -> [f64; 2] {
-    let over = |figure: fn(f64, f64) -> f64| {
-        median(&pairs.iter().map(|&(old, new)| figure(old.max(1e-12), new.max(1e-12)).sqrt()).collect::<Vec<_>>())
-    };
-    let (level, spread) = (over(|old, new| old * new), over(|old, new| old / new));
-    [level * spread, level / spread]
-}
 
 /// By more than noise, which would else be profiled at length.
 fn has_moved(seconds: &[(f64, f64)]) -> bool {

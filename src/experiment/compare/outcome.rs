@@ -7,7 +7,7 @@ use crate::analysis::changes::functions::Change;
 use crate::analysis::changes::next_targets::NextTarget;
 use crate::analysis::changes::operations::OperationChange;
 use crate::analysis::changes::schedule;
-use crate::analysis::statistics::{self, ERROR_RATE_PER_LOOK, FEWEST_PAIRS, Speedup, USUAL_LOOK, Verdict};
+use crate::analysis::statistics::{self, ERROR_RATE_PER_LOOK, FEWEST_PAIRS, Speedup, USUAL_LOOK, Verdict, typical_at};
 use crate::model::execution::Usage;
 use crate::model::style::{Gain, Verbatim};
 use crate::model::units::significant;
@@ -220,7 +220,7 @@ impl Outcome {
 
     /// The old and the new side's figure, in the ratio of the row's speed-up.
     pub fn typical(&self, row: &Row<'_>) -> Option<[f64; 2]> {
-        let (worse, better) = row.speedup?.typical(&row.figures);
+        let [worse, better] = typical_at(row.speedup?.estimate, &row.figures);
         Some(if self.higher_is_better { [better, worse] } else { [worse, better] }.map(|it| significant(it, 4)))
     }
 
