@@ -104,13 +104,12 @@ pub fn read(path: &Path, search: &Search) -> Result<Symbolized> {
     let mut symbolized = reader.finish();
     let (zero, name_at) =
         (symbolized.profile.monotonic_zero.unwrap_or(0), |pid, time| history.thread_name(pid, time).into());
-    let lives = survey.lives.iter().filter_map(|(&pid, &[began, ended])| Some((pid, began?, ended?)));
     let life = |(pid, began, ended): (u32, u64, u64)| Life {
         thread: Thread { pid, tid: pid, name: name_at(pid, ended) },
         ended: ended.saturating_sub(zero),
         length: ended.saturating_sub(began),
     };
-    symbolized.profile.lives = lives.map(life).collect();
+    symbolized.profile.lives = survey.lives().map(life).collect();
     symbolized.profile.lost_samples = survey.lost_samples();
     symbolized.profile.partial = header.is_cut_short || !is_whole || unreadable > 0;
     let skipped =

@@ -1,7 +1,6 @@
 //! The first pass over a capture: everything but the samples.
 
-use std::collections::BTreeMap;
-
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::bytes::Bytes;
@@ -39,8 +38,8 @@ pub struct Survey {
     pub kernel_anchor: Option<(String, u64)>,
     /// The user's part of call chains, which the kernel may write after their samples, by the cookie that those have.
     pub deferred_chains: FxHashMap<u64, Vec<u64>>,
-    /// When each process began and ended.
-    pub lives: BTreeMap<u32, [Option<u64>; 2]>,
+    /// A process id, a time, and whether it ended then or began.
+    births_and_deaths: Vec<(u32, u64, bool)>,
     lost_in_buffer: u64,
     lost_by_event: u64,
     records_seen: u64,
@@ -55,6 +54,14 @@ impl Survey {
         self.lost_in_buffer.max(self.lost_by_event)
     }
 
+    /// Each process's id, and when it began and ended. An id comes again once the kernel's have wrapped around.
+    pub fn lives(&self) -> impl Iterator<Item = (u32, u64, u64)> {
+        self.births_and_deaths.iter().sorted().tuple_windows().filter_map(|pair| match pair {
+            (&(pid, began, false), &(same, ended, true)) if pid == same => Some((pid, began, ended)),
+            _ => None,
+        })
+    }
+
     pub fn add(&mut self, header: &mut Header, record: &Record<'_>) -> Option<()> {
         self.records_seen += 1;
         let mut body = record.body;
@@ -67,9 +74,8 @@ impl Survey {
             records::FORK | records::EXIT => {
                 let (pid, parent_pid, tid, parent_tid) = (body.u32()?, body.u32()?, body.u32()?, body.u32()?);
                 let has_ended = record.kind == records::EXIT;
-                if pid == tid {
-                    self.lives.entry(pid).or_default()[usize::from(has_ended)] = body.u64().filter(|&time| time > 0);
-                }
+                let time = body.u64().filter(|&time| time > 0 && pid == tid);
+                self.births_and_deaths.extend(time.map(|time| (pid, time, has_ended)));
                 (!has_ended).then_some(())?;
                 Change::Fork { pid, tid, parent_pid, parent_tid }
             }
@@ -151,4 +157,18 @@ fn identify(image: &mut Image, misc: u16, mut fields: Bytes<'_>) -> Option<()> {
 fn is_anonymous(path: &str) -> bool {
     let prefixes = ["//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[heap]", "[stack", "[anon"];
     path != VDSO && (path.is_empty() || prefixes.iter().any(|prefix| path.starts_with(prefix)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_id_that_is_used_again_has_a_life_each_time() {
+        // Each CPU has a buffer of its own, so the records are not in the order of their times.
+        let births_and_deaths =
+            vec![(7, 20, true), (7, 50, false), (6, 5, false), (7, 10, false), (8, 30, true), (7, 60, true)];
+        let survey = Survey { births_and_deaths, ..Survey::default() };
+        assert_eq!(Vec::from_iter(survey.lives()), [(7, 10, 20), (7, 50, 60)]);
+    }
 }
