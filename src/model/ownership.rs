@@ -36,7 +36,7 @@ const FOREIGN_FOLDERS: [&str; 30] = [
     "/languages/R/",
 ];
 
-const SYSTEM_PREFIXES: [&str; 19] = [
+const SYSTEM_PREFIXES: [&str; 21] = [
     "/usr/include/",
     "/usr/lib",
     "/usr/bin/",
@@ -52,6 +52,9 @@ const SYSTEM_PREFIXES: [&str; 19] = [
     "/sbin/",
     "/nix/store/",
     "/opt/conda/",
+    // Where conda-forge builds its packages.
+    "/usr/local/src/conda/",
+    "/home/conda/feedstock_root/",
     "/opt/rh/",
     "/rustc/",
     "/rust/deps/",
@@ -182,6 +185,13 @@ pub const LAUNCHERS: [&str; 25] = [
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_sources_that_a_conda_package_was_built_from_are_not_the_users() {
+        assert!(is_foreign("/usr/local/src/conda/python-3.12.1/Objects/dictobject.c"));
+        assert!(is_foreign("/home/conda/feedstock_root/build_artifacts/gcc_compilers_1/work/libgomp/team.c"));
+        assert!(!is_foreign("/home/conda/app/main.c") && !is_foreign("/usr/local/src/app/main.c"));
+    }
 
     #[test]
     fn a_package_is_named_by_its_folder() {
