@@ -13,7 +13,8 @@ static void *wait_for_the_core(void *unused) {
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
     sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
-    while (!is_done) sched_yield();
+    // It has the core whenever the main thread stands still for a sample. With enough of that it would be unseen.
+    while (!is_done && cpu_us() < 10000) sched_yield();
     return unused;
 }
 
