@@ -86,6 +86,24 @@ fn state_effects_changing_results_and_a_cache_of_its_own_each_rule_a_function_ou
 }
 
 #[test]
+fn a_function_that_is_costly_only_until_its_cache_is_full_has_no_repeats() {
+    require!("node");
+    let project = Project::new();
+    project.copy("caches.js");
+    let mut server = project.server();
+    let cached = count(&mut server, "node caches.js cached");
+    // Each is costly enough to be watched, so its absence is a verdict.
+    let called = server.call("inspect", json!({"run": cached["run"], "view": "callees", "function": "cached"}));
+    assert_eq!(rows(&called["callees"]).iter().filter(|it| number(&it["percent"]) >= 4.0).count(), 5, "{called:#}");
+    assert!(rows(&cached["targets"]).iter().any(|it| it["calls"] == 400));
+    assert_eq!(cached["repeats"], json!([]));
+    let uncached = count(&mut server, "node caches.js uncached");
+    for function in ["preparesOnceAndComputes", "computesInABuiltIn"] {
+        assert_eq!(row(&uncached["repeats"], "function", function)["calls"], 400);
+    }
+}
+
+#[test]
 fn a_librarys_repeats_are_put_at_the_users_call() {
     require!(PYTHON, "node");
     let project = with_programs(Project::new());

@@ -5,11 +5,24 @@ const { ask } = require("./fermiscope-inspector.cjs");
 
 /** @import { Profiler, Session } from "inspector" */
 /** @typedef {{ functionName: string, url: string, lineNumber: number, columnNumber: number }} Frame */
-/** A function that ran. `work` adds up the counts of its blocks. */
+/** A function that ran. `work` is the length of its code, each part as often as it ran. */
 /** @typedef {{ scriptId: string, url: string, name: string, start: number, end: number, calls: number, work: number }} Ran */
 
 /** V8 puts a function at the start of its parameters, and coverage at the start of its text. */
 const UP_TO_PARAMETERS = /[^()=;{}]*(?=\()/y;
+
+/** Each range counts in place of the one around it, and comes after that. @param {Profiler.CoverageRange[]} ranges */
+function workOf(ranges) {
+  /** @type {Profiler.CoverageRange[]} */
+  const around = [];
+  let work = 0;
+  for (const range of ranges) {
+    while (around.length && around[0].endOffset <= range.startOffset) around.shift();
+    work += (range.count - (around[0]?.count ?? 0)) * (range.endOffset - range.startOffset);
+    around.unshift(range);
+  }
+  return work;
+}
 
 class Counter {
   /** By script and place. @type {Map<string, Ran>} */
@@ -31,9 +44,10 @@ class Counter {
     /** @type {Profiler.ScriptCoverage[]} */
     const scripts = ask(this.session, "Profiler.takePreciseCoverage").result;
     for (const { scriptId, url, functions } of scripts.filter(({ url }) => url && !url.includes("/fermiscope-"))) {
-      for (const { functionName: name, ranges } of functions.filter(({ ranges }) => ranges[0].count)) {
+      // A call that was under way at the last reading has counts only for its blocks.
+      for (const { functionName: name, ranges } of functions.filter(({ ranges }) => ranges.some((it) => it.count))) {
         const [{ startOffset: start, endOffset: end, count: calls }] = ranges;
-        const [key, work] = [`${scriptId} ${start} ${end}`, ranges.reduce((sum, range) => sum + range.count, 0)];
+        const [key, work] = [`${scriptId} ${start} ${end}`, workOf(ranges)];
         for (const tally of this.tallies) {
           const known = tally.get(key) ?? { scriptId, url, name, start, end, calls: 0, work: 0 };
           tally.set(key, { ...known, calls: known.calls + calls, work: known.work + work });
@@ -66,7 +80,7 @@ class Counter {
   /** Each function as the frame of a CPU profile. Node's own code ran before we did, so its counts would be short. */
   functions() {
     this.addUp();
-    const inFiles = [...this.all.values()].filter(({ url }) => !url.startsWith("node:"));
+    const inFiles = [...this.all.values()].filter(({ url, calls }) => calls && !url.startsWith("node:"));
     return inFiles.map(({ scriptId, url, name, start, calls }) => {
       const { text, lineStarts } = this.source(scriptId);
       UP_TO_PARAMETERS.lastIndex = start;

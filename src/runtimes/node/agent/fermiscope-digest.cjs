@@ -77,6 +77,17 @@ function digest(value, most) {
   return { text: text.length > LONGEST_TEXT ? hash(text) : text, isWhole: pending.length <= most };
 }
 
+/** `large` are those of the values that are known only by their identity. @param {unknown[]} values */
+function keyOf(values) {
+  /** @type {unknown[]} */
+  const large = [];
+  const keys = values.map((value) => {
+    const { text, isWhole } = digest(value, LARGEST_ARGUMENT);
+    return isWhole ? text : (large.push(value), identify(Object(value)));
+  });
+  return { key: keys.join("|"), large };
+}
+
 /** The arguments of the calls that were watched. */
 class Arguments {
   /** By key: the identities of the objects among them, when it last came. @type {Map<string, string>} */
@@ -87,13 +98,7 @@ class Arguments {
 
   /** `state` is what those hold that are too large to be known by more than their identity. @param {unknown[]} values */
   add(values) {
-    /** @type {unknown[]} */
-    const large = [];
-    const keys = values.map((value) => {
-      const { text, isWhole } = digest(value, LARGEST_ARGUMENT);
-      return isWhole ? text : (large.push(value), identify(Object(value)));
-    });
-    const key = keys.join("|");
+    const { key, large } = keyOf(values);
     const isRepeat = this.seen.has(key);
     // The first is the receiver, and a method can look its result up by the fields that it reads.
     const objects = values.slice(1).map((value) => (Object(value) === value ? identify(Object(value)) : "")).join();
@@ -116,4 +121,4 @@ function hold(first) {
   return (later) => (isWhole || first === later) && [first, later].every((it) => digest(it, LARGEST_RESULT).text === text);
 }
 
-module.exports = { Arguments, hash, hidesState, hold };
+module.exports = { Arguments, hash, hidesState, hold, keyOf };

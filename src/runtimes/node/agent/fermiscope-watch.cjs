@@ -5,7 +5,7 @@
 "use strict";
 
 const { Reach, SLOT, fetchValue, slot, withoutComments, wordsIn } = require("./fermiscope-audit.cjs");
-const { Arguments, hold } = require("./fermiscope-digest.cjs");
+const { Arguments, hold, keyOf } = require("./fermiscope-digest.cjs");
 const { ask, guarded } = require("./fermiscope-inspector.cjs");
 
 /** @import { Debugger } from "inspector" */
@@ -18,6 +18,8 @@ const [SHORT_BURST, LONG_BURST, STOPS_A_BURST] = [25, 120, 8];
 /** A later burst need not make these again. */
 const STOPS_OF_THE_PROOF = 6;
 const FEWEST_COMPARISONS = 2;
+/** In characters of code that ran. */
+const MORE_THAN_A_LOOKUP = 5000;
 /** A loop's variable and condition run once a round. Only what a `for` goes through runs once a call. */
 const LOOP_AT_THE_START = /^[^;()]*?\b(?:for\s*\([^;]*?\s(?:of|in)\s|(while\b|do\b|for\s*\(\s*;))/;
 
@@ -33,20 +35,23 @@ function bodyStart(source, parameters) {
 
 class Watch {
   arguments = new Arguments();
-  /** Of the first call with each key that was stopped. `work` is known if there was none before it. */
-  /** @type {Map<string, { state: string, isAlike: (result: unknown) => boolean, work?: number }>} */
+  /** Of the first call with each key that was stopped. `work` is known if none was seen before it. */
+  /** @type {Map<string, { state: string, isAlike: (result: unknown) => boolean, work?: number, isSurelyFirst: boolean }>} */
   results = new Map();
   /** @type {string[]} */
   breakpoints = [];
   /** @type {Call | undefined} */
   wanted;
-  /** @type {{ depth: number, finish: (frame?: Debugger.CallFrame) => void } | undefined} */
+  /** @type {{ depth: number, recurses?: boolean, finish: (frame?: Debugger.CallFrame) => void } | undefined} */
   stopped;
   /** Expressions for what it is given and for the variables around it, and its source. Known from its first stop on. */
   code = { given: "", around: "", text: "" };
   burst = { left: 0, calls: 0, stops: 0, isAudited: false };
   comparisons = 0;
-  is = { ruledOut: false, audited: false, asCostlyAgain: false, procedure: true };
+  /** A call that does this much was not answered from a cache. Known from the very first call, which no cache can answer. @type {number | undefined} */
+  uncachedWork;
+  /** With `sureOfFirsts`, a new key is a new question: no call has gone unseen, and no cache among its inputs has changed the keys. */
+  is = { ruledOut: false, audited: false, asCostlyAgain: false, procedure: true, sureOfFirsts: true };
 
   /** @param {Counter} counter @param {Frame} frame @param {string} scriptId @param {number} id */
   constructor(counter, frame, scriptId, id) {
@@ -85,13 +90,14 @@ class Watch {
   awaitCall() {
     this.stopped?.finish();
     this.wanted = undefined;
+    this.is.sureOfFirsts &&= this.burst.left > 0;
     this.breakAt(this.burst.left > 0 && !this.is.ruledOut ? this.entry : [], this.code.text && `${SEE}(${this.id}, ${this.inputs})`);
   }
 
   /** @param {boolean} isOn */
   switchBurst(isOn) {
-    // A function with a breakpoint is not optimised, which one with a few long calls cannot afford.
-    const isWorthIt = isOn && (!this.code.text || this.arguments.watched > 1);
+    // Its very first call is always awaited. A function with a breakpoint is not optimised, which one with a few long calls cannot afford.
+    const isWorthIt = !this.code.text || (isOn && this.arguments.watched > 1);
     this.burst = { left: isWorthIt ? SHORT_BURST : 0, calls: 0, stops: this.repeats().length * STOPS_OF_THE_PROOF, isAudited: false };
     this.awaitCall();
   }
@@ -146,7 +152,10 @@ class Watch {
     }
     const depth = this.stopped?.depth ?? Infinity;
     // A call within the one that is stopped.
-    if (stack.length > depth && ++this.burst.calls < LONG_BURST) return;
+    if (this.stopped && stack.length > depth) {
+      [this.stopped.recurses, this.is.sureOfFirsts] = [true, false];
+      if (++this.burst.calls < LONG_BURST) return;
+    }
     if (stack.length === depth) this.stopped?.finish(stack[0]);
     this.awaitCall();
   }
@@ -160,23 +169,31 @@ class Watch {
     const snapshot = (frame) => reach.snapshot([...values, ...this.evaluate(frame, `[${code.around}]`)], code.text);
     const before = isAudit && snapshot(entered);
     const endTrace = isAudit || !is.asCostlyAgain ? this.counter.trace() : undefined;
+    const isSurelyFirst = is.sureOfFirsts;
     return (left) => {
+      const recurses = Boolean(this.stopped?.recurses);
       this.stopped = undefined;
       const trace = endTrace?.();
-      if (!left?.returnValue) return;
       const inFiles = [...(trace?.values() ?? [])].filter(({ url }) => !url.startsWith("node:"));
-      const work = trace && inFiles.reduce((sum, ran) => sum + ran.work, 0);
+      const work = inFiles.reduce((sum, ran) => sum + ran.work, 0);
+      if (this.uncachedWork === undefined) {
+        const mayHaveFilledACache = !left?.returnValue || keyOf(this.evaluate(left, this.inputs) ?? []).key !== key;
+        is.sureOfFirsts &&= !mayHaveFilledACache;
+        // Then as much again is not enough: with `??=`, a miss and a hit run the same code.
+        this.uncachedWork = Math.min(work + Number(mayHaveFilledACache), MORE_THAN_A_LOOKUP);
+      }
+      if (!left?.returnValue) return;
       const result = fetchValue(this.counter.session, left.returnValue);
       is.procedure &&= result === undefined;
       if (earlier) {
         is.ruledOut ||= !earlier.isAlike(result) || earlier.state !== state;
-        // A function with a cache of its own does less the second time.
-        is.asCostlyAgain ||= earlier.work !== undefined && earlier.work === work;
+        // A function with a cache of its own does less the second time, unless both calls were answered from that.
+        is.asCostlyAgain ||= earlier.work === work && (earlier.isSurelyFirst || recurses || work >= this.uncachedWork);
         earlier.work = undefined;
         this.comparisons++;
-      } else this.results.set(key, { state, isAlike: hold(result), work: isRepeat ? undefined : work });
+      } else this.results.set(key, { state, isAlike: hold(result), work: isRepeat || !trace ? undefined : work, isSurelyFirst });
       // Only a repeat must change nothing, and only code that was known has been looked into.
-      const { wasKnown, hasEffects } = reach.learn(trace ?? new Map());
+      const { wasKnown, hasEffects } = reach.learn(new Map([...(trace ?? [])].filter(([, ran]) => ran.calls)));
       is.ruledOut ||= isRepeat && hasEffects;
       if (isAudit && wasKnown) {
         const after = before && snapshot(left);
