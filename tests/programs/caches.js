@@ -1,4 +1,4 @@
-// Each function that `cached` calls is costly only until its cache is full. Those that `uncached` calls have none.
+// The functions that `cached` calls have only cheap repeats, as most have a cache. Those of `uncached` have costly ones.
 "use strict";
 
 // Node 20 may take no sample of a function before it is inlined, and then never names it.
@@ -60,9 +60,17 @@ class Report {
   }
 }
 
+/** @param {string} text */
+function repeatsOnlyWhenShort(text) {
+  let total = 0;
+  for (let number = 0; number < 3000 * text.length; number++) total = (total * 31 + number) % 1_000_003;
+  return total;
+}
+
 function cached() {
   const report = new Report();
   for (let call = 0; call < 400; call++) {
+    repeatsOnlyWhenShort(call % 8 === 7 ? String(call).padEnd(200) : "a");
     fillsOnFirstUse();
     hasAMap(call % 2);
     missesInABuiltIn(0);

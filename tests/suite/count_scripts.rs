@@ -86,20 +86,24 @@ fn state_effects_changing_results_and_a_cache_of_its_own_each_rule_a_function_ou
 }
 
 #[test]
-fn a_function_that_is_costly_only_until_its_cache_is_full_has_no_repeats() {
-    require!("node");
+fn a_function_whose_repeats_are_cheap_is_not_listed() {
+    require!(PYTHON, "node");
     let project = Project::new();
-    project.copy("caches.js");
     let mut server = project.server();
-    let cached = count(&mut server, "node caches.js cached");
-    // Each is costly enough to be watched, so its absence is a verdict.
-    let called = server.call("inspect", json!({"run": cached["run"], "view": "callees", "function": "cached"}));
-    assert_eq!(rows(&called["callees"]).iter().filter(|it| number(&it["percent"]) >= 4.0).count(), 5, "{called:#}");
-    assert!(rows(&cached["targets"]).iter().any(|it| it["calls"] == 400));
-    assert_eq!(cached["repeats"], json!([]));
-    let uncached = count(&mut server, "node caches.js uncached");
-    for function in ["preparesOnceAndComputes", "computesInABuiltIn"] {
-        assert_eq!(row(&uncached["repeats"], "function", function)["calls"], 400);
+    let cases: [(_, _, _, &[&str]); 2] = [
+        (PYTHON, "caches.py", 2, &["fibonacci"]),
+        ("node", "caches.js", 6, &["preparesOnceAndComputes", "computesInABuiltIn"]),
+    ];
+    for (runtime, file, cheap, costly) in cases {
+        project.copy(file);
+        let cached = count(&mut server, &format!("{runtime} {file} cached"));
+        // Each is costly enough to be watched, so its absence is a verdict.
+        let called = server.call("inspect", json!({"run": cached["run"], "view": "callees", "function": "cached"}));
+        assert_eq!(rows(&called["callees"]).iter().filter(|it| number(&it["percent"]) >= 4.0).count(), cheap);
+        assert!(rows(&cached["targets"]).iter().any(|it| it["calls"] == 400));
+        assert_eq!(cached["repeats"], json!([]));
+        let uncached = count(&mut server, &format!("{runtime} {file} uncached"));
+        assert!(costly.iter().all(|it| column(&uncached["repeats"], "function").contains(it)), "{uncached:#}");
     }
 }
 

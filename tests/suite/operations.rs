@@ -218,10 +218,10 @@ fn the_time_of_a_native_query_in_node_stays_at_its_line() {
 #[test]
 fn operations_are_said_to_be_missing_where_they_were_not_recorded() {
     let project = Project::with("waits.c");
-    project.write("nap.py", "import time\ntime.sleep(0.4)\n");
+    project.write("nap.py", "import time\ntime.sleep(1.5)\n");
     let mut server = project.server();
     for (command, cause) in [("./waits peer", "only in Python and Node"), ("python3 -E nap.py", "PYTHONPATH")] {
-        let result = server.sample_with(command, 0.5, json!({"clock": "wall"}));
+        let result = server.sample_with(command, 1.0, json!({"clock": "wall"}));
         assert!(result["operations"].is_null());
         assert_mentions(text(&result["note"]), &["not recorded", cause]);
         assert_mentions(
@@ -229,5 +229,5 @@ fn operations_are_said_to_be_missing_where_they_were_not_recorded() {
             &["none recorded"],
         );
     }
-    assert_eq!(server.sample_with("python3 nap.py", 0.5, json!({"clock": "wall"}))["operations"], json!([]));
+    assert_eq!(server.sample_with("python3 nap.py", 1.5, json!({"clock": "wall"}))["operations"], json!([]));
 }

@@ -77,6 +77,9 @@ function digest(value, most) {
   return { text: text.length > LONGEST_TEXT ? hash(text) : text, isWhole: pending.length <= most };
 }
 
+/** @param {unknown} value */
+const lengthOf = (value) => (typeof value === "string" || (!types.isProxy(value) && Array.isArray(value)) ? value.length : 0);
+
 /** `large` are those of the values that are known only by their identity. @param {unknown[]} values */
 function keyOf(values) {
   /** @type {unknown[]} */
@@ -95,6 +98,8 @@ class Arguments {
   watched = 0;
   /** The repeats whose objects were not those of the last time. */
   renewals = 0;
+  /** The lengths of the texts and arrays among them, in all calls and in the repeats. */
+  length = { all: 0, repeated: 0 };
 
   /** `state` is what those hold that are too large to be known by more than their identity. @param {unknown[]} values */
   add(values) {
@@ -105,12 +110,17 @@ class Arguments {
     this.renewals += Number(isRepeat && this.seen.get(key) !== objects);
     this.seen.set(key, objects);
     this.watched++;
+    const length = values.reduce((/** @type {number} */ sum, value) => sum + lengthOf(value), 1);
+    this.length.all += length;
+    this.length.repeated += isRepeat ? length : 0;
     return { key, isRepeat, state: () => digest(large, LARGEST_RESULT).text };
   }
 
   figures() {
     const [watched, distinct] = [this.watched, this.seen.size];
-    return { watched, distinct, share: 1 - distinct / watched, hasNewArguments: 2 * this.renewals > watched - distinct };
+    // Calls cannot be timed under the debugger. Where only the short inputs repeat, their number would overstate their cost.
+    const share = Math.min(1 - distinct / watched, this.length.repeated / this.length.all);
+    return { watched, distinct, share, hasNewArguments: 2 * this.renewals > watched - distinct };
   }
 }
 

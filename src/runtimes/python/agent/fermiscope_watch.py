@@ -51,9 +51,11 @@ class Watch:
         self.unhashed: dict[object, list[object]] = {}
         # The repeats that had other objects for those, less the repeats that had the same.
         self.renewals = 0
-        self.held_results = self.held_arguments = self.steps = self.bursts = self.depth = 0
+        self.held_results = self.held_arguments = self.steps = self.bursts = 0
         self.watched = self.repeats = self.comparisons = self.audited_at = 0
-        self.gives_something = self.is_recursive = False
+        self.gives_something = False
+        # The time and the number of the calls that lie within the watched calls that have ended.
+        self.ended = (0, 0)
         # In calls and in time: all, and the repeats among them. A watched call stands for `weight` calls.
         self.sums, self.weight, self.burst_start = [0.0] * 4, 1.0, 0
         Watch.all.append(self)
@@ -115,8 +117,7 @@ class Watch:
             return None
         self.watched += 1
         self.steps += STEPS_A_CALL
-        self.is_recursive |= self.depth > 0
-        self.depth += 1
+        (ended_ns, ended_calls), calls_before = self.ended, self.record[CALLS] - 1
         is_repeat, audit = key in self.results, None
         self.repeats += is_repeat
         if is_repeat and not large:
@@ -132,7 +133,10 @@ class Watch:
 
         def leave(result: object, has_raised: int, had_effects: int) -> None:
             left = perf_counter_ns()
-            self.depth -= 1
+            elapsed = left - started - (Watch.overhead - overhead)
+            inner, self.ended = self.ended, (ended_ns + elapsed, ended_calls + self.record[CALLS] - calls_before)
+            # Its watched calls of itself have their own time, and the others share in what is left.
+            own_ns = (self.ended[0] - inner[0]) // max(self.ended[1] - inner[1], 1)
             if audit is not None:
                 listen(None)
                 self.audited_at = self.repeats
@@ -147,7 +151,7 @@ class Watch:
             ):
                 self.rule_out()
             elif audit is None:
-                self.note(is_repeat, left - started - (Watch.overhead - overhead))
+                self.note(is_repeat, own_ns)
             elif large:
                 self.snapshots[key] = Snapshot()
                 self.snapshots[key].names = audit.names
@@ -195,7 +199,7 @@ class Watch:
         if self.audited_at and self.comparisons >= FEWEST_COMPARISONS and self.record[VERDICT] != NEVER:
             calls, repeats, time, repeated_time = self.sums
             # A function with a cache of its own has many repeats, and they cost nothing.
-            share = repeats / calls if self.is_recursive else min(repeats / calls, repeated_time / time)
+            share = min(repeats / calls, repeated_time / time)
             self.record[WATCHED], self.record[DISTINCT] = self.watched, self.watched - self.repeats
             self.record[SHARE] = int(1e6 * share)
             verdict = OF_NEW_ARGUMENTS if self.renewals > 0 else FUNCTION
