@@ -1,6 +1,7 @@
 """Sends a large table to a pool with every task, lets its workers inherit it, or gives one of them most of the work."""
 
 import multiprocessing
+import os
 import sys
 import time
 from functools import partial
@@ -22,6 +23,9 @@ def crunch(steps: int) -> int:
 
 
 def main() -> None:
+    if sys.argv[1] == "late":
+        # The workers are then still starting when this process already waits for them.
+        os.register_at_fork(after_in_child=partial(sum, range(2_000_000)))
     with multiprocessing.get_context("fork").Pool(2) as pool:  # forking
         if sys.argv[1] == "uneven":
             return print(pool.map(crunch, [12_000_000, 1_500_000]))

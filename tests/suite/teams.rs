@@ -103,7 +103,7 @@ fn a_pools_work_goes_to_the_call_that_waits_for_it() {
 fn a_forked_worker_is_not_recorded_under_the_line_that_forked_it() {
     let project = Project::new();
     project.copy("pool.py");
-    let result = project.server().sample("python3 pool.py inherited", 0.5, &["score"]);
+    let result = project.server().sample("python3 pool.py late", 0.5, &["score"]);
     let path: Vec<&Value> = rows(&result["hot_path"]).iter().map(|row| &row["line"]).collect();
     assert!(path.contains(&&json!(project.line_of("pool.py", "mapping"))), "{path:?}");
 }

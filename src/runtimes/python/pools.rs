@@ -16,6 +16,8 @@ const SERVANTS: [(&str, &str); 5] = [
     ("concurrent/futures/process.py", "_ExecutorManagerThread.run"),
 ];
 const WAITING_FILES: [&str; 2] = ["multiprocessing/pool.py", "concurrent/futures/_base.py"];
+/// A worker that has yet to reach its loop is inside the pool's call of this, and waits for nobody.
+const FORKING_FILE: &str = "multiprocessing/popen_fork.py";
 
 /// Of the samples on a CPU. Those of a worker's waits only lose the frames.
 pub fn charge_to_callers(builder: &mut ProfileBuilder) {
@@ -48,11 +50,13 @@ pub fn charge_to_callers(builder: &mut ProfileBuilder) {
 /// From each time on: the user's call that waits for a pool, if the thread that last did so still does.
 fn waiting_callers(profile: &Profile, servants: &[Option<NodeId>]) -> Vec<(u64, Option<NodeId>)> {
     let caller_of = |leaf: NodeId| {
-        let is_in_pool = |node: &NodeId| WAITING_FILES.iter().any(|it| profile.module_at(*node).path.ends_with(it));
         let is_own = |node: &NodeId| {
             profile[profile.function_at(*node)].language.is_some() && !is_foreign(&profile.module_at(*node).path)
         };
-        profile.stack(leaf).take_while(|it| !is_own(it)).find(is_in_pool).and(profile.stack(leaf).find(is_own))
+        let is_in = |file: &&str| {
+            profile.stack(leaf).take_while(|it| !is_own(it)).any(|node| profile.module_at(node).path.ends_with(file))
+        };
+        profile.stack(leaf).find(is_own).filter(|_| WAITING_FILES.iter().any(is_in) && !is_in(&FORKING_FILE))
     };
     let seen = profile.series.iter().filter(|it| [BLOCKED, CPU, WALL_OF_ALL].contains(&&*it.metric.name));
     let mut looks: Vec<&Sample> =
