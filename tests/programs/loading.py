@@ -15,8 +15,8 @@ for _ in range(1 if sys.pycache_prefix else 5):
 
 
 def search() -> object:
-    seen = list(range(11_000))
-    return sum(number in seen for number in range(11_000))
+    seen = list(range(24_000))
+    return sum(number in seen for number in range(24_000))
 
 
 def import_again() -> None:

@@ -22,11 +22,11 @@ def resolve(name: str) -> int:
 
 
 def pure(calls: int) -> int:
-    total = 0
     for call in range(calls):
-        total += resolve(SECRET + "x" * (call % 5))  # asks again
+        name, total = SECRET + "x" * (call % 5), 0
+        resolve(name)  # asks again
         for number in range(4500):
-            total ^= number
+            total += number * len(name)
     return total
 
 

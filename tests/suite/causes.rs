@@ -176,7 +176,9 @@ fn each_cause_comes_first_at_its_line_and_not_for_its_cure() {
         let (advice, at) = (&result["recommendations"][0], (function, project.line_of("causes.c", marker)));
         assert_eq!((text(&advice["kind"]), place(advice)), (kind, at));
         assert_eq!(text(&result["targets"][0]["function"]), function);
-        assert!(!kinds(&sample(&mut server, cure, json!({}))).contains(&kind), "{cure} gave {kind}");
+        // Large reads spend all of their time in the kernel, which perf may not be allowed to sample.
+        let added = if kind == "small_io" { json!({"profiler": "pause"}) } else { json!({}) };
+        assert!(!kinds(&sample(&mut server, cure, added)).contains(&kind), "{cure} gave {kind}");
     }
 }
 
