@@ -63,14 +63,14 @@ class Report {
 /** @param {string} text */
 function repeatsOnlyWhenShort(text) {
   let total = 0;
-  for (let number = 0; number < 3000 * text.length; number++) total = (total * 31 + number) % 1_000_003;
+  for (let number = 0; number < 1500 * text.length; number++) total = (total * 31 + number) % 1_000_003;
   return total;
 }
 
 function cached() {
   const report = new Report();
   for (let call = 0; call < 400; call++) {
-    repeatsOnlyWhenShort(call % 8 === 7 ? String(call).padEnd(200) : "a");
+    repeatsOnlyWhenShort(call % 4 === 0 ? String(call).padEnd(200) : "a");
     fillsOnFirstUse();
     hasAMap(call % 2);
     missesInABuiltIn(0);
@@ -85,7 +85,7 @@ let weights;
 /** @param {number} key */
 function preparesOnceAndComputes(key) {
   weights ??= [31, 37, 41];
-  let total = key;
+  let total = isALesserPart(key);
   for (let number = 0; number < 150_000; number++) total = (total * weights[key] + number) % 1_000_003;
   return total;
 }
@@ -93,6 +93,13 @@ function preparesOnceAndComputes(key) {
 /** @param {number} key */
 function computesInABuiltIn(key) {
   return BigInt(key + 3) ** 100_000n % 1_000_003n;
+}
+
+/** @param {number} key */
+function isALesserPart(key) {
+  let total = key;
+  for (let number = 0; number < 75_000; number++) total = (total * 31 + number) % 1_000_003;
+  return total;
 }
 
 /** @type {(rank: number) => number} */

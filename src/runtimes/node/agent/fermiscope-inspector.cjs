@@ -31,20 +31,16 @@ const guarded = (action) => (...values) => {
   }
 };
 
-function cpuMilliseconds() {
-  const { user, system } = cpuUsage();
-  return (user + system) / 1e3;
-}
-
 /**
  * Runs some work of ours, and returns its cost in milliseconds. A wait for a core is left out, or a busy machine would
  * put the next such work off until the program has ended.
  * @param {() => void} work
  */
 function costOf(work) {
-  const [began, used] = [clock(), cpuMilliseconds()];
+  const [began, used] = [clock(), cpuUsage()];
   work();
-  return Math.min(Number(clock() - began) / 1e6, cpuMilliseconds() - used);
+  const { user, system } = cpuUsage(used);
+  return Math.min(Number(clock() - began) / 1e6, (user + system) / 1e3);
 }
 
 /** A thread's own session answers at once. @type {(session: Session, method: string, parameters?: object) => any} */
@@ -54,4 +50,4 @@ function ask(session, method, parameters) {
   return answer;
 }
 
-module.exports = { ask, costOf, cpuMilliseconds, guarded, idsOfThisThread, noteFault };
+module.exports = { ask, costOf, guarded, idsOfThisThread, noteFault };

@@ -6,7 +6,7 @@
 
 const { Reach, SLOT, fetchValue, slot, withoutComments, wordsIn } = require("./fermiscope-audit.cjs");
 const { Arguments, hold, keyOf } = require("./fermiscope-digest.cjs");
-const { ask, cpuMilliseconds, guarded } = require("./fermiscope-inspector.cjs");
+const { ask, guarded } = require("./fermiscope-inspector.cjs");
 
 /** @import { Debugger } from "inspector" */
 /** @import { Counter, Frame } from "./fermiscope-counter.cjs" */
@@ -20,8 +20,10 @@ const STOPS_OF_THE_PROOF = 6;
 const FEWEST_COMPARISONS = 2;
 /** In characters of code that ran. */
 const MORE_THAN_A_LOOKUP = 5000;
-/** The very first call tells what a miss costs, so the end of a burst does not cut it off before it has had this much CPU time. */
-const FIRST_CALLS_MS = 30;
+/** The very first call tells what a miss costs, so the end of a burst does not cut it off before it has had this long. */
+const FIRST_CALLS_MS = 100;
+/** Node's own clocks run code of Node's, which would count as an effect of the watched call that we are inside. */
+const { now } = Date;
 /** A loop's variable and condition run once a round. Only what a `for` goes through runs once a call. */
 const LOOP_AT_THE_START = /^[^;()]*?\b(?:for\s*\([^;]*?\s(?:of|in)\s|(while\b|do\b|for\s*\(\s*;))/;
 
@@ -98,9 +100,9 @@ class Watch {
 
   /** @param {boolean} isOn */
   switchBurst(isOn) {
-    if (this.uncachedWork === undefined && this.stopped && cpuMilliseconds() - this.stopped.since < FIRST_CALLS_MS) return;
+    if (this.uncachedWork === undefined && this.stopped && now() - this.stopped.since < FIRST_CALLS_MS) return;
     // Its very first call is always awaited. A function with a breakpoint is not optimised, which one with a few long calls cannot afford.
-    const isWorthIt = !this.code.text || (isOn && this.arguments.watched > 1);
+    const isWorthIt = !this.code.text || (isOn && (this.arguments.watched > 1 || this.results.size > 0));
     this.burst = { left: isWorthIt ? SHORT_BURST : 0, calls: 0, stops: this.repeats().length * STOPS_OF_THE_PROOF, isAudited: false };
     this.awaitCall();
   }
@@ -150,7 +152,7 @@ class Watch {
       this.is.ruledOut ||= !values || !this.see(values);
     }
     if (!this.stopped && this.wanted) {
-      this.stopped = { depth: stack.length, since: cpuMilliseconds(), finish: this.stop(this.wanted, stack[0]) };
+      this.stopped = { depth: stack.length, since: now(), finish: this.stop(this.wanted, stack[0]) };
       if (!stack[0].returnValue) return this.breakAt(this.exits, "");
     }
     const depth = this.stopped?.depth ?? Infinity;
